@@ -64,7 +64,7 @@ format: $(VENV)/ready
 # Builds the wheel into dist, and installs it into .venv.
 install: $(VENV)/ready
 	@rm -f dist/*.whl
-	$(BIN)/maturin build --quiet --release --out dist
+	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
 	@$(BIN)/pip install --quiet --no-deps --force-reinstall dist/*.whl
 
 $(VENV)/ready: requirements-dev.txt
