@@ -1,16 +1,22 @@
 //! Contexts, each of which costs memory of its own.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use crate::entry::*;
 use crate::process::Process;
 
+/// The size of a thread's stack, which is the limit that programs ask about.
+const DEFAULT_LIMIT: u64 = 1024;
+
+#[derive(Default)]
 pub struct Context {
     pub device: i32,
     /// The retains of a primary context, or the usage count of one that was created.
     references: u32,
     /// Its overhead, while it is active.
     bytes: Option<u64>,
+    limits: HashMap<u32, u64>,
 }
 
 thread_local! {
@@ -30,6 +36,7 @@ impl Process {
     /// Null stands for the current context.
     pub fn context(&self, handle: usize) -> Result<(usize, i32), Code> {
         let handle = Some(handle).filter(|&handle| handle != 0).or_else(top).ok_or(INVALID_CONTEXT)?;
+        let handle = self.green_contexts.get(&handle).copied().unwrap_or(handle);
         let context = self.contexts.get(&handle).ok_or(INVALID_CONTEXT)?;
         context.bytes.map(|_| (handle, context.device)).ok_or(CONTEXT_IS_DESTROYED)
     }
@@ -37,7 +44,7 @@ impl Process {
     fn primary(&mut self, device: i32) -> Result<usize, Code> {
         self.unit(device)?;
         let handle = 0x6000_0000 + 0x100 * device as usize;
-        self.contexts.entry(handle).or_insert(Context { device, references: 0, bytes: None });
+        self.contexts.entry(handle).or_insert(Context { device, ..Context::default() });
         Ok(handle)
     }
 
@@ -66,6 +73,18 @@ impl Process {
         Ok(context.references == 0)
     }
 
+    pub fn retain_primary(&mut self, device: i32) -> Result<usize, Code> {
+        let handle = self.primary(device)?;
+        self.activate(handle)?;
+        self.contexts.entry(handle).and_modify(|context| context.references += 1);
+        Ok(handle)
+    }
+
+    pub fn release_primary(&mut self, device: i32) -> Outcome {
+        let handle = self.primary(device)?;
+        if self.release(handle)? { self.tear_down(handle) } else { Ok(()) }
+    }
+
     fn destroy(&mut self, handle: usize) -> Outcome {
         self.tear_down(handle)?;
         STACK.with_borrow_mut(|stack| stack.pop_if(|top| *top == handle));
@@ -74,7 +93,7 @@ impl Process {
 
     fn create(&mut self, device: i32) -> Result<usize, Code> {
         let handle = self.handle();
-        self.contexts.insert(handle, Context { device, references: 1, bytes: None });
+        self.contexts.insert(handle, Context { device, references: 1, ..Context::default() });
         self.activate(handle)?;
         STACK.with_borrow_mut(|stack| stack.push(handle));
         Ok(handle)
@@ -83,14 +102,10 @@ impl Process {
 
 calls! {
     fn cuDevicePrimaryCtxRetain(process, context: *mut usize, device: i32) {
-        let handle = process.primary(device)?;
-        process.activate(handle)?;
-        process.contexts.entry(handle).and_modify(|context| context.references += 1);
-        out(context, handle)
+        out(context, process.retain_primary(device)?)
     }
     fn cuDevicePrimaryCtxRelease_v2(process, device: i32) {
-        let handle = process.primary(device)?;
-        if process.release(handle)? { process.tear_down(handle) } else { Ok(()) }
+        process.release_primary(device)
     }
     fn cuDevicePrimaryCtxReset_v2(process, device: i32) {
         let handle = process.primary(device)?;
@@ -122,7 +137,9 @@ calls! {
         if process.release(context)? { process.destroy(context) } else { Ok(()) }
     }
     fn cuCtxPushCurrent_v2(process, context: usize) {
-        process.contexts.get(&context).ok_or(INVALID_CONTEXT)?;
+        if !process.contexts.contains_key(&context) && !process.green_contexts.contains_key(&context) {
+            return Err(INVALID_CONTEXT);
+        }
         STACK.with_borrow_mut(|stack| stack.push(context));
         Ok(())
     }
@@ -139,6 +156,15 @@ calls! {
     }
     fn cuCtxGetCurrent(_process, context: *mut usize) {
         out(context, top().unwrap_or(0))
+    }
+    fn cuCtxGetLimit(process, value: *mut u64, limit: u32) {
+        let context = process.current()?.0;
+        out(value, process.contexts[&context].limits.get(&limit).copied().unwrap_or(DEFAULT_LIMIT))
+    }
+    fn cuCtxSetLimit(process, limit: u32, value: u64) {
+        let context = process.current()?.0;
+        process.contexts.get_mut(&context).ok_or(INVALID_CONTEXT)?.limits.insert(limit, value);
+        Ok(())
     }
     fn cuCtxGetDevice(process, device: *mut i32) {
         out(device, process.current()?.1)

@@ -1,4 +1,4 @@
-//! Graphs of allocation and free nodes, which run in the order that they were added. All graphs on a device
+//! Graphs of allocations, frees and work, which run in the order that they were added. All graphs on a device
 //! share one reserve, which grows at an upload or a launch and shrinks only at a trim.
 
 use std::collections::HashMap;
@@ -10,11 +10,15 @@ use crate::reserve::Reserve;
 
 const AUTO_FREE_ON_LAUNCH: u64 = 1;
 const UPLOAD: u64 = 2;
+const USED_HIGH: u32 = 1;
+const RESERVED_HIGH: u32 = 3;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Node {
     Allocate(u64),
     Free(u64),
+    /// So many nanoseconds.
+    Work(u64),
 }
 
 /// `CUDA_MEM_ALLOC_NODE_PARAMS`.
@@ -41,6 +45,7 @@ struct Block {
     device: Option<i32>,
     bytes: u64,
     alive: bool,
+    launched: bool,
 }
 
 #[derive(Default)]
@@ -66,6 +71,7 @@ impl Graphs {
                 // One that is still alive is freed before the launch, and takes its own place again.
                 Node::Allocate(address) => (self.blocks[&address], i128::from(!self.blocks[&address].alive)),
                 Node::Free(address) => (self.blocks[&address], -1),
+                Node::Work(_) => continue,
             };
             let change: &mut i128 = changes.entry(block.device).or_default();
             *change += sign * i128::from(block.bytes);
@@ -75,7 +81,16 @@ impl Graphs {
         most
     }
 
-    pub fn free(&mut self, address: u64) -> Outcome {
+    pub fn device_of(&self, start: u64) -> Option<i32> {
+        self.blocks.get(&start)?.device
+    }
+
+    /// PyTorch frees what a capture allocated whether or not the graph has ever run.
+    pub fn free_from_outside(&mut self, address: u64) -> Outcome {
+        if self.blocks.get(&address).is_some_and(|block| !block.launched) { Ok(()) } else { self.free(address) }
+    }
+
+    fn free(&mut self, address: u64) -> Outcome {
         let block = self.blocks.get_mut(&address).filter(|block| block.alive).ok_or(INVALID_VALUE)?;
         block.alive = false;
         let Block { device, bytes, .. } = *block;
@@ -84,7 +99,7 @@ impl Graphs {
     }
 
     fn revive(&mut self, address: u64) {
-        let block = Block { alive: true, ..self.blocks[&address] };
+        let block = Block { alive: true, launched: true, ..self.blocks[&address] };
         self.blocks.insert(address, block);
         self.reserve(block.device).hand_out(block.bytes);
     }
@@ -98,17 +113,17 @@ impl Process {
     }
 
     pub fn add_node(&mut self, graph: usize, node: Node) -> Outcome {
-        let (Node::Allocate(address) | Node::Free(address)) = node;
-        require(self.graphs.blocks.contains_key(&address))?;
         let nodes = self.graphs.drafts.get_mut(&graph).ok_or(INVALID_VALUE)?;
-        require(!nodes.iter().any(|node| matches!(node, Node::Free(freed) if *freed == address)))?;
+        if let Node::Free(address) = node {
+            require(self.graphs.blocks.contains_key(&address) && !nodes.contains(&node))?;
+        }
         nodes.push(node);
         Ok(())
     }
 
     pub fn add_allocation(&mut self, graph: usize, device: Option<i32>, bytes: u64) -> Result<u64, Code> {
         let address = self.memory.address();
-        self.graphs.blocks.insert(address, Block { device, bytes, alive: false });
+        self.graphs.blocks.insert(address, Block { device, bytes, alive: false, launched: false });
         self.add_node(graph, Node::Allocate(address)).map(|()| address)
     }
 
@@ -147,6 +162,7 @@ impl Process {
             match node {
                 Node::Allocate(address) => self.graphs.revive(address),
                 Node::Free(address) => self.graphs.free(address)?,
+                Node::Work(nanoseconds) => self.enqueue(stream, nanoseconds)?,
             }
         }
         Ok(())
@@ -165,6 +181,13 @@ calls! {
     }
     fn cuGraphDestroy(process, graph: usize) {
         process.graphs.drafts.remove(&graph).map(drop).ok_or(INVALID_VALUE)
+    }
+    fn cuGraphGetNodes(process, graph: usize, nodes: *mut usize, count: *mut usize) {
+        // Nodes have no handles here, so they can only be counted.
+        if !nodes.is_null() {
+            return Err(NOT_SUPPORTED);
+        }
+        out(count, process.graphs.drafts.get(&graph).ok_or(INVALID_VALUE)?.len())
     }
     fn cuGraphAddMemAllocNode(
         process, node: *mut usize, graph: usize, _after: usize, _count: usize, parameters: *mut AllocationNode
@@ -203,6 +226,15 @@ calls! {
     fn cuDeviceGetGraphMemAttribute(process, device: i32, attribute: u32, value: *mut u64) {
         let Reserve { used, used_high, reserved, reserved_high, .. } = *process.graph_reserve(device)?;
         out(value, *[used, used_high, reserved, reserved_high].get(attribute as usize).ok_or(INVALID_VALUE)?)
+    }
+    fn cuDeviceSetGraphMemAttribute(process, device: i32, attribute: u32, value: *const u64) {
+        let reserve = process.graph_reserve(device)?;
+        match (attribute, given(value)?) {
+            (USED_HIGH, 0) => reserve.used_high = reserve.used,
+            (RESERVED_HIGH, 0) => reserve.reserved_high = reserve.reserved,
+            _ => return Err(INVALID_VALUE),
+        }
+        Ok(())
     }
     fn cuDeviceGraphMemTrim(process, device: i32) {
         let reserve = *process.graph_reserve(device)?;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use crate::entry::*;
 use crate::{
-    arrays, capture, contexts, devices, graphs, mappings, memory, pools, process, sharing, streams, unsupported,
+    arrays, capture, contexts, devices, graphs, green, kernels, mappings, memory, pointers, pools, process, sharing, streams, unsupported,
 };
 
 const VERSION: i32 = 13000;
@@ -43,8 +43,11 @@ static EXPORTS: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| {
         contexts::exports,
         devices::exports,
         graphs::exports,
+        green::exports,
+        kernels::exports,
         mappings::exports,
         memory::exports,
+        pointers::exports,
         pools::exports,
         sharing::exports,
         streams::exports,

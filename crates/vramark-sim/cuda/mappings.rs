@@ -30,6 +30,10 @@ impl Mappings {
         self.allocations.get_mut(&handle).filter(|allocation| allocation.handles > 0).ok_or(INVALID_VALUE)
     }
 
+    pub fn device_at(&self, address: u64) -> Option<i32> {
+        self.allocations[&self.overlapping(address, address.saturating_add(1))?].device
+    }
+
     /// The allocation of the last mapping that overlaps a range.
     fn overlapping(&self, start: u64, end: u64) -> Option<usize> {
         self.mapped.range(..end).next_back().filter(|(_, (last, _))| *last > start).map(|(_, (_, handle))| *handle)

@@ -7,6 +7,8 @@ use crate::process::Process;
 
 /// Nothing lies behind an address, so each gets a terabyte to itself.
 pub const SPAN: u64 = 1 << 40;
+/// Above every address of the host, so that a pointer tells where it lies.
+const FIRST_ADDRESS: u64 = 1 << 48;
 const PITCH: u64 = 512;
 
 struct Block {
@@ -28,7 +30,7 @@ impl Memory {
     pub fn address(&mut self) -> u64 {
         self.spare.pop().unwrap_or_else(|| {
             self.addresses += 1;
-            self.addresses * SPAN
+            FIRST_ADDRESS + self.addresses * SPAN
         })
     }
 
@@ -43,6 +45,10 @@ impl Memory {
         Ok((start, block.bytes))
     }
 
+    pub fn device_of(&self, start: u64) -> Option<i32> {
+        self.blocks.get(&start)?.device
+    }
+
     fn add(&mut self, block: Block) -> u64 {
         let address = self.address();
         self.blocks.insert(address, block);
@@ -52,8 +58,14 @@ impl Memory {
 
 impl Process {
     pub fn allocate(&mut self, bytes: u64) -> Result<u64, Code> {
-        let (context, device) = self.current()?;
+        self.current()?;
         self.outside_capture()?;
+        self.allocate_at_any_time(bytes)
+    }
+
+    /// For the driver's own needs, which break no capture.
+    pub fn allocate_at_any_time(&mut self, bytes: u64) -> Result<u64, Code> {
+        let (context, device) = self.current()?;
         self.take(device, bytes)?;
         Ok(self.memory.add(Block { context, device: Some(device), bytes }))
     }
@@ -70,7 +82,7 @@ impl Process {
         if address == 0 {
             return Ok(());
         }
-        self.free(address).or_else(|_| self.free_pooled(address)).or_else(|_| self.graphs.free(address))
+        self.free(address).or_else(|_| self.free_pooled(address)).or_else(|_| self.graphs.free_from_outside(address))
     }
 
     pub fn free(&mut self, address: u64) -> Outcome {

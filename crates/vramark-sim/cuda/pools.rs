@@ -32,6 +32,13 @@ pub struct Pools {
     blocks: HashMap<u64, (usize, u64)>,
 }
 
+impl Pools {
+    pub fn device_of(&self, start: u64) -> Option<i32> {
+        let (pool, _) = self.blocks.get(&start)?;
+        self.all[pool].reserve.device
+    }
+}
+
 impl Process {
     fn pool(&mut self, handle: usize) -> Result<&mut Pool, Code> {
         self.pools.all.get_mut(&handle).filter(|pool| !pool.destroyed).ok_or(INVALID_VALUE)

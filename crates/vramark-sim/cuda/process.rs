@@ -23,6 +23,8 @@ pub struct Process {
     /// The unit behind each device ordinal.
     pub visible: Vec<usize>,
     pub contexts: HashMap<usize, Context>,
+    /// The primary context behind each green one.
+    pub green_contexts: HashMap<usize, usize>,
     pub memory: Memory,
     pub pools: Pools,
     pub mappings: Mappings,
@@ -81,6 +83,7 @@ pub extern "C" fn cuInit(_flags: u32) -> Code {
         slot: None,
         visible,
         contexts: HashMap::new(),
+        green_contexts: HashMap::new(),
         memory: Memory::default(),
         pools: Pools::default(),
         mappings: Mappings::default(),

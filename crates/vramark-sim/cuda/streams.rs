@@ -1,10 +1,11 @@
-//! Asynchronous work, and the ways of waiting for it. The only work is a memset, at a nanosecond a byte.
+//! Asynchronous work, and the ways of waiting for it. A memset takes a nanosecond a byte.
 
 use std::collections::HashMap;
 
 use vramark_sim::now;
 
 use crate::entry::*;
+use crate::graphs::Node;
 use crate::process::Process;
 
 /// A device does its work in order, whatever the stream.
@@ -25,6 +26,16 @@ impl Process {
 
     fn idle_at(&self, device: i32) -> u64 {
         self.work.busy_until.get(&device).copied().unwrap_or(0).max(now())
+    }
+
+    /// Gives a stream's device so much to do, or the graph that captures it.
+    pub fn enqueue(&mut self, stream: usize, nanoseconds: u64) -> Outcome {
+        let device = self.stream(stream)?.1;
+        if let Some(graph) = self.capturing(stream)? {
+            return self.add_node(graph, Node::Work(nanoseconds));
+        }
+        self.work.busy_until.insert(device, self.idle_at(device) + nanoseconds);
+        Ok(())
     }
 
     fn synchronise(&mut self, device: i32) -> Outcome {
@@ -50,13 +61,16 @@ impl Process {
     }
 }
 
+fn ready_at(time: u64) -> Outcome {
+    if time > now() { Err(NOT_READY) } else { Ok(()) }
+}
+
 calls! {
     fn cuMemsetD8Async | cuMemsetD8Async_ptsz(process, _address: u64, _value: u8, bytes: u64, stream: usize) {
-        let device = process.stream(stream)?.1;
-        if process.capturing(stream)?.is_none() {
-            process.work.busy_until.insert(device, process.idle_at(device) + bytes);
-        }
-        Ok(())
+        process.enqueue(stream, bytes)
+    }
+    fn cuMemsetD32Async | cuMemsetD32Async_ptsz(process, _address: u64, _value: u32, words: u64, stream: usize) {
+        process.enqueue(stream, 4 * words)
     }
     fn cuMemsetD8_v2(process, _address: u64, _value: u8, _bytes: u64) {
         process.current().map(drop)
@@ -98,6 +112,10 @@ calls! {
         process.stream_outside_capture(stream)?;
         process.synchronise(process.stream(stream)?.1)
     }
+    fn cuStreamQuery | cuStreamQuery_ptsz(process, stream: usize) {
+        process.stream_outside_capture(stream)?;
+        ready_at(process.idle_at(process.stream(stream)?.1))
+    }
     fn cuEventCreate(process, event: *mut usize, _flags: u32) {
         let handle = process.current().map(|_| process.handle())?;
         process.work.events.insert(handle, None);
@@ -112,6 +130,10 @@ calls! {
         *process.work.events.get_mut(&event).ok_or(INVALID_HANDLE)? = Some((at, device));
         Ok(())
     }
+    fn cuEventQuery(process, event: usize) {
+        let reached = process.work.events.get(&event).ok_or(INVALID_HANDLE)?;
+        reached.map_or(Ok(()), |(at, _)| ready_at(at))
+    }
     fn cuEventSynchronize(process, event: usize) {
         // One that was never recorded stands for no work.
         let Some((at, device)) = *process.work.events.get(&event).ok_or(INVALID_HANDLE)? else { return Ok(()) };
@@ -121,9 +143,7 @@ calls! {
     }
     fn cuEventElapsedTime | cuEventElapsedTime_v2(process, milliseconds: *mut f32, start: usize, end: usize) {
         let (start, end) = (process.reached_at(start)?.0, process.reached_at(end)?.0);
-        if start.max(end) > now() {
-            return Err(NOT_READY);
-        }
+        ready_at(start.max(end))?;
         out(milliseconds, (end as i64 - start as i64) as f32 / 1e6)
     }
 }

@@ -1,4 +1,4 @@
-//! Calls that only refuse. `cuda.core` will not use a driver that lacks any of them.
+//! Calls that only refuse. `cuda.core` and PyTorch will not use a driver that lacks any of them.
 
 use crate::entry::*;
 
@@ -10,12 +10,13 @@ macro_rules! refuse {
 }
 
 refuse! {
-    cuCtxFromGreenCtx cuDevResourceGenerateDesc cuGreenCtxCreate cuGreenCtxDestroy cuGreenCtxStreamCreate
+    cuDevResourceGenerateDesc cuGreenCtxStreamCreate
     cuGraphChildGraphNodeGetGraph cuGraphExecUpdate_v2 cuGraphNodeFindInClone cuGraphNodeSetParams
     cuGraphReleaseUserObject cuGraphRetainUserObject cuUserObjectCreate cuUserObjectRelease
     cuGraphicsUnmapResources cuGraphicsUnregisterResource
     cuIpcOpenEventHandle cuMemImportFromShareableHandle cuMemPoolImportFromShareableHandle cuMemPoolImportPointer
     cuLaunchHostFunc cuLibraryGetKernel cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload cuLinkDestroy
-    cuMemAllocHost_v2 cuMemFreeHost
+    cuLinkAddData_v2 cuLinkComplete cuLinkCreate_v2
+    cuMemAllocHost_v2 cuMemFreeHost cuMemExportToShareableHandle cuStreamWriteValue32_v2
     cuMipmappedArrayGetLevel cuSurfObjectCreate cuSurfObjectDestroy cuTexObjectCreate cuTexObjectDestroy
 }

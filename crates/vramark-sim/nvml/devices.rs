@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_char};
 
-use vramark_sim::config::{Config, Fault};
+use vramark_sim::config::Config;
+use vramark_sim::steering::Fault;
 
 use crate::entry::*;
 
 fn handle(config: &Config, number: Option<usize>) -> Result<usize, Code> {
-    match config.units[number.ok_or(NOT_FOUND)?].fault {
+    match config.units[number.ok_or(NOT_FOUND)?].steering.fault {
         Some(Fault::Lost) => Err(GPU_IS_LOST),
         Some(Fault::NoPermission) => Err(NO_PERMISSION),
         _ => Ok(HANDLES + number.ok_or(NOT_FOUND)?),
@@ -46,6 +47,11 @@ system_calls! {
         let number = Some(index as usize).filter(|&number| number < config.gpus()).ok_or(INVALID_ARGUMENT)?;
         out(device, handle(&config, Some(number))?)
     }
+    fn nvmlDeviceGetHandleByPciBusId_v2(config, id: *const c_char, device: *mut usize) {
+        let id = CStr::from_ptr(id).to_string_lossy();
+        let bus = id.rsplit(':').nth(1).and_then(|bus| u32::from_str_radix(bus, 16).ok());
+        out(device, handle(&config, (0..config.gpus()).find(|&gpu| Some(config.pci_bus(gpu)) == bus))?)
+    }
     fn nvmlDeviceGetHandleByUUID(config, uuid: *const c_char, device: *mut usize) {
         let uuid = CStr::from_ptr(uuid).to_string_lossy();
         out(device, handle(&config, config.units.iter().position(|unit| unit.uuid == uuid))?)
@@ -64,10 +70,16 @@ device_calls! {
         out(index, siblings.map_or(gpu.number, |all| gpu.number - all[0]) as u32)
     }
     fn nvmlDeviceGetPciInfo_v3(gpu, info: *mut PciInfo) {
-        let bus = gpu.unit().parent.unwrap_or(gpu.number) as u32 + 1;
+        let bus = gpu.config.pci_bus(gpu.number);
         let (legacy_id, id) = (padded(format!("0000:{bus:02X}:00.0")), padded(format!("00000000:{bus:02X}:00.0")));
         let device_and_subsystem_ids = [gpu.value("pci_device_id")? as u32, gpu.value("pci_subsystem_id")? as u32];
         out(info, PciInfo { legacy_id, domain_bus_device: [0, bus, 0], device_and_subsystem_ids, id })
+    }
+    fn nvmlDeviceGetNvLinkRemoteDeviceType(_gpu, _link: u32, _kind: usize) {
+        Err(NOT_SUPPORTED)
+    }
+    fn nvmlDeviceGetNvLinkRemotePciInfo_v2(_gpu, _link: u32, _info: usize) {
+        Err(NOT_SUPPORTED)
     }
     fn nvmlDeviceGetMigMode(gpu, current: *mut u32, pending: *mut u32) {
         if gpu.config.instances(gpu.number).is_empty() {

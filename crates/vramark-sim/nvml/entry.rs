@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
-use vramark_sim::config::{Config, Fault, Unit};
+use vramark_sim::config::{Config, Unit};
+use vramark_sim::steering::Fault;
 use vramark_sim::machine::{Machine, machine};
 use vramark_sim::{now, pause, put, put_text};
 
@@ -41,7 +42,7 @@ impl Gpu {
 
     /// Stays here for as long as the unit has `fault`.
     pub fn hang_while(&self, fault: Fault) {
-        while self.machine.config().units[self.number].fault == Some(fault) {
+        while self.machine.config().units[self.number].steering.fault == Some(fault) {
             pause(0.005);
         }
     }
@@ -50,7 +51,7 @@ impl Gpu {
 pub fn system_call(body: impl FnOnce(&'static Machine, Arc<Config>) -> Outcome) -> Code {
     let Some(machine) = machine().filter(|_| INITIALISED.load(SeqCst) > 0) else { return UNINITIALIZED };
     let (start, config) = (now(), machine.config());
-    pause(config.call_cost);
+    pause(config.steering.call_cost);
     let outcome = body(machine, config);
     machine.shared.calls.fetch_add(1, SeqCst);
     machine.shared.nanoseconds.fetch_add(now() - start, SeqCst);
@@ -62,7 +63,7 @@ pub fn device_call(handle: usize, body: impl FnOnce(&Gpu) -> Outcome) -> Code {
         let number =
             handle.checked_sub(HANDLES).filter(|&number| number < config.units.len()).ok_or(INVALID_ARGUMENT)?;
         let gpu = Gpu { machine, config, number };
-        match gpu.unit().fault {
+        match gpu.unit().steering.fault {
             Some(Fault::Lost) => return Err(GPU_IS_LOST),
             Some(Fault::NoPermission) => return Err(NO_PERMISSION),
             Some(Fault::Hang) => gpu.hang_while(Fault::Hang),
@@ -107,14 +108,14 @@ pub unsafe fn out_text(place: *mut u8, room: u32, text: impl AsRef<[u8]>) -> Out
 #[unsafe(no_mangle)]
 pub extern "C" fn nvmlInit_v2() -> Code {
     let Some(machine) = machine() else { return DRIVER_NOT_LOADED };
-    while machine.config().hang_init {
+    while machine.config().steering.hang_init {
         pause(0.005);
     }
     let config = machine.config();
-    pause(config.init_cost);
-    INITIALISED.fetch_add((config.init_error == 0).into(), SeqCst);
+    pause(config.steering.init_cost);
+    INITIALISED.fetch_add((config.steering.init_error == 0).into(), SeqCst);
     machine.shared.calls.fetch_add(1, SeqCst);
-    config.init_error
+    config.steering.init_error
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use vramark_sim::config::{Fault, Pids};
+use vramark_sim::steering::{Fault, Pids};
 use vramark_sim::pause;
 
 use crate::entry::*;
@@ -25,11 +25,11 @@ pub fn read(gpu: &Gpu) -> Result<(u64, u64, u64), Code> {
 /// Each process with its size and its GPU instance.
 fn entries(gpu: &Gpu, kind: &str) -> Vec<(u32, u64, u32)> {
     let config = &gpu.config;
-    let offset = if config.pids == Pids::Host { HOST_OFFSET } else { 0 };
+    let offset = if config.steering.pids == Pids::Host { HOST_OFFSET } else { 0 };
     let mut all = Vec::new();
     for unit in config.instances(gpu.number).into_iter().chain([gpu.number]) {
         let instance = config.units[unit].parent.map_or(u32::MAX, |_| unit as u32);
-        let made_up = config.units[unit].processes.iter().filter(|entry| entry.lists.iter().any(|list| list == kind));
+        let made_up = config.units[unit].steering.processes.iter().filter(|entry| entry.lists.iter().any(|list| list == kind));
         all.extend(made_up.map(|entry| (entry.pid, entry.bytes, instance)));
         if kind == "compute" {
             gpu.machine.note_listed(unit);
@@ -37,18 +37,18 @@ fn entries(gpu: &Gpu, kind: &str) -> Vec<(u32, u64, u32)> {
         let real = gpu.machine.holders(config, unit).filter(|_| kind == "compute");
         all.extend(real.map(|(pid, bytes)| (pid + offset, bytes, instance)));
     }
-    all.retain(|_| config.pids != Pids::Empty);
+    all.retain(|_| config.steering.pids != Pids::Empty);
     all
 }
 
 pub unsafe fn list(gpu: &Gpu, kind: &str, words: usize, count: *mut u32, records: *mut u64) -> Outcome {
-    if gpu.config.pids == Pids::Unsupported {
+    if gpu.config.steering.pids == Pids::Unsupported {
         return Err(NOT_SUPPORTED);
     }
     gpu.hang_while(Fault::HangLists);
-    pause(gpu.config.list_cost * gpu.config.list_snapshot);
+    pause(gpu.config.steering.list_cost * gpu.config.steering.list_snapshot);
     let entries = entries(gpu, kind);
-    pause(gpu.config.list_cost * (1.0 - gpu.config.list_snapshot));
+    pause(gpu.config.steering.list_cost * (1.0 - gpu.config.steering.list_snapshot));
     gpu.machine.shared.lists.fetch_add((kind == "compute").into(), SeqCst);
     // SAFETY: the caller gives room for `*count` records.
     unsafe {
@@ -58,7 +58,7 @@ pub unsafe fn list(gpu: &Gpu, kind: &str, words: usize, count: *mut u32, records
             return Err(INSUFFICIENT_SIZE);
         }
         for (at, (pid, bytes, instance)) in entries.into_iter().enumerate() {
-            let bytes = if gpu.config.pids == Pids::NoMemory { u64::MAX } else { bytes };
+            let bytes = if gpu.config.steering.pids == Pids::NoMemory { u64::MAX } else { bytes };
             let instances = if instance == u32::MAX { u64::MAX } else { instance.into() };
             records.add(at * words).copy_from([pid.into(), bytes, instances, 0].as_ptr(), words);
         }

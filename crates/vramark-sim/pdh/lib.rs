@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use vramark_sim::config::Counters;
+use vramark_sim::steering::Counters;
 use vramark_sim::machine::{Machine, machine};
 use vramark_sim::{pause, put};
 
@@ -42,11 +42,11 @@ fn collect(machine: &Machine) -> [Instances; 4] {
     let config = machine.config();
     let mut held = BTreeMap::new();
     for gpu in 0..config.gpus() {
-        let made_up = config.units[gpu].processes.iter().map(|entry| (entry.pid, entry.bytes));
+        let made_up = config.units[gpu].steering.processes.iter().map(|entry| (entry.pid, entry.bytes));
         let each = made_up.chain(machine.holders(&config, gpu));
         held.extend(each.map(|(pid, bytes)| ((gpu, pid), [Some(bytes as i64), Some(0)])));
     }
-    for change in &config.counter_values {
+    for change in &config.steering.counter_values {
         held.entry((change.adapter, change.pid)).or_insert([Some(0); 2])[usize::from(change.shared)] = change.value;
     }
     let luid = |adapter: usize| format!("luid_0x00000000_0x{:08X}_phys_0", 0xF3A8 - adapter);
@@ -70,7 +70,7 @@ pub unsafe extern "system" fn PdhOpenQueryW(source: *const u16, _: usize, query:
 
 #[unsafe(no_mangle)]
 pub unsafe extern "system" fn PdhAddEnglishCounterW(_: usize, path: *const u16, _: usize, counter: *mut usize) -> u32 {
-    if machine().is_none_or(|machine| machine.config().counters == Counters::Missing) {
+    if machine().is_none_or(|machine| machine.config().steering.counters == Counters::Missing) {
         return NO_OBJECT;
     }
     // SAFETY: the caller's path ends in a zero.
@@ -84,7 +84,7 @@ pub unsafe extern "system" fn PdhAddEnglishCounterW(_: usize, path: *const u16, 
 #[unsafe(no_mangle)]
 pub extern "system" fn PdhCollectQueryData(query: usize) -> u32 {
     let Some(machine) = machine().filter(|_| query == 1) else { return INVALID_HANDLE };
-    while machine.config().counters == Counters::Hanging {
+    while machine.config().steering.counters == Counters::Hanging {
         pause(0.01);
     }
     *COLLECTED.lock().unwrap() = collect(machine);

@@ -51,6 +51,12 @@ def free(address: int) -> None:
     call("cuMemFree_v2", ctypes.c_uint64(address))
 
 
+def load_kernels(gpu: int = 0) -> None:
+    """Makes the context grow by the machine's `module_bytes`, as kernels that load late do."""
+    context(gpu)
+    call("cuModuleLoadData", ctypes.byref(ctypes.c_void_p()), b".version 7.0\n.target sm_75\n.address_size 64\n")
+
+
 def spike(size: int, seconds: float, gpu: int = 0) -> None:
     """Holds memory for a moment, in native code that keeps Python's lock all the while."""
     context(gpu)

@@ -26,6 +26,7 @@ SETTINGS: dict[str, Any] = {
     "hang_init": False,
     "linger": 0.0,
     "context_bytes": CONTEXT_BYTES,
+    "module_bytes": 0,
     "counters": "missing",
     "counter_values": [],
 }
@@ -113,9 +114,15 @@ def _unit(gpu: Gpu, number: int, parent: int | None, total: int) -> dict[str, An
 
 
 class Driver:
-    """`gpu` arguments count the GPUs first and then the MIG instances. `settings` changes `SETTINGS`."""
+    """`gpu` arguments count the GPUs first and then the MIG instances. `settings` changes `SETTINGS`.
 
-    def __init__(self, directory: str | os.PathLike[str], gpus: int | Sequence[Gpu] = 1, **settings: Any) -> None:
+    With `runtime`, programs also find the simulated CUDA runtime and maths libraries.
+    """
+
+    def __init__(
+        self, directory: str | os.PathLike[str], gpus: int | Sequence[Gpu] = 1, runtime: bool = False, **settings: Any
+    ) -> None:
+        self._runtime = runtime
         self.directory = Path(directory)
         self.directory.mkdir(parents=True, exist_ok=True)
         described = [Gpu()] * gpus if isinstance(gpus, int) else gpus
@@ -136,10 +143,13 @@ class Driver:
         """The environment in which programs find this driver, and `simdriver.client`."""
         nvml = "nvml470" if self._settings["version"].startswith("470.") else "nvml"
         env = {name: value for name, value in os.environ.items() if not name.startswith("CUDA_")}
-        for name, paths in [
-            ("LD_LIBRARY_PATH", [libraries.folder(nvml), libraries.folder("cuda")]),
-            ("PYTHONPATH", [Path(__file__).parents[1]]),
-        ]:
+        folders = [libraries.folder(nvml), libraries.folder("cuda")]
+        if self._runtime:
+            folders.append(libraries.folder("runtime"))
+            # Empty kernels must never be cached where a run on a real GPU would find them.
+            env["USE_PYTORCH_KERNEL_CACHE"] = "0"
+            env["TRITON_CACHE_DIR"] = env["TORCHINDUCTOR_CACHE_DIR"] = str(self.directory / "kernels")
+        for name, paths in [("LD_LIBRARY_PATH", folders), ("PYTHONPATH", [Path(__file__).parents[1]])]:
             env[name] = os.pathsep.join(filter(None, [*map(str, paths), env.get(name)]))
         return {**env, "SIMDRIVER": str(self.directory)}
 

@@ -1,68 +1,22 @@
-//! The machine as a test describes it. `simdriver` writes this as JSON, and may change it at any time.
+//! The machine: its healthy cards, and apart from those, what a test does to them. `simdriver` writes this as JSON,
+//! and may change it at any time.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
+use crate::steering::{Steering, UnitSteering};
+
 #[derive(Deserialize)]
 pub struct Config {
     pub version: String,
-    pub pids: Pids,
-    /// Costs and delays, in seconds.
-    pub call_cost: f64,
-    pub list_cost: f64,
-    pub init_cost: f64,
-    pub linger: f64,
-    /// How far into a list call its snapshot is taken, from 0 to 1.
-    pub list_snapshot: f64,
-    pub init_error: u32,
-    pub hang_init: bool,
+    /// What a context takes as it is made, and how much more with each module of kernels that it loads.
     pub context_bytes: u64,
-    pub counters: Counters,
-    pub counter_values: Vec<CounterValue>,
+    pub module_bytes: u64,
     /// The GPUs in NVML's order, then the MIG instances.
     pub units: Vec<Unit>,
-}
-
-/// What the process lists show.
-#[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-pub enum Pids {
-    Local,
-    /// The numbers of another PID namespace, as older drivers give in a container.
-    Host,
-    Empty,
-    /// PIDs without sizes, as on WSL2 and Windows.
-    NoMemory,
-    Unsupported,
-}
-
-#[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-pub enum Fault {
-    Lost,
-    Hang,
-    HangLists,
-    NoPermission,
-}
-
-/// Windows's GPU performance counters.
-#[derive(Clone, Copy, Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-pub enum Counters {
-    Missing,
-    Present,
-    Hanging,
-}
-
-/// What they say of a process, whatever it holds. A later one replaces an earlier one.
-#[derive(Deserialize)]
-pub struct CounterValue {
-    pub pid: u32,
-    pub adapter: usize,
-    pub shared: bool,
-    /// `None` is an item with a bad status.
-    pub value: Option<i64>,
+    #[serde(flatten)]
+    pub steering: Steering,
 }
 
 /// A GPU or a MIG instance.
@@ -78,19 +32,10 @@ pub struct Unit {
     pub unified: bool,
     /// CUDA numbers the fastest first.
     pub speed: u32,
-    pub fault: Option<Fault>,
-    /// Entries with no real process behind them.
-    pub processes: Vec<Entry>,
     /// The answers to simple queries, by name. A query without one is not supported.
     pub values: HashMap<String, u64>,
-}
-
-#[derive(Clone, Deserialize)]
-pub struct Entry {
-    pub pid: u32,
-    pub bytes: u64,
-    /// `compute`, `graphics` and `mps`, in any combination.
-    pub lists: Vec<String>,
+    #[serde(flatten)]
+    pub steering: UnitSteering,
 }
 
 impl Config {
@@ -100,5 +45,10 @@ impl Config {
 
     pub fn instances(&self, gpu: usize) -> Vec<usize> {
         (0..self.units.len()).filter(|&unit| self.units[unit].parent == Some(gpu)).collect()
+    }
+
+    /// An instance is on the PCI bus of its GPU.
+    pub fn pci_bus(&self, unit: usize) -> u32 {
+        self.units[unit].parent.unwrap_or(unit) as u32 + 1
     }
 }

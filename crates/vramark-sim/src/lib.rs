@@ -3,6 +3,7 @@
 pub mod config;
 pub mod machine;
 mod os;
+pub mod steering;
 
 pub use os::{after_fork, now, pause};
 

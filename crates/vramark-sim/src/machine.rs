@@ -103,7 +103,7 @@ impl Machine {
                 let _ = slot.died.compare_exchange(0, os::now(), SeqCst, SeqCst);
             }
             let died = slot.died.load(SeqCst);
-            (died == 0 || os::now() < died + (config.linger * 1e9) as u64)
+            (died == 0 || os::now() < died + (config.steering.linger * 1e9) as u64)
                 .then(|| (slot.pid.load(SeqCst) as u32, bytes))
         })
     }
@@ -117,7 +117,7 @@ impl Machine {
     /// A unit's used memory, without the driver's reservation.
     pub fn used(&self, config: &Config, unit: usize) -> u64 {
         let described = &config.units[unit];
-        let made_up: u64 = described.processes.iter().map(|entry| entry.bytes).sum();
+        let made_up: u64 = described.steering.processes.iter().map(|entry| entry.bytes).sum();
         described.unlisted + made_up + self.holders(config, unit).map(|(_, bytes)| bytes).sum::<u64>()
     }
 

@@ -1,0 +1,40 @@
+//! Stream capture and graphs, whose handles are the driver's.
+
+use crate::devices;
+use crate::entry::*;
+
+calls! {
+    fn cudaThreadExchangeStreamCaptureMode(mode: *mut u32) {
+        devices::start()?;
+        driver!(cuThreadExchangeStreamCaptureMode(mode))
+    }
+    // An object that a graph keeps alive is kept for good.
+    fn cudaUserObjectCreate(object: *mut usize, data: usize) {
+        out(object, data)
+    }
+}
+
+succeed! { cudaGraphRetainUserObject cudaUserObjectRelease }
+
+forward! {
+    cudaStreamBeginCapture => cuStreamBeginCapture(stream: usize, mode: u32);
+    cudaStreamEndCapture => cuStreamEndCapture(stream: usize, graph: *mut usize);
+    cudaStreamIsCapturing => cuStreamIsCapturing(stream: usize, status: *mut u32);
+    cudaStreamGetCaptureInfo => cuStreamGetCaptureInfo(
+        stream: usize, status: *mut u32, id: usize, graph: usize, dependencies: usize, edges: usize, count: usize
+    );
+    cudaGraphDestroy => cuGraphDestroy(graph: usize);
+    cudaGraphGetNodes => cuGraphGetNodes(graph: usize, nodes: usize, count: *mut usize);
+    cudaGraphInstantiate | cudaGraphInstantiateWithFlags => cuGraphInstantiateWithFlags(
+        executable: *mut usize, graph: usize, flags: u64
+    );
+    cudaGraphExecDestroy => cuGraphExecDestroy(executable: usize);
+    cudaGraphLaunch => cuGraphLaunch(executable: usize, stream: usize);
+    cudaDeviceGetGraphMemAttribute => cuDeviceGetGraphMemAttribute(device: i32, attribute: u32, value: usize);
+    cudaDeviceSetGraphMemAttribute => cuDeviceSetGraphMemAttribute(device: i32, attribute: u32, value: usize);
+}
+
+refuse! { NOT_SUPPORTED;
+    cudaGraphAddNode cudaGraphConditionalHandleCreate cudaGraphNodeGetDependencies cudaStreamBeginCaptureToGraph
+    cudaStreamUpdateCaptureDependencies
+}

@@ -1,0 +1,79 @@
+//! Faults, delays and made-up neighbours, which only tests have a use for. Left out, they leave a healthy machine.
+
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Steering {
+    pub pids: Pids,
+    /// Costs and delays, in seconds.
+    pub call_cost: f64,
+    pub list_cost: f64,
+    pub init_cost: f64,
+    pub linger: f64,
+    /// How far into a list call its snapshot is taken, from 0 to 1.
+    pub list_snapshot: f64,
+    pub init_error: u32,
+    pub hang_init: bool,
+    pub counters: Counters,
+    pub counter_values: Vec<CounterValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct UnitSteering {
+    pub fault: Option<Fault>,
+    /// Entries with no real process behind them.
+    pub processes: Vec<Entry>,
+}
+
+/// What the process lists show.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Pids {
+    #[default]
+    Local,
+    /// The numbers of another PID namespace, as older drivers give in a container.
+    Host,
+    Empty,
+    /// PIDs without sizes, as on WSL2 and Windows.
+    NoMemory,
+    Unsupported,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Lost,
+    Hang,
+    HangLists,
+    NoPermission,
+}
+
+/// Windows's GPU performance counters.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Counters {
+    #[default]
+    Missing,
+    Present,
+    Hanging,
+}
+
+/// What they say of a process, whatever it holds. A later one replaces an earlier one.
+#[derive(Deserialize)]
+pub struct CounterValue {
+    pub pid: u32,
+    pub adapter: usize,
+    pub shared: bool,
+    /// `None` is an item with a bad status.
+    pub value: Option<i64>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Entry {
+    pub pid: u32,
+    pub bytes: u64,
+    /// `compute`, `graphics` and `mps`, in any combination.
+    pub lists: Vec<String>,
+}
