@@ -11,9 +11,8 @@ import onnxruntime
 import vramark
 
 on_gpu = vramark.pick_device() != "cpu" and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
-session = onnxruntime.InferenceSession(
-    sys.argv[1], providers=["CUDAExecutionProvider" if on_gpu else "CPUExecutionProvider"]
-)
+provider = "CUDAExecutionProvider" if on_gpu else "CPUExecutionProvider"
+session = onnxruntime.InferenceSession(sys.argv[1], providers=[provider], enable_fallback=0)
 shapes = {each.name: [size if isinstance(size, int) else 1 for size in each.shape] for each in session.get_inputs()}
 feeds = {name: np.random.rand(*shape).astype(np.float32) for name, shape in shapes.items()}
 

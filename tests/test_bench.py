@@ -1,29 +1,6 @@
-"""`vramark.bench`, PyTorch's counters and `memory()`."""
+"""`vramark.bench` and `memory()`."""
 
 from simdriver import GiB
-
-#: Stands in for `torch.cuda`, with a caching allocator on the simulated driver.
-TORCH = """
-import types
-class Allocator:
-    allocated = reserved = most_allocated = most_reserved = resets = 0
-    def take(self, size):
-        self.allocated += size
-        if self.allocated > self.reserved:
-            alloc(self.allocated - self.reserved); self.reserved = self.allocated
-        self.most_allocated = max(self.most_allocated, self.allocated)
-        self.most_reserved = max(self.most_reserved, self.reserved)
-    def is_initialized(self): return self.reserved > 0
-    def device_count(self): assert self.reserved; return 1
-    def memory_stats(self, device):
-        return {"allocated_bytes.all.current": self.allocated, "allocated_bytes.all.peak": self.most_allocated,
-                "reserved_bytes.all.current": self.reserved, "reserved_bytes.all.peak": self.most_reserved}
-    def empty_cache(self): self.resets += 1
-    def reset_accumulated_memory_stats(self, device): self.resets += 1
-    def reset_peak_memory_stats(self, device): self.most_allocated = self.allocated; self.resets += 1
-cuda = Allocator()
-sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
-"""
 
 
 def test_statistics_agree_with_numpy_and_the_recording_has_them(machine):
@@ -139,42 +116,33 @@ def test_counts_interruptions_and_errors(machine):
     """)
 
 
-def test_pytorchs_counters_are_read_and_never_reset(machine):
-    machine().script(
-        TORCH
-        + """
-vramark.reset_memory()
-with vramark.measure() as m:
-    with vramark.measure("load"): cuda.take(3 * GiB); cuda.take(-2 * GiB)
-    with vramark.measure("infer") as infer: cuda.take(GiB); cuda.take(-GiB)
-figures = lambda part: tuple(part.torch.to_dict().values())
-assert figures(m) == figures(m.gpus[0]) == figures(m.phases[0]) == (3 * GiB,) * 4 and cuda.resets == 0
-assert figures(m.phases[1]) == figures(infer) == (GiB, 3 * GiB, 3 * GiB, 3 * GiB)
-assert m.peak_bytes == 3 * GiB + CONTEXT and "1.00 GiB to 3.00 GiB" in str(m)
-with vramark.measure() as m: cuda.take(4 * GiB); cuda.take(-4 * GiB); vramark.reset_memory()
-assert m.torch.allocated_peak_bytes == 5 * GiB and cuda.resets == 3
-"""
-    )
-
-
 def test_memory_shows_the_layers(machine):
     here = machine(gpus=2)
     here.driver.spawn().alloc(4 * GiB)
-    result = here.script(
-        TORCH
-        + """
-assert vramark.memory().gpus[0].process_bytes == 0
-cuda.take(3 * GiB); cuda.take(-2 * GiB)
-gpu = vramark.memory().gpus[0]
-assert (gpu.torch_allocated_bytes, gpu.torch_allocated_peak_bytes, gpu.torch_reserved_bytes) == (GiB, 3 * GiB, 3 * GiB)
-assert (gpu.process_bytes, gpu.others_bytes) == (3 * GiB + CONTEXT, 4 * GiB + CONTEXT)
-assert gpu.device_used_bytes + gpu.device_reserved_bytes + gpu.device_free_bytes == gpu.total_bytes
-print(vramark.memory())
-"""
-    )
-    assert "cache 2.00 GiB context and the rest 300 MiB" in " ".join(result.out.split()) and "GPU 1" not in result.out
+    result = here.script("""
+        assert vramark.memory().gpus[0].process_bytes == 0
+        alloc(3 * GiB)
+        gpu = vramark.memory().gpus[0]
+        assert (gpu.process_bytes, gpu.others_bytes) == (3 * GiB + CONTEXT, 4 * GiB + CONTEXT)
+        assert gpu.device_used_bytes + gpu.device_reserved_bytes + gpu.device_free_bytes == gpu.total_bytes
+        print(vramark.memory())
+    """)
+    assert "this process 3.29 GiB" in " ".join(result.out.split()) and "GPU 1" not in result.out
     here.driver.set(pids="host")
     here.script("context(); assert vramark.memory().gpus[0].process_bytes is None")
+
+
+def test_a_context_that_first_comes_during_the_timed_calls_is_waited_for(machine):
+    machine(gpus=2).script("""
+        context(0)
+        calls = []
+        def call():
+            calls.append(1)
+            work(0.005, gpu=int(len(calls) > 8))
+            context(0)
+        r = vramark.bench(call, warmup=1, runs=20)
+        assert len(calls) == 22 and r.latency_seconds.min >= 0.005
+    """)
 
 
 def test_work_that_would_be_missed_is_not_missed_silently(machine):

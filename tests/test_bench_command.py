@@ -193,3 +193,13 @@ def test_sigterm_ends_all_rows(here):
 def test_only_a_batch_counts_as_items(here, shape, batch):
     save(here, "m.onnx", [helper.make_node("Relu", ["x"], ["y"])], [("x", TensorProto.FLOAT, shape)])
     assert bench(here, "m.onnx", "--device=cpu")[1][0]["batch"] == batch
+
+
+def test_cuda_events_time_the_gpu_that_was_asked_for(machine):
+    here = machine(gpus=3)
+    (here.folder / "m.py").write_text(
+        "from simdriver.client import *\ndef f(*_): return lambda: (work(0.02, gpu=1), work(0.001, gpu=0))"
+    )
+    flags = ["--device=cuda:1,cuda:2", "--clock=cuda", "--warmup=1", "--runs=3", "--json=result.json"]
+    used, unused = here.vramark("bench", "m.py:f", *flags).summary["results"]
+    assert used["latency_seconds"]["min"] >= 0.02 and unused["error"]["code"] == "cpu_fallback"

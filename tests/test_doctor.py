@@ -60,8 +60,8 @@ def test_a_framework_that_crashes_is_reported(machine):
 
 def test_the_tiny_model_runs_on_real_onnx_runtime(machine):
     machine().script(f"""
-        import runpy, numpy, onnxruntime
+        import runpy, onnxruntime
         sys.argv = ["", "absent"]
         model = runpy.run_path("{ROOT}/crates/vramark-cli/src/commands/doctor/frameworks.py")["tiny_model"]()
-        assert onnxruntime.InferenceSession(model).run(None, dict(x=numpy.float32([-1, 2])))[0].tolist() == [0, 2]
+        assert onnxruntime.InferenceSession(model).run(None, dict(x=[[[[3.0]]]]))[0].tolist() == [[[[9]]]]
     """)

@@ -31,6 +31,49 @@ def test_takes_and_needs(machine):
     assert found["slowdown"] > 1 and found["extra_host_bytes"] > 90 * MiB and found["value"] is None
 
 
+@pytest.mark.parametrize("pids", ["local", "host", "no_memory"])
+@pytest.mark.parametrize("then", ["pass", "free(address)"])
+def test_a_context_that_grows_after_the_last_allocation_is_needed_too(machine, pids, then):
+    result = fit(machine(pids=pids, module_bytes=150 * MiB), f"address = alloc(GiB); load_kernels(); {then}")
+    assert (result.code, result.summary["limit_bytes"], result.summary["too_small_bytes"]) == (
+        0,
+        1536 * MiB,
+        1472 * MiB,
+    )
+
+
+#: It takes three quarters of any card, fails without being refused anything, and then goes on talking.
+POOL = """
+    import ctypes
+    context()
+    total = ctypes.c_size_t()
+    call("cuDeviceTotalMem_v2", ctypes.byref(total), 0)
+    alloc(total.value * 3 // 4)
+    if total.value * 3 // 4 < 3 * GiB:
+        print("RESOURCE_EXHAUSTED: Out of memory while trying to allocate", *["Shutting down"] * 100_000, sep="\\n")
+        sys.exit(1)
+"""
+
+
+def test_a_framework_that_sizes_itself_from_the_card_is_taken_at_its_word(machine):
+    result = fit(machine(), POOL)
+    assert (result.code, result.summary["limit_bytes"], result.warnings) == (0, 4 * GiB, set())
+
+
+def test_a_program_that_moves_its_weights_to_the_host_is_given_no_need(machine):
+    code = """
+        alloc(256 * MiB)
+        on_host = []
+        for layer in range(8):
+            try: alloc(64 * MiB)
+            except CudaError: on_host.append(b"x" * (64 * MiB))
+    """
+    result = fit(machine(), code)
+    found = result.summary
+    assert (result.code, found["limit_bytes"], found["adapted_limit_bytes"]) == (0, None, 576 * MiB)
+    assert result.warnings == {"adapts"} and "adapts" in result.out and "needs 576" not in result.out
+
+
 def test_the_next_trial_waits_for_the_memory_of_the_last(machine):
     found = fit(machine(linger=1.0), "alloc(13 * GiB)").summary
     assert found["limit_bytes"] == 13 * GiB + 320 * MiB and all(

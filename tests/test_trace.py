@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from simdriver import CONTEXT_BYTES, GiB, MiB
+from simdriver import CONTEXT_BYTES, GiB, MiB, libraries
 from support import ROOT, python, step
 
 ESCAPE = "subprocess.run({}, env={{k: v for k, v in os.environ.items() if k != 'LD_PRELOAD'}})"
@@ -205,12 +205,30 @@ def test_bench_is_traced_and_limited(machine):
     assert fits["steady_peak_bytes"] == GiB + CONTEXT_BYTES and too_large["error"]["code"] == "out_of_memory"
 
 
+def loading(folder, library):
+    """Code that loads a native library from where a framework keeps its own."""
+    path = folder / library
+    path.parent.mkdir()
+    subprocess.run(["cc", "-shared", "-o", path, "-xc", os.devnull], check=True)
+    return f"import ctypes; ctypes.CDLL({str(path)!r})\n"
+
+
 @pytest.mark.parametrize("flags", [[], ["--trace"]])
 @pytest.mark.parametrize(
-    ("share", "setting"), [(0.75, "PREALLOCATE"), (0.9, "memory-utilization"), (0.96, "ALLOW_GROWTH"), (0.6, None)]
+    ("library", "share", "pieces", "setting"),
+    [
+        ("jaxlib/libjax_common.so", 0.75, 1, "PREALLOCATE"),
+        ("vllm/_C.abi3.so", 0.9, 100, "memory-utilization"),
+        ("tensorflow/libtensorflow_cc.so.2", 0.96, 1, "ALLOW_GROWTH"),
+        ("jaxlib/libjax_common.so", 0.6, 1, None),
+        ("torch/libtorch.so", 0.75, 1, None),
+    ],
 )
-def test_preallocation_is_recognised(machine, flags, share, setting):
-    result = machine().run(f"context(); wait_sampled(); alloc(int({share} * 24176 * MiB)); wait_sampled()", *flags)
+def test_preallocation_is_put_down_only_to_a_loaded_framework(machine, flags, library, share, pieces, setting):
+    here = machine(pids="host")
+    take = f"for _ in range({pieces}): alloc(int({share / pieces} * 24176 * MiB))"
+    program = f"context(); wait_sampled()\n{loading(here.folder, library)}{take}\nwait_sampled(calls=300)"
+    result = here.run(program, *flags)
     assert [setting in warning["message"] for warning in result.summary["warnings"]] == [True] * bool(setting)
 
 
@@ -220,5 +238,109 @@ def test_dead_processes_that_linger_do_not_add_up(machine):
     assert (result.gpu["peak_bytes"], result.warnings) == (GiB + CONTEXT_BYTES, set())
 
 
-def test_a_refused_context_is_no_loophole(machine):
-    assert "limit_not_enforced" not in machine().run("context()", "--limit=1M").warnings
+@pytest.mark.parametrize("pids", ["local", "host", "empty"])
+@pytest.mark.parametrize("size", [300 * MiB, 1200 * MiB])
+def test_a_refused_context_is_neither_a_peak_nor_a_loophole(machine, pids, size):
+    result = machine(pids=pids, context_bytes=size).run("context()", "--limit=100M")
+    assert (result.gpu["peak_bytes"], result.gpu["processes"], result.warnings) == (0, [], {"out_of_memory"})
+    assert [refusal["bytes"] for refusal in result.gpu["refusals"]] == [size]
+
+
+def test_nor_is_a_second_process_that_is_refused_its_context(machine):
+    result = machine().run(f"alloc(GiB); subprocess.run({python('context()')})", "--limit=1400M")
+    assert (result.code, result.gpu["peak_bytes"], result.warnings) == (0, GiB + CONTEXT_BYTES, set())
+    assert len(result.gpu["processes"]) == 1
+
+
+def test_a_process_in_a_container_is_listed_once(machine):
+    here = machine(pids="host")
+    result = here.run("alloc(GiB); wait_sampled()", "--trace")
+    assert {each["pid"]: each["peak_bytes"] for each in result.gpu["processes"]} == here.driver.peaks()
+
+
+@pytest.mark.parametrize("pids", ["local", "host"])
+@pytest.mark.parametrize(("at_once", "late"), [(900, 0), (300, 600), (300, 8000)])
+def test_overhead_has_no_ceiling(machine, pids, at_once, late):
+    here = machine(pids=pids, context_bytes=at_once * MiB, module_bytes=late * MiB)
+    result = here.run("alloc(GiB); load_kernels()", "--limit=40G")
+    overhead = (at_once + late) * MiB
+    assert (result.code, result.gpu["method"], result.gpu["overhead_bytes"]) == (0, "traced", overhead)
+    assert result.gpu["peak_bytes"] == result.gpu["peak_at_most_bytes"] == GiB + overhead
+    assert result.warnings == ({"untraced_memory"} if late == 8000 else set())
+
+
+@pytest.mark.parametrize("late", [150 * MiB, 900 * MiB])
+def test_late_overhead_is_in_the_bound_where_the_driver_gives_no_sizes(machine, late):
+    here = machine(pids="no_memory", module_bytes=late)
+    result = here.run("alloc(GiB); load_kernels()", "--limit=40G")
+    assert (
+        result.code == 0 and result.gpu["peak_bytes"] <= GiB + CONTEXT_BYTES + late <= result.gpu["peak_at_most_bytes"]
+    )
+    assert here.run("alloc(GiB); load_kernels()", "--limit=1344M").code == 125
+
+
+def test_overhead_that_comes_after_the_peak_is_not_added_to_it(machine):
+    result = machine(module_bytes=150 * MiB).run("free(alloc(GiB)); wait_sampled(); load_kernels()", "--limit=2G")
+    assert result.gpu["peak_bytes"] == result.gpu["peak_at_most_bytes"] == GiB + CONTEXT_BYTES
+
+
+GREEN = """
+    from ctypes import byref, c_void_p
+    call("cuInit", 0)
+    green, converted = c_void_p(), c_void_p()
+    call("cuGreenCtxCreate", byref(green), None, 0, 1)
+    call("cuCtxFromGreenCtx", byref(converted), green)
+    call("cuCtxSetCurrent", converted)
+    call("cuMemAlloc_v2", byref(c_void_p()), GiB)
+"""
+
+
+@pytest.mark.parametrize("before", ["pass", "context()"])
+def test_a_green_context_is_a_share_of_the_primary_one(machine, before):
+    result = machine().run(f"\n    {before}{GREEN}", "--limit=1400M")
+    assert (result.code, result.gpu["peak_bytes"], result.warnings) == (0, GiB + CONTEXT_BYTES, set())
+
+
+def test_the_last_green_context_takes_the_primary_one_along(machine):
+    result = machine().run(GREEN + '    call("cuGreenCtxDestroy", green); alloc(GiB)', "--limit=1400M")
+    assert (result.code, result.gpu["peak_bytes"]) == (0, GiB + CONTEXT_BYTES)
+
+
+def test_a_kernel_that_cannot_wipe_pages_at_a_fork_is_traced_all_the_same(machine):
+    here = machine()
+    (here.folder / "gvisor.c").write_text("""
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int madvise(void *at, size_t size, int advice) {
+            return advice == 18 ? -1 : syscall(SYS_madvise, at, size, advice);
+        }
+    """)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "gvisor.so", "gvisor.c"], cwd=here.folder, check=True)
+    code = """
+        address = alloc(GiB)
+        if os.fork() == 0:
+            try: free(address)
+            except CudaError: sys.exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        free(alloc(GiB))
+    """
+    result = here.run(code, "--trace", env={"LD_PRELOAD": str(here.folder / "gvisor.so")})
+    assert (result.code, result.gpu["traced_peak_bytes"]) == (0, 2 * GiB)
+
+
+def test_a_library_that_was_loaded_locally_finds_the_driver_that_it_links(machine):
+    here = machine()
+    (here.folder / "local.c").write_text("""
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        int cuInit(int);
+        int take(long bytes) {
+            long address;
+            int (*allocate)(long *, long) = dlsym(RTLD_DEFAULT, "cuMemAlloc_v2");
+            return allocate ? cuInit(0) + allocate(&address, bytes) : -1;
+        }
+    """)
+    link = [f"-L{libraries.folder('cuda')}", "-l:libcuda.so.1"]
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "local.so", "local.c", *link], cwd=here.folder, check=True)
+    result = here.run("import ctypes; context(); assert ctypes.CDLL('./local.so').take(GiB) == 0", "--trace")
+    assert (result.code, result.gpu["traced_peak_bytes"]) == (0, GiB)

@@ -1,6 +1,7 @@
 """The tracer, driven by clients that we did not write, against the simulator's truth."""
 
 import functools
+import os
 import subprocess
 import sys
 import textwrap
@@ -28,9 +29,10 @@ def command(client):
         return [BUILT / "debug" / "cudarc-client"]
     if client == "linked":
         BUILT.mkdir(parents=True, exist_ok=True)
-        driver = libraries.folder("cuda") / "libcuda.so.1"
-        subprocess.run(["cc", "-o", BUILT / "linked", CLIENTS / "linked.c", driver], check=True)
-        return [BUILT / "linked"]
+        # Tests that run side by side must not write each other's program.
+        program, driver = BUILT / f"linked-{os.environ.get('PYTEST_XDIST_WORKER')}", libraries.folder("cuda")
+        subprocess.run(["cc", "-o", program, CLIENTS / "linked.c", f"-L{driver}", "-l:libcuda.so.1"], check=True)
+        return [program]
     return [sys.executable, CLIENTS / f"with_{client}.py"]
 
 

@@ -31,12 +31,11 @@ def _torch_counters() -> str | None:
 
 
 def _lacked_gpu_memory(error: BaseException) -> bool:
-    from ._harness.problem import is_out_of_memory
+    from ._harness.problem import is_out_of_gpu_memory
 
     # An exception's own code runs when it is put into words, and must not replace it with another.
     with contextlib.suppress(Exception):
-        on_host = type(error).__module__.startswith(("builtins", "numpy")) and isinstance(error, MemoryError)
-        return not on_host and "CPUAllocator" not in str(error) and is_out_of_memory(error)
+        return is_out_of_gpu_memory(error)
     return False
 
 

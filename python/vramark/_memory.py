@@ -130,6 +130,6 @@ def reset_memory() -> None:
         for entry in _nesting.outer():
             entry.block.mark(json.dumps({"torch": pytorch.counters()}))
         module.empty_cache()
-        for device in range(module.device_count()):
+        for device in pytorch.devices_in_use(module):
             module.reset_peak_memory_stats(device)
             module.reset_accumulated_memory_stats(device)

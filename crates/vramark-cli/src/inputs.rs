@@ -48,7 +48,12 @@ pub fn read_any(path: &Path, columns: Option<&str>) -> Result<Vec<Analysis>> {
             let summaries = vramark_core::saved::read(&file, file.metadata()?.len())?;
             Ok(summaries
                 .into_iter()
-                .map(|summary| Analysis { summary, timelines: Vec::new(), course: Default::default() })
+                .map(|summary| Analysis {
+                    summary,
+                    timelines: Vec::new(),
+                    course: Default::default(),
+                    enforcement: Default::default(),
+                })
                 .collect())
         }
         other => Ok(vec![other?]),

@@ -10,6 +10,7 @@ mod outputs;
 mod python;
 mod recorder;
 mod terminal;
+mod transcript;
 
 use clap::{CommandFactory, Parser};
 

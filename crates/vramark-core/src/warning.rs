@@ -42,6 +42,8 @@ pub enum Concern<'a> {
     PhasesDropped,
     Unfinished { who: String, phase: String },
     Untraced { gpu: String },
+    MuchOverhead { gpu: String, bytes: Bytes },
+    BriefPeak { gpu: String, peak: Bytes, at_most: Bytes },
     TracerFailed(&'a str),
     NotEnforced(String),
     Preallocation { gpu: String, framework: &'static str, setting: &'static str },
@@ -186,6 +188,20 @@ impl From<Concern<'_>> for Warning {
                 format!(
                     "On {gpu} the driver showed far more than was traced, so the report goes by the driver. Graphics, \
                      libraries loaded with RTLD_DEEPBIND and processes without LD_PRELOAD escape tracing."
+                ),
+            ),
+            Concern::MuchOverhead { gpu, bytes } => (
+                "untraced_memory",
+                format!(
+                    "On {gpu}, {bytes} of the peak was in no traced allocation. Kernels, stacks and graphs can take \
+                     that much. So can graphics and libraries loaded with RTLD_DEEPBIND, whose short peaks may be missed."
+                ),
+            ),
+            Concern::BriefPeak { gpu, peak, at_most } => (
+                "brief_peak",
+                format!(
+                    "PyTorch's counter shows a peak on {gpu} that came and went between two readings: at least {peak}, \
+                     and up to {at_most} with the context. `vramark run --trace` sees such peaks exactly."
                 ),
             ),
             Concern::TracerFailed(detail) => {

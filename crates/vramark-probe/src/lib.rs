@@ -2,6 +2,7 @@
 
 pub mod channel;
 pub mod cuda;
+mod frameworks;
 pub mod gpu;
 mod host;
 pub mod launcher;

@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-import maturin
+import maturin  # type: ignore[import-untyped]
 from maturin import (
     build_editable,
     build_sdist,
@@ -52,4 +52,4 @@ def build_wheel(
     # Where maturin fetches Rust, or is given a target or a profile, only build.rs knows how to build the command.
     if shutil.which("cargo") and not maturin.get_maturin_pep517_args(config_settings):
         os.environ["VRAMARK_BUILT_COMMAND"] = build_command()
-    return maturin.build_wheel(wheel_directory, config_settings, metadata_directory)
+    return str(maturin.build_wheel(wheel_directory, config_settings, metadata_directory))

@@ -3,15 +3,16 @@
 use std::env;
 
 use vramark_sim::config::Config;
-use vramark_sim::steering::Fault;
 use vramark_sim::put_text;
+use vramark_sim::steering::Fault;
 
 use crate::entry::*;
 
 /// The units in CUDA's order, after `CUDA_VISIBLE_DEVICES`.
 pub fn visible(config: &Config) -> Vec<usize> {
-    let mut gpus: Vec<usize> =
-        (0..config.gpus()).filter(|&gpu| matches!(config.units[gpu].steering.fault, None | Some(Fault::HangLists))).collect();
+    let mut gpus: Vec<usize> = (0..config.gpus())
+        .filter(|&gpu| matches!(config.units[gpu].steering.fault, None | Some(Fault::HangLists)))
+        .collect();
     if env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID") {
         gpus.sort_by_key(|&gpu| std::cmp::Reverse(config.units[gpu].speed));
     }
@@ -44,24 +45,24 @@ fn uuid_bytes(config: &Config, unit: usize) -> [u8; 16] {
 fn attribute_of(config: &Config, unit: usize, attribute: u32) -> i32 {
     let described = |name| config.units[unit].values.get(name).map_or(0, |&value| value as i32);
     match attribute {
-        1..=3 => 1024,     // threads in a block, and along its x and y
-        4 => 64,           // and along its z
+        1..=3 => 1024,      // threads in a block, and along its x and y
+        4 => 64,            // and along its z
         5 | 11 => i32::MAX, // blocks along a grid's x; the pitch of a copy
-        6 | 7 => 65_535,   // blocks along a grid's y and z
-        8 => 48 << 10,     // shared memory of a block
-        9 => 64 << 10,     // constant memory
-        10 => 32,          // threads in a warp
-        12 | 82 => 65_536, // registers of a block, and of a multiprocessor
-        14 => 512,         // alignment of textures
-        16 => 128,         // multiprocessors
+        6 | 7 => 65_535,    // blocks along a grid's y and z
+        8 => 48 << 10,      // shared memory of a block
+        9 => 64 << 10,      // constant memory
+        10 => 32,           // threads in a warp
+        12 | 82 => 65_536,  // registers of a block, and of a multiprocessor
+        14 => 512,          // alignment of textures
+        16 => 128,          // multiprocessors
         33 => config.pci_bus(unit) as i32,
-        38 => 72 << 20,    // L2 cache
-        39 => 1536,        // threads of a multiprocessor
+        38 => 72 << 20, // L2 cache
+        39 => 1536,     // threads of a multiprocessor
         75 => described("compute_major"),
         76 => described("compute_minor"),
-        81 => 100 << 10,   // shared memory of a multiprocessor
-        97 => 99 << 10,    // shared memory that a block can ask for
-        106 => 24,         // blocks of a multiprocessor
+        81 => 100 << 10, // shared memory of a multiprocessor
+        97 => 99 << 10,  // shared memory that a block can ask for
+        106 => 24,       // blocks of a multiprocessor
         // Unified addressing, managed memory, concurrent access to it, cooperative launches, virtual memory, pools.
         41 | 83 | 89 | 95 | 102 | 115 => 1,
         _ => 0,

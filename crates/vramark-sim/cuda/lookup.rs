@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use crate::entry::*;
 use crate::{
-    arrays, capture, contexts, devices, graphs, green, kernels, mappings, memory, pointers, pools, process, sharing, streams, unsupported,
+    arrays, capture, contexts, devices, graphs, green, kernels, mappings, memory, pointers, pools, process, sharing,
+    streams, unsupported,
 };
 
 const VERSION: i32 = 13000;

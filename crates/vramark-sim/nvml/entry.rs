@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
 use vramark_sim::config::{Config, Unit};
-use vramark_sim::steering::Fault;
 use vramark_sim::machine::{Machine, machine};
+use vramark_sim::steering::Fault;
 use vramark_sim::{now, pause, put, put_text};
 
 pub type Code = u32;

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use vramark_sim::steering::{Fault, Pids};
 use vramark_sim::pause;
+use vramark_sim::steering::{Fault, Pids};
 
 use crate::entry::*;
 
@@ -29,7 +29,8 @@ fn entries(gpu: &Gpu, kind: &str) -> Vec<(u32, u64, u32)> {
     let mut all = Vec::new();
     for unit in config.instances(gpu.number).into_iter().chain([gpu.number]) {
         let instance = config.units[unit].parent.map_or(u32::MAX, |_| unit as u32);
-        let made_up = config.units[unit].steering.processes.iter().filter(|entry| entry.lists.iter().any(|list| list == kind));
+        let made_up =
+            config.units[unit].steering.processes.iter().filter(|entry| entry.lists.iter().any(|list| list == kind));
         all.extend(made_up.map(|entry| (entry.pid, entry.bytes, instance)));
         if kind == "compute" {
             gpu.machine.note_listed(unit);

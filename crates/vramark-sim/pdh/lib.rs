@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use vramark_sim::steering::Counters;
 use vramark_sim::machine::{Machine, machine};
+use vramark_sim::steering::Counters;
 use vramark_sim::{pause, put};
 
 const MORE_DATA: u32 = 0x8000_07D2;

@@ -37,7 +37,11 @@ unsafe fn copy(to: usize, from: usize, bytes: usize) {
 
 fn set(address: usize, value: u8, bytes: usize) {
     let mut contents = CONTENTS.lock().unwrap();
-    if value == 0 || bytes > KEPT { contents.clear(address, bytes) } else { contents.write(address, &vec![value; bytes]) }
+    if value == 0 || bytes > KEPT {
+        contents.clear(address, bytes)
+    } else {
+        contents.write(address, &vec![value; bytes])
+    }
 }
 
 calls! {

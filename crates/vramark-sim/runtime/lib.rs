@@ -2,7 +2,7 @@
 //!
 //! Frameworks run their real allocators on it, but no kernel computes anything. It reaches the card only through the
 //! documented calls of `libcuda.so.1`, so it knows nothing of the machine's description, its faults or its steering.
-#![allow(non_snake_case, clippy::missing_safety_doc)]
+#![allow(non_snake_case, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
 #[macro_use]
 mod entry;

@@ -41,7 +41,8 @@ pub fn device_of(address: usize) -> Option<i32> {
 }
 
 fn attributes_of(address: usize) -> PointerAttributes {
-    let is_pinned = || PINNED.lock().unwrap().range(..=address).next_back().is_some_and(|(at, size)| address < at + size);
+    let is_pinned =
+        || PINNED.lock().unwrap().range(..=address).next_back().is_some_and(|(at, size)| address < at + size);
     let (kind, device, device_pointer, host_pointer) = match device_of(address) {
         Some(device) => (MemoryType::Device, device, address, 0),
         None if is_pinned() => (MemoryType::Host, 0, address, address),

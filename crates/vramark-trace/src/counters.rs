@@ -10,7 +10,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 /// Names the file.
 pub const VARIABLE: &CStr = c"VRAMARK_TRACE";
 /// Changes with the layout.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark2");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark3");
 
 pub const GPUS: usize = 64;
 pub const SLOTS: usize = 256;
@@ -43,6 +43,27 @@ pub enum Trouble {
     UnknownGpu,
     NoAnswer,
     NoState,
+}
+
+/// Why a process did not get memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Driver,
+    Limit,
+    /// The limit, for a context or a graph. Its size shows only once it is on the card, so it was there for a moment.
+    LimitAfterwards,
+    /// The process did not ask, having seen that the card is too small. The bytes are the size that it saw.
+    GaveUp,
+}
+
+impl Cause {
+    pub fn of(refusal: &Refusal) -> Self {
+        let number = refusal.cause.load(SeqCst);
+        [Self::Limit, Self::LimitAfterwards, Self::GaveUp]
+            .into_iter()
+            .find(|&cause| cause as u64 == number)
+            .unwrap_or(Self::Driver)
+    }
 }
 
 /// What one process has on one GPU.
@@ -88,7 +109,7 @@ pub struct Refusal {
     pub gpu: AtomicU64,
     pub bytes: AtomicU64,
     pub held: AtomicU64,
-    pub by_limit: AtomicU64,
+    pub cause: AtomicU64,
     /// Written last.
     pub pid: AtomicU64,
 }
@@ -110,6 +131,8 @@ pub struct Counters {
     /// Rises at the start and at the end of each of a slot's changes.
     pub begun: [AtomicU64; SLOTS],
     pub ended: [AtomicU64; SLOTS],
+    /// A process that is about to give memory back waits until vramark has checked its overhead, and set this to 0.
+    pub unchecked: [AtomicU64; SLOTS],
     pub refused: AtomicU64,
     pub refusals: [Refusal; REFUSALS],
     pub gpus: [Gpu; GPUS],
@@ -154,6 +177,7 @@ impl Counters {
             words.for_each(|word| word.store(0, SeqCst));
         }
         self.ended[slot].store(self.begun[slot].load(SeqCst), SeqCst);
+        self.unchecked[slot].store(0, SeqCst);
         self.pids[slot].store(0, SeqCst);
     }
 

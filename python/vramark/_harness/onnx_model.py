@@ -4,9 +4,12 @@ import functools
 import importlib
 import os
 import sys
+import tempfile
+from collections.abc import Callable
 from typing import Any
 
-from .problem import Problem, gist, is_out_of_memory
+from . import onnx_errors
+from .problem import Problem, gist
 from .timing import Call, Harness
 
 CUDA = "CUDAExecutionProvider"
@@ -21,18 +24,18 @@ def runtime() -> Any:
         raise Problem("bad_model", f"{sys.executable} cannot import onnxruntime ({gist(error)}); {remedy}") from None
 
 
-def _explain_load(path: str, error: Exception) -> Problem:
-    text = gist(error)
-    with open(path, "rb") as file:
-        if file.read(100).lstrip(b"\xef\xbb\xbf").startswith(b"version https://git-lfs"):
-            return Problem("bad_model", "it is a Git LFS pointer, not the model; fetch that with `git lfs pull`")
-    if is_out_of_memory(error):
-        return Problem("out_of_memory", f"it ran out of memory while loading: {text}")
-    if any(sign in text.lower() for sign in ("external", "no such file", "file_size", "does not exist")):
-        return Problem("bad_model", f"its external data is missing; put the weights' file beside it ({text})")
-    if "INVALID_PROTOBUF" in text or "graph was found" in text or os.path.getsize(path) == 0:
-        return Problem("bad_model", "it is not an ONNX model, or is cut short; export or download it again")
-    return Problem("bad_input", f"this ONNX Runtime cannot load it; try a newer one, or another opset ({text})")
+def _native_log(action: Callable[[], object]) -> list[str]:
+    """What ONNX Runtime writes to standard error meanwhile."""
+    with tempfile.TemporaryFile() as log:
+        original = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            action()
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+        log.seek(0)
+        return log.read().decode(errors="replace").splitlines()
 
 
 def load(job: dict[str, Any]) -> Any:
@@ -46,14 +49,16 @@ def load(job: dict[str, Any]) -> Any:
         getattr(ort, "preload_dlls", lambda: None)()
     options = ort.SessionOptions()
     options.intra_op_num_threads = job["threads"] or 0
+    providers = [(provider, settings if kind == "cuda" else {})]
+    create = functools.partial(ort.InferenceSession, job["path"], options, providers=providers, enable_fallback=0)
     try:
-        session = ort.InferenceSession(job["path"], options, providers=[(provider, settings if kind == "cuda" else {})])
+        session = create()
     except Exception as error:
-        raise _explain_load(job["path"], error) from None
+        raise onnx_errors.of_loading(job["path"], error) from None
     if provider not in session.get_providers():
-        raise Problem(
-            "cpu_fallback", "ONNX Runtime could not start CUDA and fell back to the CPU; run `vramark doctor`"
-        )
+        # It gives the reason only in its log. The first try was not listened to, since a crash would lose its words.
+        del session
+        raise onnx_errors.of_fallback(_native_log(create))
     session.disable_fallback()
     return session
 
@@ -93,9 +98,9 @@ def first_call(session: Any, job: dict[str, Any], harness: Harness) -> Call:
         try:
             harness.first(call := _prepare(session, feeds, job))
         except Exception as error:
-            if is_out_of_memory(error):
-                raise
-            refusal = refusal or f"it rejected the inputs {'; '.join(words)}: {gist(error)}"
+            if problem := onnx_errors.of_the_machine(error):
+                raise problem from None
+            refusal = refusal or f"it rejected the inputs {'; '.join(words)}: {onnx_errors.reason(error)}"
             continue
         notes.append(f"Inputs: {'; '.join(words) or 'none'}.")
         if job["io_binding"]:

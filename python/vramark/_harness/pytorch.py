@@ -1,5 +1,6 @@
 """PyTorch, only where the program has loaded it and has started its CUDA. Nothing here imports or starts either."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -16,40 +17,40 @@ def started() -> Any:
     return module if module and hasattr(module, "is_initialized") and module.is_initialized() else None
 
 
-def _read(module: Any, device: int) -> list[int]:
-    # Each of the four simple functions would build all the statistics again.
-    stats = module.memory_stats(device) if hasattr(module, "memory_stats") else {}
-    keys = [f"{kind}_bytes.all.{which}" for kind in ("allocated", "reserved") for which in ("current", "peak")]
-    if all(key in stats for key in keys):
-        return [int(stats[key]) for key in keys]
-    names = ["memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"]
-    return [int(getattr(module, name)(device)) for name in names]
+def devices_in_use(module: Any) -> list[int]:
+    """Those that have a context. Asking PyTorch about any other may give it one."""
+    driver = cuda.in_use()
+    return driver.active() if driver else list(range(module.device_count()))
+
+
+def _read(module: Any, device: int) -> dict[str, dict[str, int]]:
+    if not hasattr(module, "memory_stats_as_nested_dict"):
+        # Packages that put another accelerator in the place of `torch.cuda` need not have it.
+        return {
+            "allocated": {"now": module.memory_allocated(device), "peak": module.max_memory_allocated(device)},
+            "reserved": {"now": module.memory_reserved(device), "peak": module.max_memory_reserved(device)},
+        }
+    # Those functions each build this, and spend most of their time flattening it.
+    stats = module.memory_stats_as_nested_dict(device)
+    counts = {kind: stats[f"{kind}_bytes"]["all"] for kind in ("allocated", "reserved")}
+    return {kind: {"now": count["current"], "peak": count["peak"]} for kind, count in counts.items()}
 
 
 def counters() -> list[dict[str, Any]]:
     """The allocator's counters on each device that it has used."""
     found = []
-    try:
-        module = started()
-        driver = module and cuda.in_use()
-        for device in range(module.device_count() if module else 0):
-            allocated, most_allocated, reserved, most_reserved = _read(module, device)
-            if most_reserved or device == module.current_device():
-                found.append(
-                    {
-                        "ordinal": device,
-                        "uuid": driver.uuid(device) if driver else None,
-                        "allocated": {"now": allocated, "peak": most_allocated},
-                        "reserved": {"now": reserved, "peak": most_reserved},
-                    }
-                )
-    except Exception:
-        # A custom allocator keeps no statistics, and a forked child may not ask. Neither should stop the program.
-        pass
+    # A custom allocator keeps no statistics, and a forked child may not ask. Neither should stop the program.
+    with contextlib.suppress(Exception):
+        if module := started():
+            driver = cuda.in_use()
+            for device in devices_in_use(module):
+                read = _read(module, device)
+                if read["reserved"]["peak"] or device == module.current_device():
+                    found.append({"ordinal": device, "uuid": driver.uuid(device) if driver else None, **read})
     return found
 
 
-def stream() -> int:
-    """The stream that PyTorch's work goes to; otherwise the default one."""
+def stream(device: int | None) -> int:
+    """The stream that PyTorch's work goes to on a device, or on its current one; otherwise the default stream."""
     module = started()
-    return int(module.current_stream().cuda_stream) if module else 0
+    return int(module.current_stream(device).cuda_stream) if module else 0

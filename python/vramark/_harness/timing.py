@@ -53,6 +53,38 @@ def wait_for(result: object) -> bool:
     return bool(parts)
 
 
+def _waiting_for_result(call: Call) -> Call:
+    def call_and_wait() -> None:
+        for part in _waits_itself(call()):
+            part.block_until_ready()
+
+    return call_and_wait
+
+
+def _time_on_host(call: Call, count: int, times: list[int]) -> None:
+    now, keep = perf_counter_ns, times.append
+    for _ in itertools.repeat(None, count):
+        start = now()
+        call()
+        keep(now() - start)
+
+
+def _time_with_waits(call: Call, count: int, times: list[int], driver: cuda.Cuda) -> None:
+    now, contexts = perf_counter_ns, driver.contexts()
+    wait = driver.waiter(contexts)
+    for _ in itertools.repeat(None, count):
+        start = now()
+        call()
+        wait()
+        end = now()
+        # Looking for new contexts stays out of the time, unless there is one whose work has yet to be waited for.
+        if (found := driver.contexts()) != contexts:
+            contexts, wait = found, driver.waiter(found)
+            wait()
+            end = now()
+        times.append(end - start)
+
+
 @dataclasses.dataclass
 class Harness:
     mark: Mark
@@ -61,6 +93,8 @@ class Harness:
     clock: str
     #: The `bench` record, filled in as the work goes on.
     facts: dict[str, Any]
+    #: The GPU that CUDA events are to time. By default it is the one that the thread is using.
+    device: int | None = None
     times: list[int] = dataclasses.field(default_factory=list)
     _lazy_result: bool = False
 
@@ -108,7 +142,7 @@ class Harness:
                 raise
 
     def _timed(self, call: Call) -> None:
-        self.mark("lap", 0)
+        self._edge("lap", 0)
         times, start, done, step, lap, shown = self.times, perf_counter_ns(), 0.0, 1, 1, 0.0
         while done < 1:
             left = -(-(self.runs or MOST_RUNS) * lap // LAPS) - len(times)
@@ -121,35 +155,33 @@ class Harness:
             step = min(4 * count, max(1, round(count * 1e8 / elapsed)))
             if done * LAPS >= lap:
                 lap = int(done * LAPS) + 1
-                self.mark("lap", count)
+                self._edge("lap", count)
             if elapsed > shown + 1e8:
                 shown = elapsed
                 self.mark("progress", min(done, 1))
 
     def _time(self, call: Call, count: int, times: list[int], clock: str) -> None:
-        driver, now, keep = cuda.in_use(), perf_counter_ns, times.append
-        if clock == "cuda" and driver:
-            start, first = now(), len(times)
-            driver.time_with_events(self._waiting(call, None), pytorch.stream(), count, times)
-            wall = now() - start
-            if wall > 10 * sum(times[first:]) + count * 1e6:
-                self.facts["notes"] = [ELSEWHERE]
-            return
-        call = self._waiting(call, driver)
-        for _ in itertools.repeat(None, count):
-            start = now()
-            call()
-            keep(now() - start)
+        driver = cuda.in_use()
+        if self._lazy_result:
+            call = _waiting_for_result(call)
+        if driver is None:
+            _time_on_host(call, count, times)
+        elif clock == "cuda":
+            self._time_with_events(call, count, times, driver)
+        else:
+            _time_with_waits(call, count, times, driver)
 
-    def _waiting(self, call: Call, driver: cuda.Cuda | None) -> Call:
-        def call_and_wait() -> None:
-            result = call()
-            for part in _waits_itself(result) if self._lazy_result else ():
-                part.block_until_ready()
-            if driver:
-                driver.wait()
-
-        return call_and_wait if driver or self._lazy_result else call
+    def _time_with_events(self, call: Call, count: int, times: list[int], driver: cuda.Cuda) -> None:
+        context = driver.context_on(self.device)
+        if context is None and self.device is not None:
+            remedy = "check that it uses its device"
+            raise Problem("cpu_fallback", f"it was asked for cuda:{self.device} and never used that GPU; {remedy}")
+        if context is None:
+            raise cuda.CudaError('clock="cuda" needs a CUDA context, and the call made none; use the wall clock')
+        start, first = perf_counter_ns(), len(times)
+        driver.time_with_events(call, context, pytorch.stream(self.device), count, times)
+        if perf_counter_ns() - start > 10 * sum(times[first:]) + count * 1e6:
+            self.facts["notes"] = [ELSEWHERE]
 
     def report(self) -> None:
         for start in range(0, len(self.times), 10_000):

@@ -93,7 +93,9 @@ def _as_problem(error: BaseException, device: str) -> Problem:
 def main() -> None:
     job, mark = connect()
     facts = {"device": job["device"], "batch": job["batch"] or 1, "notes": []}
-    harness = Harness(mark, job["warmup"], job["runs"], "wall" if job["device"] == "cpu" else job["clock"], facts)
+    kind, _, number = job["device"].partition(":")
+    clock = "wall" if kind == "cpu" else job["clock"]
+    harness = Harness(mark, job["warmup"], job["runs"], clock, facts, int(number) if number else None)
     try:
         _benchmark(job, harness)
     except KeyboardInterrupt:

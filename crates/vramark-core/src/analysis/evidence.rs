@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::limit::{Enforcement, UnderLimit};
 use super::preallocation;
 use super::survey::{Hindsight, Survey};
 use super::tally::Tally;
@@ -90,15 +91,30 @@ impl Evidence<'_> {
         self.header.traced && self.tally.gpus[&slot].trace.fell_short()
     }
 
+    /// Nothing, if no limit was set.
+    fn under_limit(&self) -> impl Iterator<Item = UnderLimit<'_>> {
+        self.gpus.iter().filter_map(|(slot, gpu)| {
+            Some(UnderLimit {
+                limit: self.header.limit_bytes?,
+                gpu,
+                trace: &self.tally.gpus[slot].trace,
+                method: self.hindsight.methods[slot],
+                listed: self.hindsight.entries.get(slot).copied().unwrap_or_default(),
+            })
+        })
+    }
+
+    pub fn enforcement(&self) -> Enforcement {
+        if self.header.limit_bytes.is_some() && !self.survey.tracer_failures.is_empty() {
+            return Enforcement::Escaped;
+        }
+        self.under_limit().map(|gpu| gpu.enforcement()).max().unwrap_or_default()
+    }
+
     /// Why the limit did not hold, if it did not.
     fn loophole(&self) -> Option<String> {
-        let limit = self.header.limit_bytes?;
-        let on_gpu = self.gpus.iter().find_map(|(slot, gpu)| match self.tally.gpus[slot].trace.overshot(limit) {
-            _ if self.escaped(*slot) => Some(format!("some of the memory on {} was not traced", gpu.label())),
-            true => Some(format!("the program held {} on {}", gpu.peak_bytes?, gpu.label())),
-            false => None,
-        });
-        on_gpu.or(self.survey.tracer_failures.first().cloned())
+        self.header.limit_bytes?;
+        self.under_limit().find_map(|gpu| gpu.loophole()).or(self.survey.tracer_failures.first().cloned())
     }
 
     pub fn blind_spot(&self) -> Option<String> {
@@ -160,6 +176,9 @@ impl Evidence<'_> {
             Some(Method::DeviceDelta) if peak > Bytes::ZERO || (self.header.kind != Kind::Run && at_most > bare) => {
                 concerns.push(Concern::CardOnly { gpu: gpu.label() });
             }
+            _ if self.tally.gpus[&slot].missed_a_peak() && at_most > peak => {
+                concerns.push(Concern::BriefPeak { gpu: gpu.label(), peak, at_most });
+            }
             Some(Method::Process | Method::Inferred) if at_most > peak + BARE_CARD.max(peak.times(0.02)) => {
                 concerns.push(if unlisted > BARE_CARD {
                     Concern::Unlisted { gpu: gpu.label(), bytes: unlisted }
@@ -169,9 +188,15 @@ impl Evidence<'_> {
             }
             _ => {}
         }
-        concerns.extend(self.escaped(slot).then(|| Concern::Untraced { gpu: gpu.label() }));
+        let tally = &self.tally.gpus[&slot];
+        if self.escaped(slot) {
+            concerns.push(Concern::Untraced { gpu: gpu.label() });
+        } else if let (true, Some(bytes)) = (tally.trace.has_much_overhead(), gpu.overhead_bytes) {
+            concerns.push(Concern::MuchOverhead { gpu: gpu.label(), bytes });
+        }
         let command = self.header.command.as_deref().unwrap_or_default();
-        let likeness = preallocation::recognise(gpu, self.tally.gpus[&slot].step, self.header.limit_bytes, command);
+        let likeness =
+            preallocation::recognise(gpu, tally.step, self.header.limit_bytes, &self.survey.frameworks, command);
         concerns.extend(likeness.map(|(framework, setting)| Concern::Preallocation {
             gpu: gpu.label(),
             framework,

@@ -8,6 +8,7 @@ use super::ledger::{Ledger, Point};
 use super::shortage::Squeeze;
 use super::survey::{Claim, Hindsight};
 use super::timeline::Timeline;
+use super::torch_floor::TorchFloor;
 use super::traced::Trace;
 use crate::recording::List;
 use crate::{Bytes, Nanos};
@@ -41,6 +42,7 @@ pub struct GpuTally {
     pub others: usize,
     /// The most that the program took at once.
     pub step: Bytes,
+    pub torch_floor: TorchFloor,
     pub squeeze: Squeeze,
     pub trace: Trace,
     pub timeline: Timeline,
@@ -96,6 +98,11 @@ impl GpuTally {
         peaks.sort_by_key(|&(pid, bytes)| (std::cmp::Reverse(bytes), pid));
         peaks.truncate(MAX_PROCESSES);
         peaks
+    }
+
+    /// Whether PyTorch's counter shows more than the readings leave room for.
+    pub fn missed_a_peak(&self) -> bool {
+        self.torch_floor.missed.is_some_and(|missed| Some(missed.at_most) > self.at_most)
     }
 
     /// The most by which the card outgrew its lists.

@@ -157,13 +157,14 @@ impl Ledger {
             }
         }
         let total = list.total();
+        let [lower, higher] = [list.before.min(list.after), list.before.max(list.after)].map(Option::unwrap_or_default);
         next.remainder = match (next.card, &self.anchor) {
             (Some(card), _) => card - total,
             // The card moved meanwhile: the remainder is as it was, unless even the lower reading says it is more.
-            (None, anchor) => {
-                let lower = list.before.min(list.after).unwrap_or_default();
-                anchor.as_ref().map_or(Bytes::ZERO, |anchor| anchor.remainder).max(lower - total)
-            }
+            (None, Some(anchor)) => anchor.remainder.max(lower - total),
+            // With no earlier list, the reading that this one fits into tells.
+            (None, None) if lower < total => (higher - total).min(self.small),
+            (None, None) => lower - total,
         };
         if next.card.is_some() {
             let least = self.least_remainder.filter(|_| self.started).unwrap_or(next.remainder).min(next.remainder);
@@ -195,7 +196,8 @@ impl Ledger {
         let unknown = Anchor::default();
         let first = self.anchor.as_ref().or(next).unwrap_or(&unknown);
         let second = next.unwrap_or(first);
-        let least_remainder = self.least_remainder.unwrap_or_default();
+        let plausible = Some(first.remainder.min(second.remainder)).filter(|&remainder| remainder < BARE_CARD);
+        let least_remainder = self.least_remainder.or(plausible).unwrap_or_default();
         let most_remainder = first.remainder.max(second.remainder);
         let least_theirs: Bytes =
             first.others.iter().filter_map(|(pid, &bytes)| Some(bytes.min(*second.others.get(pid)?))).sum();
@@ -238,5 +240,26 @@ impl Ledger {
     /// Judges what is waiting without a second list.
     pub fn flush(&mut self) {
         self.settle(None);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recording::{Entry, Owner};
+
+    #[test]
+    fn the_drivers_share_is_not_the_programs_when_the_card_moved_during_the_first_list() {
+        let mut ledger = Ledger::new(Method::Process, &Identity::default(), true);
+        let own = Entry { pid: 1, bytes: Some(Bytes::mib(4396)), shared: None, owner: Owner::Tree };
+        let (before, after) = (Some(Bytes::mib(332)), Some(Bytes::mib(4428)));
+        ledger.list(
+            &List { t: Nanos::ZERO, gpu: 0, before, after, entries: vec![own], counters: None },
+            &Hindsight::default(),
+        );
+        ledger.card(Nanos::millis(1), Bytes::mib(1356));
+        ledger.flush();
+        let point = ledger.points.pop_back().unwrap();
+        assert_eq!((point.held, point.at_most), (Bytes::mib(1324), Bytes::mib(1324)));
     }
 }

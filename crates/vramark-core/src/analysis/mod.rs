@@ -6,6 +6,7 @@ mod evidence;
 mod gpu_tally;
 mod leak;
 mod ledger;
+mod limit;
 mod phases;
 mod preallocation;
 mod shortage;
@@ -15,6 +16,7 @@ mod tally;
 mod timeline;
 mod timing;
 mod torch;
+mod torch_floor;
 mod traced;
 mod verdict;
 mod wddm;
@@ -22,6 +24,7 @@ mod wddm;
 use std::io::{Read, Seek, Write};
 use std::sync::Arc;
 
+pub use limit::Enforcement;
 pub use spans::{Span, Spans};
 pub use survey::Survey;
 pub use timeline::{BUCKETS, Course, Range, Series, Timeline};
@@ -40,6 +43,7 @@ pub struct Analysis {
     /// One for each of the summary's GPUs.
     pub timelines: Vec<Timeline>,
     pub course: Course,
+    pub enforcement: Enforcement,
 }
 
 /// `budget` replaces the one that was recorded.
@@ -74,6 +78,7 @@ fn passes<S: Replay>(
     let evidence =
         Evidence { header: &header, damaged, survey: &survey, hindsight: &hindsight, tally: &tally, gpus: &gpus };
     let mut summary = evidence.summary();
+    let enforcement = evidence.enforcement();
     let log = remarks(recording);
     let blind_spot = log.as_ref().map_or_else(|| evidence.blind_spot(), |log| log.blind_spot());
     log.inspect(|log| log.amend(&mut summary, gpus.iter().map(|&(slot, _)| slot)));
@@ -98,7 +103,8 @@ fn passes<S: Replay>(
         verdict::judge(&mut summary, budget, blind_spot);
     }
     let timelines = tallies.into_iter().map(|gpu| gpu.timeline).collect();
-    Ok(Analysis { summary, timelines, course: Course { length: survey.span(), host: tally.host, spans } })
+    let course = Course { length: survey.span(), host: tally.host, spans };
+    Ok(Analysis { summary, timelines, course, enforcement })
 }
 
 fn add_findings(summary: &mut Summary, survey: &Survey, tallies: &[gpu_tally::GpuTally], phases: &phases::Phases) {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::ledger::Point;
 use super::phases::Phases;
-use crate::recording::{Entry, RefusedBy, Stop};
+use crate::recording::{Entry, Refusal, RefusedBy, Stop};
 use crate::summary::{Gpu, Shortage, Sign};
 use crate::{Bytes, Nanos};
 
@@ -29,6 +29,8 @@ pub struct Squeeze {
     /// What each neighbour held at the start, and the one that has grown most since.
     neighbours: HashMap<u32, Bytes>,
     grower: Option<(Bytes, u32)>,
+    /// The last request that was not met. Its size is 0 where that is unknown.
+    pub refusal: Option<Refusal>,
 }
 
 fn fullness(point: &Point) -> Bytes {
@@ -65,7 +67,7 @@ impl Squeeze {
 
     fn describe(&self, gpu: &Gpu, span: Nanos, phases: &Phases, limit: Option<Bytes>) -> Option<Shortage> {
         let fullest = self.recent.iter().find(|moment| moment.until.is_none_or(|until| until + DYING >= span))?;
-        let (Moment { point, phase, .. }, first, refusal) = (fullest, self.first?, gpu.refusals.last());
+        let (Moment { point, phase, .. }, first, refusal) = (fullest, self.first?, self.refusal);
         let held = refusal.map_or(point.held, |refusal| refusal.held_bytes);
         let limit = limit.filter(|_| refusal.is_some_and(|refusal| refusal.by == RefusedBy::Limit));
         let others_growth = others(point).zip(others(&first)).map(|(now, before)| now - before);
@@ -98,7 +100,7 @@ pub fn find(gpus: &mut [Gpu], squeezes: &[&Squeeze], stop: &Stop, span: Nanos, p
     let suspects = gpus.iter_mut().zip(squeezes).filter(|_| failed || said_so).filter_map(|(gpu, squeeze)| {
         let found = squeeze.describe(gpu, span, phases, limit)?;
         let share = gpu.capacity().zip(found.free_bytes).map(|(all, free)| 1.0 - free.0 as f64 / all.0.max(1) as f64);
-        let (refused, share) = (!gpu.refusals.is_empty(), share.unwrap_or(0.0));
+        let (refused, share) = (squeeze.refusal.is_some(), share.unwrap_or(0.0));
         // A program that never got on a GPU may have found no room for its context, if every GPU was full.
         let of_rank =
             found.rank.is_none_or(|rank| gpu.ranks.is_empty() || gpu.ranks.iter().any(|own| own.rank == rank));

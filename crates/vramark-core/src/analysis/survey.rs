@@ -1,10 +1,10 @@
 //! The first pass: who came and went, and so which entries were the program's and which method each GPU gets.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::wddm::Wddm;
 use crate::recording::{
-    BARE_CARD, Cause, Entry, Fault, Header, Identity, Kind, List, Owner, Place, Record, Source, Stop,
+    BARE_CARD, Cause, Entry, Fault, Framework, Header, Identity, Kind, List, Owner, Place, Record, Source, Stop,
 };
 use crate::summary::Method;
 use crate::{Bytes, Nanos};
@@ -42,6 +42,8 @@ pub struct GpuSurvey {
     first_traced: Option<u32>,
     several_traced: bool,
     escaped: bool,
+    /// Something that the limit refused was on the card for a moment.
+    took_back: bool,
     card: Option<Bytes>,
     /// The entries of the next list may have been there before the start.
     baseline_due: bool,
@@ -59,6 +61,7 @@ pub struct Survey {
     pub driver_version: Option<String>,
     pub driver_faults: Vec<Fault>,
     pub tracer_failures: Vec<String>,
+    pub frameworks: BTreeSet<Framework>,
     pub start: Option<Nanos>,
     pub stop: Option<Stop>,
     pub ended: bool,
@@ -133,7 +136,12 @@ impl Survey {
                     gpu.several_traced |= *gpu.first_traced.get_or_insert(pid) != pid;
                 }
             }
-            Record::Refused { gpu, .. } => _ = self.gpu(*gpu),
+            &Record::Refused { gpu, taken_back, .. } => {
+                let gpu = self.gpu(gpu);
+                gpu.took_back |= taken_back;
+                gpu.traced |= taken_back;
+            }
+            &Record::Loaded { framework } => _ = self.frameworks.insert(framework),
             Record::TracerFailed { detail } if self.tracer_failures.len() < 8 => {
                 self.tracer_failures.push(detail.clone())
             }
@@ -301,9 +309,10 @@ impl Survey {
 }
 
 impl GpuSurvey {
-    /// Whether all that the lists show beyond the tracer's figure is taken for dead processes' memory, slow to leave.
-    pub fn lists_linger(&self) -> bool {
-        self.several_traced && !self.escaped
+    /// Whether all that the driver shows beyond the tracer's figure is put down to memory that the program does not
+    /// have: that of dead processes, which is slow to leave, or what the limit took back.
+    pub fn driver_overstates(&self) -> bool {
+        (self.several_traced || self.took_back) && !self.escaped
     }
 
     fn lists_failed(&self) -> bool {

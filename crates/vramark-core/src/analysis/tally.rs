@@ -8,9 +8,9 @@ use super::ledger::{Ledger, Point};
 use super::phases::{Call, Level, Phases};
 use super::survey::{Hindsight, Survey};
 use super::timeline::{Series, Timeline};
-use super::timing::Timing;
+use super::timing::{Lap, Timing};
 use super::torch::{Counters, widen};
-use crate::recording::{Cause, Found, Kind, Record, Source, TorchDevice};
+use crate::recording::{Cause, Found, Kind, Record, Refusal, Source, TorchDevice};
 use crate::summary::{Gpu, Method, Process, RankPeak};
 use crate::{Bytes, Nanos};
 
@@ -129,8 +129,13 @@ impl<'a> Tally<'a> {
                 }
                 Some(Event::Traced { t: traced.t, slot: traced.gpu, totals: [traced.recent, traced.total] })
             }
-            (Record::Refused { refusal, .. }, Some(tally)) => {
-                tally.trace.refused(*refusal);
+            (&Record::Refused { refusal, taken_back, .. }, Some(tally)) => {
+                tally.trace.refused(refusal, taken_back);
+                tally.squeeze.refusal = Some(refusal);
+                None
+            }
+            (&Record::GaveUp { pid, held_bytes, by, .. }, Some(tally)) => {
+                tally.squeeze.refusal = Some(Refusal { bytes: Bytes::ZERO, held_bytes, pid, by });
                 None
             }
             _ => self.observe_program(record),
@@ -202,6 +207,9 @@ impl<'a> Tally<'a> {
     /// Takes events in order, up to the first reading that has not been judged yet.
     fn replay(&mut self) {
         while let Some(event) = self.held_up.pop_front() {
+            if matches!(event, Event::Start | Event::Enter { .. } | Event::Leave { .. } | Event::Lap(_) | Event::Stop) {
+                self.raise_to_torch();
+            }
             match event {
                 Event::Reading(slot) | Event::List(slot) => {
                     let ledger = self.gpus.get_mut(&slot).and_then(|gpu| gpu.ledger.as_mut());
@@ -240,7 +248,7 @@ impl<'a> Tally<'a> {
                 Event::Torch(devices) => {
                     self.phases.reach_torch(self.torch.read(&devices, self.replayed == Stage::Baseline))
                 }
-                Event::Lap(calls) => self.timing.laps.push((calls, self.held())),
+                Event::Lap(calls) => self.timing.laps.push(Lap { calls, held: self.held(), torch: self.torch.now() }),
                 Event::Traced { t, slot, totals } => {
                     let Some(gpu) = self.gpus.get_mut(&slot) else { continue };
                     let card = gpu.now.and_then(|now| now.card);
@@ -258,6 +266,20 @@ impl<'a> Tally<'a> {
         }
     }
 
+    /// At an edge, gives the open phases any peak that only PyTorch's counter saw. The tracer misses none.
+    fn raise_to_torch(&mut self) {
+        for (slot, gpu) in &mut self.gpus {
+            let survey = &self.survey.gpus[slot];
+            let reserved = survey.identity.uuid.as_ref().and_then(|uuid| self.torch.take_fresh(uuid));
+            let (Some(mut reserved), Some(now), false) = (reserved, gpu.now, survey.traced) else { continue };
+            // On Windows, what is beyond the card is in system memory.
+            reserved.peak = reserved.peak.map(|peak| peak.min(survey.identity.total.unwrap_or(peak)));
+            if let Some(missed) = gpu.torch_floor.edge(reserved, now) {
+                self.phases.reach(Some((missed.at_least, missed.at_most)));
+            }
+        }
+    }
+
     /// Where the tracer saw the program, the driver's readings count only for what its lists show beyond that.
     fn beside_trace(&mut self, slot: usize, point: Point) -> Point {
         let Some(GpuTally { trace, .. }) = self.gpus.get_mut(&slot).filter(|_| self.replayed != Stage::Baseline) else {
@@ -266,7 +288,7 @@ impl<'a> Tally<'a> {
         (trace.driver_peak, trace.driver_at_most) =
             (trace.driver_peak.max(point.held), trace.driver_at_most.max(point.at_most));
         let unsure =
-            self.hindsight.methods[&slot] == Some(Method::DeviceDelta) || self.survey.gpus[&slot].lists_linger();
+            self.hindsight.methods[&slot] == Some(Method::DeviceDelta) || self.survey.gpus[&slot].driver_overstates();
         let held = if unsure { trace.now } else { point.held.max(trace.now) };
         if self.survey.gpus[&slot].traced { Point { held, at_most: held, ..point } } else { point }
     }
@@ -294,6 +316,7 @@ impl<'a> Tally<'a> {
         gpu.step = gpu.step.max(gpu.now.map_or(Bytes::ZERO, |now| point.held - now.held));
         gpu.now = Some(point);
         gpu.start.get_or_insert(point.held);
+        gpu.torch_floor.sampled(point.held);
 
         // The tracer's figure moves ahead of the card's.
         let card =
@@ -313,11 +336,25 @@ impl<'a> Tally<'a> {
         self.phases.reach(Some((point.held, point.at_most)));
     }
 
+    /// Whether a PID with a peak belongs in the report. In a container, the driver and the tracer each have their own
+    /// number for a process, and only one of the two may.
+    fn names_a_process(&self, slot: usize, pid: u32) -> bool {
+        let (trace, method) = (&self.gpus[&slot].trace, self.hindsight.methods[&slot]);
+        let is_traced = trace.pids.contains(&pid);
+        match method {
+            _ if !self.survey.gpus[&slot].traced => matches!(method, Some(Method::Process | Method::Inferred)),
+            Some(Method::Inferred) if trace.fell_short() => !is_traced,
+            Some(Method::Process) if trace.fell_short() || trace.taken_back == Bytes::ZERO => true,
+            _ => is_traced,
+        }
+    }
+
     pub fn describe(&self, slot: usize) -> Gpu {
         let (tally, identity) = (&self.gpus[&slot], &self.survey.gpus[&slot].identity);
         let method = self.hindsight.methods[&slot].filter(|_| tally.peak.is_some());
         let by_lists = matches!(method, Some(Method::Process | Method::Inferred));
-        let peak = tally.peak.map(|peak| peak.held);
+        let (sampled, missed) = (tally.peak.map(|peak| peak.held), tally.torch_floor.missed);
+        let peak = sampled.max(missed.map(|missed| missed.at_least));
         let start = match (self.kind, method) {
             (Kind::Run, Some(_)) => Some(Bytes::ZERO),
             (_, Some(Method::DeviceDelta) | None) => None,
@@ -329,6 +366,11 @@ impl<'a> Tally<'a> {
             }
             _ if self.survey.gpus[&slot].interrupted(method) => None,
             _ => tally.now.map(|now| now.held),
+        };
+        let growth = match start {
+            Some(start) => peak.map(|peak| peak - start),
+            // The card's growth is all that was sampled, whereas PyTorch's counter includes what came before.
+            None => sampled.max(missed.map(|missed| missed.at_least - tally.torch_floor.at_start)),
         };
         let process = |(pid, peak_bytes)| Process {
             pid,
@@ -345,17 +387,17 @@ impl<'a> Tally<'a> {
             device_reserved_bytes: identity.reserved,
             method,
             peak_bytes: peak,
-            peak_at_most_bytes: tally.at_most,
-            peak_at_seconds: tally.peak.map(|peak| peak.t.seconds()),
+            peak_at_most_bytes: tally.at_most.max(missed.map(|missed| missed.at_most)),
+            peak_at_seconds: tally.peak.filter(|point| Some(point.held) == peak).map(|point| point.t.seconds()),
             start_bytes: start,
             end_bytes: end,
-            growth_bytes: peak.map(|peak| peak - start.unwrap_or_default()),
+            growth_bytes: growth,
             others_peak_bytes: by_lists.then_some(tally.others_peak),
             other_processes: by_lists.then_some(tally.others),
             processes: tally
                 .highest()
                 .into_iter()
-                .filter(|_| by_lists || self.survey.gpus[&slot].traced)
+                .filter(|&(pid, _)| self.names_a_process(slot, pid))
                 .map(process)
                 .collect(),
             torch: identity.uuid.as_ref().and_then(|uuid| self.torch.on(uuid)),

@@ -1,5 +1,6 @@
 //! A benchmark's statistics, and the signs that they should not be trusted.
 
+use super::torch::Totals;
 use crate::recording::{Bench, Record};
 use crate::summary::{Benchmark, Latency, Summary};
 use crate::warning::Concern;
@@ -16,8 +17,26 @@ const STEADY: [&str; 2] = ["warm-up", "timed calls"];
 pub struct Timing {
     bench: Option<Bench>,
     times: Vec<f64>,
-    /// How many calls had been timed, and what the program then held on all GPUs together.
-    pub laps: Vec<(u64, Option<Bytes>)>,
+    pub laps: Vec<Lap>,
+}
+
+/// A pause between timed calls: how many had been made, and what the program then held on all GPUs together.
+pub struct Lap {
+    pub calls: u64,
+    pub held: Option<Bytes>,
+    pub torch: Totals,
+}
+
+impl Lap {
+    /// The growth of PyTorch's tensors and of all that is outside its cache. The cache itself hides what it is given.
+    fn growth_since(&self, earlier: &Self) -> Option<f64> {
+        let change = |from: Bytes, to: Bytes| to.0 as f64 - from.0 as f64;
+        let cache = change(earlier.torch.reserved, self.torch.reserved);
+        let outside = change(earlier.held?, self.held?) - cache;
+        // Beside a neighbour, the driver's figure can lag behind a growing cache.
+        let outside = if cache > 0.0 { outside.max(0.0) } else { outside };
+        Some(change(earlier.torch.allocated, self.torch.allocated) + outside)
+    }
 }
 
 /// Interpolates between neighbours, as NumPy does by default.
@@ -58,13 +77,13 @@ impl Timing {
         let Some(bench) = &self.bench else { return };
         let latency = latency(&self.times);
         let growth = match (self.laps.first(), self.laps.last()) {
-            (Some(&(from, Some(first))), Some(&(to, Some(last)))) if to > from => {
-                Some((last.0 as f64 - first.0 as f64) / (to - from) as f64)
+            (Some(first), Some(last)) if last.calls > first.calls => {
+                last.growth_since(first).map(|growth| growth / (last.calls - first.calls) as f64)
             }
             _ => None,
         };
         let mut concerns = latency.map(|latency| self.doubts(latency)).unwrap_or_default();
-        let rises = self.laps.windows(2).filter(|pair| pair[1].1 > pair[0].1).count();
+        let rises = self.laps.windows(2).filter(|pair| pair[1].growth_since(&pair[0]) > Some(0.0)).count();
         concerns.extend(
             growth
                 .filter(|&growth| rises >= 2 && rises + 2 >= self.laps.len() && growth > 0.0)
@@ -149,5 +168,32 @@ pub fn set_speedups<'a>(summaries: impl IntoIterator<Item = &'a mut Summary>) {
         bench.speedup = Some(rate / base_rate);
         bench.speedup_uncertainty =
             spread.zip(base_spread).map(|(a, b)| if is_base { 0.0 } else { rate / base_rate * (a * a + b * b).sqrt() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn growth(from: [u64; 3], to: [u64; 3]) -> Option<f64> {
+        let lap = |[held, reserved, allocated]: [u64; 3]| Lap {
+            calls: 0,
+            held: Some(Bytes(held)),
+            torch: Totals { allocated: Bytes(allocated), reserved: Bytes(reserved) },
+        };
+        lap(to).growth_since(&lap(from))
+    }
+
+    #[test]
+    fn tensors_count_once_whether_or_not_the_cache_grows_for_them() {
+        assert_eq!(growth([1300, 1000, 100], [1300, 1000, 180]), Some(80.0));
+        assert_eq!(growth([1300, 1000, 990], [1400, 1100, 1070]), Some(80.0));
+        assert_eq!(growth([1300, 1000, 990], [1300, 1100, 1070]), Some(80.0));
+    }
+
+    #[test]
+    fn memory_outside_pytorch_adds_to_that() {
+        assert_eq!(growth([1300, 1000, 100], [1350, 1000, 180]), Some(130.0));
+        assert_eq!(growth([300, 0, 0], [250, 0, 0]), Some(-50.0));
     }
 }

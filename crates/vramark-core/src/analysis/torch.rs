@@ -45,10 +45,27 @@ pub fn widen(known: Option<Torch>, new: Option<Torch>) -> Option<Torch> {
     ))
 }
 
+/// PyTorch's reserved memory on one device.
+#[derive(Clone, Copy)]
+pub struct Reserved {
+    pub now: Bytes,
+    /// The least that it peaked at since the last edge. There is none at the start.
+    pub peak: Option<Bytes>,
+}
+
+/// What PyTorch has on all devices together.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub allocated: Bytes,
+    pub reserved: Bytes,
+}
+
 #[derive(Default)]
 pub struct Counters {
     /// For each of CUDA's devices, its latest reading and its figures so far.
     devices: BTreeMap<u8, (TorchDevice, Option<Torch>)>,
+    /// By UUID, the readings that no edge has taken yet.
+    fresh: BTreeMap<String, Reserved>,
     /// The highest that blocks in other processes found.
     pub elsewhere: Option<Torch>,
 }
@@ -59,14 +76,32 @@ impl Counters {
         let mut stretch = None;
         for device in devices {
             let (last, so_far) = self.devices.entry(device.ordinal).or_default();
-            if !baseline {
-                let new =
-                    Some(figures(between(last.allocated, device.allocated), between(last.reserved, device.reserved)));
-                (*so_far, stretch) = (widen(*so_far, new), widen(stretch, new));
+            let new = (!baseline)
+                .then(|| figures(between(last.allocated, device.allocated), between(last.reserved, device.reserved)));
+            *so_far = widen(*so_far, new);
+            stretch = widen(stretch, new);
+            if let Some(uuid) = &device.uuid {
+                let earlier = self.fresh.get(uuid).and_then(|earlier| earlier.peak);
+                let peak = earlier.max(new.map(|new| new.reserved_peak_bytes));
+                self.fresh.insert(uuid.clone(), Reserved { now: device.reserved.now, peak });
             }
             *last = device.clone();
         }
         stretch
+    }
+
+    /// The reserved memory on a GPU, if it has been read since this was last asked.
+    pub fn take_fresh(&mut self, uuid: &str) -> Option<Reserved> {
+        let own = self.fresh.keys().find(|own| uuid.ends_with(*own))?.clone();
+        self.fresh.remove(&own)
+    }
+
+    pub fn now(&self) -> Totals {
+        let latest = || self.devices.values().map(|(last, _)| last);
+        Totals {
+            allocated: latest().map(|device| device.allocated.now).sum(),
+            reserved: latest().map(|device| device.reserved.now).sum(),
+        }
     }
 
     pub fn overall(&self) -> Option<Torch> {

@@ -1,13 +1,15 @@
 //! What tracing adds to one GPU's figures, and when the driver's figure must be believed instead.
 
+use std::collections::HashSet;
+
 use crate::Bytes;
 use crate::recording::{Allocation, LARGEST_CONTEXT, Refusal, Traced};
 use crate::summary::{Gpu, Method};
 
 /// A driver's figure this far above the traced one is no rounding.
 const FAR: Bytes = Bytes::mib(256);
-/// Pools grow in steps, and kernels load late, so a limit may be overshot by this much.
-const OVERSHOOT: Bytes = Bytes::mib(64);
+/// Overhead has no ceiling. But this much of it in a process, if it is also most of the peak, is worth a word.
+const MUCH_OVERHEAD: Bytes = Bytes::mib(1024);
 const MAX_REFUSALS: usize = 256;
 
 #[derive(Default)]
@@ -16,14 +18,16 @@ pub struct Trace {
     peak: Bytes,
     total_peak: Bytes,
     managed_peak: Bytes,
+    total_at_most: Bytes,
     /// The total, as far as the events have been replayed.
     pub now: Bytes,
     largest: Vec<Allocation>,
     escaped: Bytes,
-    /// The first process seen, and whether there was another, whose memory may linger beside its successor's.
-    first_pid: Option<u32>,
-    several: bool,
+    /// The processes that the tracer saw hold memory.
+    pub pids: HashSet<u32>,
     refusals: Vec<Refusal>,
+    /// What the limit refused after it had been on the card for a moment.
+    pub taken_back: Bytes,
     /// The driver's own figures for the program.
     pub driver_peak: Bytes,
     pub driver_at_most: Bytes,
@@ -34,35 +38,59 @@ impl Trace {
         if !traced.largest.is_empty() {
             self.largest = traced.largest.clone();
         }
-        for &(pid, _) in &traced.processes {
-            self.several |= *self.first_pid.get_or_insert(pid) != pid;
-        }
+        self.pids.extend(traced.processes.iter().map(|&(pid, _)| pid));
         self.escaped = self.escaped.max(traced.escaped);
         // A block's records each cover only the stretch since the one before.
         self.peak = self.peak.max(traced.peak);
         self.total_peak = self.total_peak.max(traced.total_peak);
+        self.total_at_most = self.total_at_most.max(traced.total_at_most);
         self.managed_peak = self.managed_peak.max(traced.managed_peak);
     }
 
-    pub fn refused(&mut self, refusal: Refusal) {
-        self.refusals.extend((self.refusals.len() < MAX_REFUSALS).then_some(refusal));
+    pub fn refused(&mut self, refusal: Refusal, taken_back: bool) {
+        if self.refusals.len() < MAX_REFUSALS {
+            self.refusals.push(refusal);
+        }
+        // Older recordings do not mark a refused context, but only a context can be refused while nothing is held.
+        if taken_back {
+            self.taken_back = self.taken_back + refusal.bytes;
+        } else if refusal.held_bytes == Bytes::ZERO {
+            self.taken_back = self.taken_back.max(LARGEST_CONTEXT);
+        }
     }
 
     /// Whether the driver showed far more for the program than was traced.
     pub fn fell_short(&self) -> bool {
-        // A context is on the card for a moment before it is refused.
-        let refused =
-            if self.total_peak == Bytes::ZERO && !self.refusals.is_empty() { LARGEST_CONTEXT } else { Bytes::ZERO };
-        let excess = self.driver_peak - self.total_peak - self.managed_peak - refused;
+        let excess = self.driver_peak - self.total_peak - self.managed_peak - self.taken_back;
+        let saw_nothing = self.pids.is_empty() && self.refusals.is_empty();
+        // With several processes, a dead one's memory may linger beside its successor's.
         self.escaped > Bytes::ZERO
-            || (excess > FAR && (!self.several || self.total_peak == Bytes::ZERO))
-            || (self.first_pid.is_none() && self.refusals.is_empty() && self.driver_peak >= Bytes::mib(32))
+            || (excess > FAR && self.pids.len() <= 1)
+            || (saw_nothing && self.driver_peak >= Bytes::mib(32))
     }
 
-    pub fn overshot(&self, limit: Bytes) -> bool {
-        self.total_peak > limit + OVERSHOOT + self.managed_peak
+    /// Whether that is because of a process that the tracer never saw, and not for overhead that it found too late.
+    /// `listed` is how many of the program's processes the driver listed.
+    pub fn missed_a_process(&self, listed: usize) -> bool {
+        self.fell_short() && (self.escaped > Bytes::ZERO || self.pids.is_empty() || listed > self.pids.len())
     }
 
+    pub fn has_much_overhead(&self) -> bool {
+        let overhead = self.total_peak - self.peak - self.managed_peak;
+        overhead > self.peak.times(2.0) && overhead > MUCH_OVERHEAD.times(self.pids.len() as f64)
+    }
+
+    /// The most that the total was, if all the growth that may be late overhead is that.
+    pub fn with_late_overhead(&self, method: Option<Method>) -> Bytes {
+        let late = match method {
+            // Nothing follows a context's growth here but the card's own.
+            Some(Method::DeviceDelta) if self.pids.len() == 1 => self.driver_peak - self.taken_back,
+            _ => self.total_at_most.min(self.driver_at_most),
+        };
+        self.total_peak.max(late)
+    }
+
+    /// `gpu` has the figures that the driver's readings gave.
     pub fn describe(&self, gpu: &mut Gpu, context_known: bool) {
         let Self { peak, total_peak, managed_peak, .. } = *self;
         gpu.refusals = self.refusals.clone();
@@ -76,9 +104,10 @@ impl Trace {
         let trusted = !self.fell_short() || gpu.method == Some(Method::DeviceDelta);
         let most = gpu.peak_bytes.unwrap_or_default().max(total_peak);
         gpu.overhead_bytes = context_known.then_some(most - peak);
-        gpu.peak_at_most_bytes = Some(match (self.fell_short() || !context_known, gpu.method) {
-            (true, _) => most.max(self.driver_at_most),
-            _ => most + managed_peak,
+        gpu.peak_at_most_bytes = Some(if self.fell_short() || !context_known {
+            most.max(self.driver_at_most)
+        } else {
+            (most + managed_peak).max(self.with_late_overhead(gpu.method))
         });
         gpu.method = if trusted { Some(Method::Traced) } else { gpu.method.or(Some(Method::Traced)) };
     }

@@ -49,7 +49,9 @@ pub struct Traced {
     pub peak: Bytes,
     pub total_peak: Bytes,
     pub managed_peak: Bytes,
-    /// What the driver's latest list showed beyond the traced bytes and any likely overhead.
+    /// The highest that the total can have been, had overhead that was found late been there all along.
+    pub total_at_most: Bytes,
+    /// What the driver's latest list showed for processes that the tracer did not see.
     pub escaped: Bytes,
     /// These two are given only when they change: the largest allocations at the peak, and processes' own peaks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -79,6 +81,18 @@ pub struct Refusal {
 pub enum RefusedBy {
     Limit,
     Driver,
+}
+
+/// The frameworks that take a fixed share of a card.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Framework {
+    Jax,
+    TensorFlow,
+    Vllm,
+    /// One that a later version recorded.
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::inside::{Bench, Caller, Found, Place, Refusal, TorchDevice, Traced};
+use super::inside::{Bench, Caller, Found, Framework, Place, Refusal, RefusedBy, TorchDevice, Traced};
 use crate::{Bytes, Nanos};
 
 /// A card that holds no more than this has no CUDA context on it: real cards exceed the sum of their
@@ -161,6 +161,21 @@ pub enum Record {
         t: Nanos,
         gpu: usize,
         refusal: Refusal,
+        /// It was on the card for a moment first, as a context must be to show its size.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        taken_back: bool,
+    },
+    /// A process wanted more than the whole card that it was shown, and so did not ask for it.
+    GaveUp {
+        t: Nanos,
+        gpu: usize,
+        pid: u32,
+        held_bytes: Bytes,
+        by: RefusedBy,
+    },
+    /// A member of the tree has a framework's libraries loaded.
+    Loaded {
+        framework: Framework,
     },
     TracerFailed {
         detail: String,
@@ -200,7 +215,7 @@ impl Record {
             | Self::Sensors { gpu, .. } => Some(*gpu),
             Self::Fault(fault) => fault.gpu,
             Self::Traced(traced) => Some(traced.gpu),
-            Self::Refused { gpu, .. } => Some(*gpu),
+            Self::Refused { gpu, .. } | Self::GaveUp { gpu, .. } => Some(*gpu),
             _ => None,
         }
     }

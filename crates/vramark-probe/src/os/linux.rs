@@ -89,6 +89,15 @@ pub fn uses_gpu(pid: u32) -> Option<bool> {
     Some(["/libcuda.", "/dev/nvidia", "/libnvidia-gl", "_nvidia.so"].iter().any(|sign| maps.contains(sign)))
 }
 
+/// The shared libraries that a process has loaded, each with its whole path.
+pub fn libraries(pid: u32) -> Vec<String> {
+    let maps = read(&format!("/proc/{pid}/maps")).unwrap_or_default();
+    let paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+    let mut libraries: Vec<String> = paths.filter(|path| path.contains(".so")).map(String::from).collect();
+    libraries.dedup();
+    libraries
+}
+
 fn kibibytes(text: &str, key: &str) -> Option<Bytes> {
     let value: u64 = text.split_once(key)?.1.split_whitespace().next()?.parse().ok()?;
     Some(Bytes(value << 10))

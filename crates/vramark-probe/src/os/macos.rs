@@ -104,6 +104,10 @@ pub fn available_memory() -> Option<Bytes> {
     None
 }
 
+pub fn libraries(_: u32) -> Vec<String> {
+    Vec::new()
+}
+
 pub fn uses_gpu(_: u32) -> Option<bool> {
     None
 }

@@ -10,6 +10,7 @@ use vramark_core::{Bytes, Nanos};
 use super::asking::Topic;
 use super::opening::Opening;
 use super::{Edge, Pace, Sink};
+use crate::frameworks::Lookout;
 use crate::gpu::Device;
 use crate::now;
 use crate::planner::{Call, Planner};
@@ -82,6 +83,7 @@ pub struct State {
     pub devices: BTreeMap<usize, Arc<dyn Device>>,
     pub known: BTreeMap<u32, Known>,
     pub host_bytes: Option<Bytes>,
+    pub frameworks: Lookout,
     pub subscribers: BTreeMap<u64, Subscriber>,
     next_id: u64,
     /// When somebody last had a use for the threads.
@@ -135,12 +137,15 @@ impl State {
     pub fn snapshot(&self) -> impl Iterator<Item = Record> {
         let named =
             self.known.iter().filter_map(|(&pid, known)| Some(Record::Process { pid, name: known.name.clone()? }));
-        self.opening.records.iter().cloned().chain(named).chain(self.planner.snapshot())
+        let loaded = self.frameworks.found.iter().map(|&framework| Record::Loaded { framework });
+        self.opening.records.iter().cloned().chain(named).chain(loaded).chain(self.planner.snapshot())
     }
 
     pub fn publish(&mut self, record: &Record) {
-        if let Record::Host { bytes, .. } = record {
-            self.host_bytes = Some(*bytes);
+        match *record {
+            Record::Host { bytes, .. } => self.host_bytes = Some(bytes),
+            Record::Card { gpu, used, .. } => self.frameworks.card(gpu, used),
+            _ => {}
         }
         self.subscribers.values_mut().for_each(|subscriber| subscriber.sink.record(record));
     }

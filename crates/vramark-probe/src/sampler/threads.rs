@@ -11,7 +11,7 @@ use super::state::{Known, State, Thread};
 use crate::gpu::{Failure, Listed, Processes};
 use crate::planner::{Answer, Call, Step};
 use crate::tree::Root;
-use crate::{launcher, now, spawn};
+use crate::{frameworks, launcher, now, spawn};
 
 /// With nobody to serve, the threads make no call, and after this long they end.
 const LINGER: Nanos = Nanos::millis(200);
@@ -65,6 +65,9 @@ impl Sampler {
             }
             let step = state.planner.next(now());
             state.drain();
+            if state.frameworks.due {
+                self.chores.notify_one();
+            }
             match step {
                 Step::Call(gpu, call) if !self.call(&mut state, gpu, call) => return,
                 Step::Call(..) => {}
@@ -150,6 +153,18 @@ impl Sampler {
         }
     }
 
+    fn look_for_frameworks(&self, state: &mut MutexGuard<State>) {
+        let loaded: Vec<_> = MutexGuard::unlocked(state, || {
+            let members = self.tree.lock().living(false);
+            members.into_iter().flat_map(frameworks::loaded_by).collect()
+        });
+        for framework in loaded {
+            if state.frameworks.found.insert(framework) {
+                state.publish(&Record::Loaded { framework });
+            }
+        }
+    }
+
     fn keep_house(self: &Arc<Self>) {
         let mut state = self.state.lock();
         let (mut pause, mut host_due, mut cost, mut woke) = (EARLY_HOST_PERIOD, Nanos::ZERO, Nanos::ZERO, now());
@@ -163,6 +178,9 @@ impl Sampler {
             // After a suspension of the whole process, a call that seems old has had no chance to return.
             if now() < std::mem::replace(&mut woke, now()) + HUNG {
                 self.watchdog(&mut state);
+            }
+            if std::mem::take(&mut state.frameworks.due) && !state.planner.cards_only {
+                self.look_for_frameworks(&mut state);
             }
             let start = now();
             state.heartbeat(start);

@@ -8,6 +8,7 @@ mod own;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 use vramark_core::recording::{Allocation, Record, Refusal, RefusedBy, Traced, uuid_text};
 use vramark_core::{Bytes, Nanos};
-use vramark_trace::counters::{KINDS, REFUSALS, SLOTS, TROUBLES, VARIABLE};
+use vramark_trace::counters::{Cause, KINDS, REFUSALS, SLOTS, TROUBLES, VARIABLE};
 
 use self::files::CountersFile;
 use self::overhead::{Overheads, View, Views};
@@ -46,6 +47,8 @@ struct Told {
     peaks: HashMap<(usize, usize), (u64, u64)>,
     /// For each slot, its count of changes, and when that was first seen.
     changes: Vec<(u64, Nanos)>,
+    /// For each GPU, what the counters did not account for when overheads were last checked.
+    rest_of_cards: HashMap<usize, Option<Bytes>>,
     ranked: HashSet<u32>,
     refusals: usize,
     troubles: u64,
@@ -109,9 +112,11 @@ impl Tracer {
         found.map(|(&number, view)| (number, view.clone()))
     }
 
-    /// Records what has changed, and measures the contexts that wait for it.
+    /// Records what has changed, and measures the overhead of the processes that wait for it.
     pub fn poll(&self, tap: &Tap) {
         let (counters, told) = (self.file.counters(), &mut *self.told.lock());
+        let unchecked: Vec<usize> =
+            counters.slots().filter(|&slot| counters.unchecked[slot].load(SeqCst) != 0).collect();
         for slot in counters.slots() {
             let count = counters.begun[slot].load(SeqCst) + counters.ended[slot].load(SeqCst);
             if told.changes[slot].0 != count {
@@ -125,29 +130,61 @@ impl Tracer {
             crate::launcher::place_of(pid).inspect(|&place| tap.write(&Record::Rank { pid, place }));
         }
         counters.slots().filter(|&slot| counters.pids[slot].load(SeqCst) != 0).for_each(|slot| self.file.bury(slot));
+        if !unchecked.is_empty() {
+            self.look_for_late_overhead(gpus.clone(), told, tap);
+        }
         for (gpu, peaks) in gpus.zip(peaks) {
             self.welcome_contexts(gpu, told, tap);
-            self.record_gpu(gpu, peaks, told, tap);
+            self.record_gpu(gpu, peaks, &unchecked, told, tap);
         }
-        let count = (counters.refused.load(SeqCst) as usize).min(REFUSALS);
-        for refusal in
-            counters.refusals[told.refusals..count].iter().take_while(|refusal| refusal.pid.load(SeqCst) != 0)
-        {
-            told.refusals += 1;
-            let [bytes, held_bytes] = [&refusal.bytes, &refusal.held].map(|word| Bytes(word.load(SeqCst)));
-            let by = if refusal.by_limit.load(SeqCst) != 0 { RefusedBy::Limit } else { RefusedBy::Driver };
-            if let Some((gpu, _)) = self.view(refusal.gpu.load(SeqCst) as usize % counters.gpus.len()) {
-                tap.write(&Record::Refused {
-                    t: now(),
-                    gpu,
-                    refusal: Refusal { bytes, held_bytes, pid: refusal.pid.load(SeqCst) as u32, by },
-                });
-            }
+        for slot in unchecked {
+            counters.unchecked[slot].store(0, SeqCst);
         }
+        self.record_refusals(told, tap);
         let troubles = counters.troubles.load(SeqCst);
         let new = troubles & !std::mem::replace(&mut told.troubles, troubles);
         for (_, detail) in TROUBLES.iter().enumerate().filter(|(bit, _)| new >> bit & 1 != 0) {
             tap.write(&Record::TracerFailed { detail: (*detail).into() });
+        }
+    }
+
+    fn record_refusals(&self, told: &mut Told, tap: &Tap) {
+        let counters = self.file.counters();
+        let count = (counters.refused.load(SeqCst) as usize).min(REFUSALS);
+        for noted in counters.refusals[told.refusals..count].iter().take_while(|noted| noted.pid.load(SeqCst) != 0) {
+            told.refusals += 1;
+            let Some((gpu, _)) = self.view(noted.gpu.load(SeqCst) as usize % counters.gpus.len()) else { continue };
+            let [bytes, held_bytes] = [&noted.bytes, &noted.held].map(|word| Bytes(word.load(SeqCst)));
+            let (t, pid, cause) = (now(), noted.pid.load(SeqCst) as u32, Cause::of(noted));
+            let by = match cause {
+                Cause::Limit | Cause::LimitAfterwards => RefusedBy::Limit,
+                Cause::GaveUp if bytes.0 == counters.limit.load(SeqCst) => RefusedBy::Limit,
+                Cause::GaveUp | Cause::Driver => RefusedBy::Driver,
+            };
+            tap.write(&if cause == Cause::GaveUp {
+                Record::GaveUp { t, gpu, pid, held_bytes, by }
+            } else {
+                let refusal = Refusal { bytes, held_bytes, pid, by };
+                Record::Refused { t, gpu, refusal, taken_back: cause == Cause::LimitAfterwards }
+            });
+        }
+    }
+
+    /// How much of a card the counters do not account for.
+    fn rest_of_card(&self, gpu: usize) -> Option<Bytes> {
+        Some(self.view(gpu)?.1.card? - Bytes(self.file.counters().sums(gpu).total))
+    }
+
+    /// Reads the cards while a process stands still, and takes a list only if one has moved for no traced reason.
+    fn look_for_late_overhead(&self, gpus: Range<usize>, told: &mut Told, tap: &Tap) {
+        tap.look(Edge::Cards);
+        let mut moved = false;
+        for gpu in gpus {
+            let rest = self.rest_of_card(gpu);
+            moved |= rest.is_none() || told.rest_of_cards.insert(gpu, rest) != Some(rest);
+        }
+        if moved {
+            tap.look(if self.limited { Edge::Last } else { Edge::Eager });
         }
     }
 
@@ -178,18 +215,25 @@ impl Tracer {
             if !measured && (view.is_some() || self.limited || self.views.lock().gpus.is_empty()) {
                 counters.report(vramark_trace::counters::Trouble::NoAnswer);
             }
+            told.rest_of_cards.insert(gpu, self.rest_of_card(gpu));
             counters.gpus[gpu].cells[slot].unmeasured.store(0, SeqCst);
         }
     }
 
-    fn record_gpu(&self, index: usize, processes: Vec<(u32, Bytes)>, told: &mut Told, tap: &Tap) {
+    /// `paused` has the slots that have stood still since the card was last read.
+    fn record_gpu(&self, index: usize, processes: Vec<(u32, Bytes)>, paused: &[usize], told: &mut Told, tap: &Tap) {
         let (counters, Some((number, view))) = (self.file.counters(), self.view(index)) else { return };
         let (gpu, (last, overheads)) = (&counters.gpus[index], told.gpus.entry(index).or_default());
         let quiet_since = |slot: usize| {
             let (begun, ended, (count, since)) =
                 (counters.begun[slot].load(SeqCst), counters.ended[slot].load(SeqCst), told.changes[slot]);
+            // However old the list, it shows a paused process as it is if the card has not moved since.
+            let since = if paused.contains(&slot) && view.list_is_current() { Nanos::ZERO } else { since };
             (begun == ended && begun + ended == count).then_some(since)
         };
+        if !paused.is_empty() {
+            overheads.checked = None;
+        }
         let escaped = overheads.follow(counters, index, &view, quiet_since).unwrap_or_default();
         let [peak, total_peak, managed_peak] =
             [&gpu.peak, &gpu.total_peak, &gpu.managed_peak].map(|word| Bytes(word.load(SeqCst)));
@@ -213,6 +257,7 @@ impl Tracer {
             recent,
             peak,
             total_peak,
+            total_at_most: overheads.total_at_most,
             managed_peak,
             escaped,
             largest: largest.map(allocation).collect(),

@@ -1,6 +1,6 @@
 //! What the driver shows beyond the traced bytes: the context, kernels and rounding, which no hook sees.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -15,7 +15,7 @@ const HISTORY: usize = 8192;
 #[derive(Clone, Default)]
 pub struct View {
     pub uuid: Option<String>,
-    card: Option<Bytes>,
+    pub card: Option<Bytes>,
     list: Option<List>,
     /// These go by the numbers of the readings: the card's changes, each PID's first listing, and the command's start.
     cards: Arc<VecDeque<(u64, Bytes)>>,
@@ -24,6 +24,10 @@ pub struct View {
 }
 
 impl View {
+    pub fn list_is_current(&self) -> bool {
+        self.card.is_some() && self.list.as_ref().and_then(List::card) == self.card
+    }
+
     /// How much the card has grown since a reading. `None` if it has not: a neighbour's leaving has hidden the growth.
     fn growth(&self, since: u64) -> Option<Bytes> {
         let before = self.cards.iter().rfind(|&&(reading, _)| reading <= since.max(self.start))?;
@@ -67,8 +71,13 @@ pub struct Overheads {
     listed_as: HashMap<usize, (u64, u32)>,
     /// The size of the last context that was measured.
     pub usual: Option<Bytes>,
+    /// Overhead that is found late may have been there at the peak of what was allocated. This is the two together.
+    pub total_at_most: Bytes,
+    /// The processes that the tracer has seen make a context.
+    welcomed: HashSet<u32>,
     remainder: Option<Bytes>,
-    checked: Option<Nanos>,
+    /// The time of the last list that was followed.
+    pub checked: Option<Nanos>,
 }
 
 impl Overheads {
@@ -106,14 +115,14 @@ impl Overheads {
     pub fn welcome(&mut self, counters: &Counters, gpu: usize, slot: usize, view: &View) -> bool {
         let cell = &counters.gpus[gpu].cells[slot];
         let (held, known) = (Bytes(cell.held.load(SeqCst)), Bytes(cell.overhead.load(SeqCst)));
+        self.welcomed.insert(counters.pids[slot].load(SeqCst) as u32);
         // Only the first context is sure of a list of its own. An older list serves if the card has not moved since.
-        let is_first = self.usual.is_none();
-        let is_current = |list: &List| is_first || (view.card.is_some() && list.card() == view.card);
+        let list_serves = self.usual.is_none() || view.list_is_current();
         let listed = self
             .entry(counters, gpu, slot, view)
             .and_then(|entry| entry.bytes)
             .map(|bytes| bytes - held)
-            .filter(|&bytes| bytes > known && view.list.as_ref().is_some_and(is_current));
+            .filter(|&bytes| bytes > known && list_serves);
         // Without a figure for the process, the card's growth serves, the first time. Contexts made together share it.
         let grown = || {
             let waiting =
@@ -128,7 +137,7 @@ impl Overheads {
         true
     }
 
-    /// Follows later changes, from a list during which nothing moved. Returns the memory that seems to have escaped.
+    /// Follows later changes, from a list during which nothing moved. Returns what processes hold that escaped tracing.
     pub fn follow(
         &mut self,
         counters: &Counters,
@@ -148,7 +157,6 @@ impl Overheads {
             })
         };
         let margin = if list.card().is_some_and(steady) { Nanos::ZERO } else { Nanos::millis(100) };
-        let mut escaped = Bytes::ZERO;
         for slot in counters.slots() {
             let cell = &counters.gpus[gpu].cells[slot];
             let (before, held, contexts) =
@@ -160,29 +168,24 @@ impl Overheads {
             else {
                 continue;
             };
-            if is_quiet() && cell.overhead.compare_exchange(before, (bytes - held).0, SeqCst, SeqCst).is_ok() {
-                // An unchanged overhead is in the peak already, unless its context is about to be refused.
-                if (bytes - held).0 > before {
-                    counters.gpus[gpu].total_peak.fetch_max(counters.sums(gpu).total, SeqCst);
-                }
-                escaped = escaped
-                    + (bytes
-                        - held.times(1.05)
-                        - Bytes(cell.managed.load(SeqCst))
-                        - LARGEST_CONTEXT.times(contexts as f64));
+            let stored = is_quiet() && cell.overhead.compare_exchange(before, (bytes - held).0, SeqCst, SeqCst).is_ok();
+            // An unchanged overhead is in the peak already, unless its context is about to be refused.
+            if stored && (bytes - held).0 > before {
+                let (sums, peak) = (counters.sums(gpu), counters.gpus[gpu].peak.load(SeqCst));
+                counters.gpus[gpu].total_peak.fetch_max(sums.total, SeqCst);
+                self.total_at_most = self.total_at_most.max(Bytes(peak) + Bytes(sums.total - sums.held));
             }
         }
-        let unknown = |entry: &&Entry| {
-            entry.owner == Owner::Tree && self.listed_as.values().all(|&(_, listed)| listed != entry.pid)
+        let is_making_a_context = |pid: u32| {
+            let slot = counters.slots().find(|&slot| counters.pids[slot].load(SeqCst) == u64::from(pid));
+            slot.is_some_and(|slot| {
+                counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0
+                    || quiet_since(slot).is_none_or(|since| since > list.t)
+            })
         };
-        Some(
-            list.entries
-                .iter()
-                .filter(unknown)
-                .filter_map(|entry| entry.bytes)
-                .map(|bytes| bytes - LARGEST_CONTEXT)
-                .sum::<Bytes>()
-                + escaped,
-        )
+        let untraced = list.entries.iter().filter(|entry| {
+            entry.owner == Owner::Tree && !self.welcomed.contains(&entry.pid) && !is_making_a_context(entry.pid)
+        });
+        Some(untraced.filter_map(|entry| entry.bytes).map(|bytes| bytes - LARGEST_CONTEXT).sum())
     }
 }

@@ -10,7 +10,7 @@ use super::pools::Pools;
 use super::process::Process;
 use super::sys;
 use super::virtual_memory::Virtual;
-use crate::counters::{Kind, LARGEST};
+use crate::counters::{Cause, Kind, LARGEST};
 
 /// A kind, and the address or handle that the driver gave. Managed memory is found under `Plain`, as it is freed alike.
 pub type Key = (Kind, u64);
@@ -68,6 +68,9 @@ impl Process {
     pub fn note_peak(&self, index: usize) {
         let own = self.cell(index);
         let total = own.held.load(Relaxed).saturating_add(own.overhead.load(Relaxed));
+        if total > own.peak.load(Relaxed) && self.is_limited() {
+            self.has_new_peak.store(true, Relaxed);
+        }
         for (peak, now) in [(&own.peak, total), (&own.recent[0], own.held.load(Relaxed)), (&own.recent[1], total)] {
             if now > peak.load(Relaxed) {
                 peak.fetch_max(now, Relaxed);
@@ -124,12 +127,12 @@ impl Process {
     }
 
     /// Notes a refusal, and returns the code for it.
-    pub fn refuse(&self, gpu: usize, bytes: u64, by_limit: bool) -> u32 {
+    pub fn refuse(&self, gpu: usize, bytes: u64, cause: Cause) -> u32 {
         if let Some(refusal) = self.counters.refusals.get(self.counters.refused.fetch_add(1, SeqCst) as usize) {
             refusal.gpu.store(gpu as u64, SeqCst);
             refusal.bytes.store(bytes, SeqCst);
             refusal.held.store(self.counters.sums(gpu).total, SeqCst);
-            refusal.by_limit.store(by_limit.into(), SeqCst);
+            refusal.cause.store(cause as u64, SeqCst);
             refusal.pid.store(sys::getpid() as u64, SeqCst);
         }
         OUT_OF_MEMORY
@@ -137,6 +140,7 @@ impl Process {
 
     /// Makes a call that takes `growth` more bytes of a GPU, if the limit allows. `asked` is what the program asked for.
     pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce() -> u32) -> u32 {
+        self.unused_range.forget();
         self.changing(|| {
             if self.has_pools.load(Relaxed) {
                 self.refresh_pools();
@@ -152,7 +156,8 @@ impl Process {
                 pending.fetch_sub(growth, SeqCst);
             }
             match code {
-                None | Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, code.is_none()),
+                None => self.refuse(gpu, asked, Cause::Limit),
+                Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, Cause::Driver),
                 Some(code) => code,
             }
         })
@@ -177,6 +182,7 @@ impl Process {
 
     /// The block leaves the books first: once the driver has freed it, another thread may get the same address.
     pub fn free(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
+        self.check_new_peak();
         self.changing(|| {
             let (block, piece) = self.books.with(|books| match self.enter(books, key, None) {
                 None if key.0 == Kind::Plain => (None, books.pools.take_piece(key.1)),

@@ -5,18 +5,25 @@ use alloc::vec::Vec;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::process::Process;
-use super::sys;
-use crate::counters::Trouble;
-
-/// The longest that a new context waits to be measured, in steps of 200 µs.
-const PATIENCE: u32 = 10_000;
+use crate::counters::{Cause, Trouble};
 
 #[derive(Default)]
 pub struct Contexts {
     /// Each living context's device, and that device's place in the counters.
     living: BTreeMap<usize, (i32, usize)>,
     primary: BTreeMap<i32, usize>,
+    /// How often each device's primary context is retained, as far as the hooks have seen.
+    references: BTreeMap<i32, u64>,
+    /// The device of each green context, under every handle that it has. It is a share of that device's primary one.
+    green: BTreeMap<usize, i32>,
     devices: BTreeMap<i32, usize>,
+}
+
+impl Contexts {
+    /// The context that owns what is allocated in `context`.
+    fn owner(&self, context: usize) -> usize {
+        self.green.get(&context).and_then(|device| self.primary.get(device)).copied().unwrap_or(context)
+    }
 }
 
 impl Process {
@@ -54,6 +61,7 @@ impl Process {
         if last >> 8 == context {
             return Some((context, last & 0xff));
         }
+        let context = self.books.with(|books| books.contexts.owner(context));
         let known = self.books.with(|books| {
             let &(_, gpu) = books.contexts.living.get(&context)?;
             self.last_context.store(context << 8 | gpu, Relaxed);
@@ -66,6 +74,7 @@ impl Process {
     pub fn device_of(&self, stream: usize) -> Option<i32> {
         let of_stream = cuda_get_last!(c"cuStreamGetCtx"(stream => usize) -> usize);
         let context = of_stream.or_else(|| Some(self.current_context()?.0))?;
+        let context = self.books.with(|books| books.contexts.owner(context));
         let known = || self.books.with(|books| books.contexts.living.get(&context).map(|&(device, _)| device));
         known()
             .or_else(|| cuda_get_last!(c"cuStreamGetDevice"(stream => usize) -> i32))
@@ -76,15 +85,11 @@ impl Process {
     #[cold]
     fn welcome(&self, context: usize, device: i32, since: u64) -> Option<usize> {
         let gpu = self.gpu_of(device)?;
-        let (cell, answering) = (self.cell(gpu), &self.counters.answering);
+        let cell = self.cell(gpu);
         if self.books.with(|books| books.contexts.living.insert(context, (device, gpu))).is_none() {
             cell.since.store(since, SeqCst);
             cell.contexts.fetch_add(1, SeqCst);
-            cell.unmeasured.store(1, SeqCst);
-            let waiting = || cell.unmeasured.load(SeqCst) != 0;
-            (0..PATIENCE).take_while(|_| waiting() && answering.load(SeqCst) != 0).for_each(|_| _ = sys::usleep(200));
-            if waiting() {
-                answering.store(0, SeqCst);
+            if !self.ask_vramark(&cell.unmeasured) {
                 self.counters.report(Trouble::NoAnswer);
             }
         }
@@ -103,12 +108,17 @@ impl Process {
         let since = self.counters.readings.load(SeqCst);
         let code = self.changing(call);
         if code == super::driver::OUT_OF_MEMORY {
-            return self.gpu_of(device).map_or(code, |gpu| self.refuse(gpu, 0, false));
+            return self.gpu_of(device).map_or(code, |gpu| self.refuse(gpu, 0, Cause::Driver));
         } else if code != 0 {
             return code;
         }
         let is_new = self.books.with(|books| {
-            books.contexts.primary.extend(primary.then(|| (device, context())));
+            if primary {
+                books.contexts.primary.insert(device, context());
+                *books.contexts.references.entry(device).or_default() += 1;
+            }
+            // The handle may once have been a green context's.
+            books.contexts.green.remove(&context());
             !books.contexts.living.contains_key(&context())
         });
         let Some(gpu) = is_new.then(|| self.welcome(context(), device, since)).flatten() else { return code };
@@ -119,9 +129,12 @@ impl Process {
         let size = self.cell(gpu).overhead.load(SeqCst);
         self.changing(|| {
             undo();
+            if primary {
+                self.drop_reference(device);
+            }
             self.forget(context());
         });
-        self.refuse(gpu, size, true)
+        self.refuse(gpu, size, Cause::LimitAfterwards)
     }
 
     /// A context has gone, and its plain, managed and array memory with it.
@@ -138,8 +151,44 @@ impl Process {
         });
     }
 
+    /// A green context retains its device's primary one.
+    pub fn green_context_made(&self, handle: usize, device: i32) {
+        self.books.with(|books| {
+            books.contexts.green.insert(handle, device);
+            *books.contexts.references.entry(device).or_default() += 1;
+        });
+    }
+
+    /// `context` is a further handle of a green context.
+    pub fn green_context_converted(&self, context: usize, green: usize) {
+        self.books.with(|books| {
+            if let Some(&device) = books.contexts.green.get(&green) {
+                books.contexts.green.insert(context, device);
+            }
+        });
+    }
+
+    pub fn destroy_green_context(&self, green: usize, call: impl FnOnce() -> u32) -> u32 {
+        match self.books.with(|books| books.contexts.green.remove(&green)) {
+            Some(device) => self.release_primary(device, false, call),
+            None => call(),
+        }
+    }
+
+    /// Returns whether it was the last.
+    fn drop_reference(&self, device: i32) -> bool {
+        self.books.with(|books| {
+            let references = books.contexts.references.entry(device).or_default();
+            *references = references.saturating_sub(1);
+            *references == 0
+        })
+    }
+
     /// A primary context goes at a reset, and at the release of its last reference.
     pub fn release_primary(&self, device: i32, reset: bool, call: impl FnOnce() -> u32) -> u32 {
+        if reset || self.drop_reference(device) {
+            self.check_overhead();
+        }
         self.changing(|| {
             let (code, mut flags, mut active) = (call(), 0, 1);
             cuda!(c"cuDevicePrimaryCtxGetState"(device => i32, &mut flags => *mut u32, &mut active => *mut i32));

@@ -2,12 +2,12 @@
 
 use core::ffi::{CStr, c_char};
 
-use super::driver::{Cached, NOT_INITIALIZED, RTLD_NEXT, in_driver, look_up};
+use super::driver::{Cached, NOT_INITIALIZED, OUT_OF_MEMORY, RTLD_NEXT, in_driver, look_up};
 use super::pools::{Instantiation, Properties};
 use super::process::within_hook;
 use super::routing::{Hook, substitute};
 use super::virtual_memory::Location;
-use crate::counters::Kind;
+use crate::counters::{Cause, Kind};
 
 /// Each entry has the forms of a call with the CUDA version of each, its arguments, and what is done around `call`.
 macro_rules! hooks {
@@ -194,10 +194,17 @@ hooks! { process, call, form;
     cuMemCreate 10020: (handle: *mut u64, bytes: u64, properties: *const Properties, flags: u64) {
         properties.as_ref().map_or_else(call, |properties| process.create(&properties.location, bytes, call, || *handle))
     }
+    cuMemAddressReserve 10020: (address: *mut u64, bytes: u64, alignment: u64, wish: u64, flags: u64) {
+        then(call(), || process.unused_range.reserved(*address))
+    }
+    cuMemAddressFree 10020: (address: u64, bytes: u64) {
+        then(call(), || process.unused_range.freed(address, bytes))
+    }
     cuMemRelease 10020: (handle: u64) {
         process.release(handle, call)
     }
     cuMemMap 10020: (address: u64, bytes: u64, offset: u64, handle: u64, flags: u64) {
+        process.unused_range.forget();
         then(call(), || process.mapped(address, bytes, handle))
     }
     cuMemUnmap 10020: (address: u64, bytes: u64) {
@@ -226,22 +233,52 @@ hooks! { process, call, form;
         process.created(call, || *context, device, false, || _ = cuCtxDestroy_v2(*context))
     }
     cuCtxDestroy 2000 | cuCtxDestroy_v2 4000: (context: usize) {
+        process.check_overhead();
         process.changing(|| then(call(), || process.forget(context)))
     }
     cuCtxDetach 2000: (context: usize) {
+        process.check_overhead();
         // The last detach destroys the context, which takes it off the thread's stack.
         let is_gone = || cuda_get!(c"cuCtxGetCurrent"() -> usize).is_some_and(|current| current != context);
         process.changing(|| then(call(), || _ = is_gone().then(|| process.forget(context))))
     }
 
+    cuGreenCtxCreate 12040: (green: *mut usize, resources: usize, device: i32, flags: u32) {
+        // The call may start the primary context. Starting that first has it measured, and held to the limit.
+        let primary = core::cell::Cell::new(0);
+        let release = || cuDevicePrimaryCtxRelease_v2(device);
+        let retain = || cuDevicePrimaryCtxRetain(primary.as_ptr(), device);
+        match process.created(retain, || primary.get(), device, true, || _ = release()) {
+            0 => {
+                let code = then(call(), || process.green_context_made(*green, device));
+                process.release_primary(device, false, release);
+                code
+            }
+            OUT_OF_MEMORY => OUT_OF_MEMORY,
+            _ => call(),
+        }
+    }
+    cuCtxFromGreenCtx 12040: (context: *mut usize, green: usize) {
+        then(call(), || process.green_context_converted(*context, green))
+    }
+    cuGreenCtxDestroy 12040: (green: usize) {
+        process.destroy_green_context(green, call)
+    }
+
     cuMemGetInfo_v2 3020: (free: *mut u64, total: *mut u64) {
         then(call(), || {
-            let Some((_, gpu)) = process.is_limited().then(|| process.current_context()).flatten() else { return };
-            process.wait(|| 0);
-            process.bury_the_dead(gpu);
-            let room = process.limit.saturating_sub(process.counters.sums(gpu).total);
-            free.as_mut().into_iter().for_each(|free| *free = room.min(*free));
-            total.as_mut().into_iter().for_each(|total| *total = process.limit.min(*total));
+            if let Some((_, gpu)) = process.is_limited().then(|| process.current_context()).flatten() {
+                process.wait(|| 0);
+                process.bury_the_dead(gpu);
+                let room = process.limit.saturating_sub(process.counters.sums(gpu).total);
+                free.as_mut().into_iter().for_each(|free| *free = room.min(*free));
+                total.as_mut().into_iter().for_each(|total| *total = process.limit.min(*total));
+            }
+            if total.as_ref().is_some_and(|&card| process.unused_range.take_if_larger_than(card))
+                && let Some((_, gpu)) = process.current_context()
+            {
+                process.refuse(gpu, *total, Cause::GaveUp);
+            }
         })
     }
     cuDeviceTotalMem_v2 3020: (total: *mut u64, device: i32) {

@@ -5,12 +5,15 @@
 #[macro_use]
 mod driver;
 mod books;
+mod checks;
 mod contexts;
 mod elf;
+mod fork;
 mod hooks;
 mod largest;
 mod pools;
 mod process;
 mod routing;
 mod sys;
+mod unused_range;
 mod virtual_memory;

@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::books::Block;
 use super::process::Process;
 use super::virtual_memory::Location;
-use crate::counters::Kind;
+use crate::counters::{Cause, Kind};
 
 const RESERVED_MEM_CURRENT: u32 = 5;
 const GRAPH_RESERVED_MEM_CURRENT: u32 = 2;
@@ -228,7 +228,7 @@ impl Process {
             let (gpu, growth) = self.refresh_graphs(device)?;
             relaxed(|| cuda!(c"cuDeviceGraphMemTrim"(device => i32)));
             self.refresh_graphs(device);
-            Some(self.refuse(gpu, growth, true))
+            Some(self.refuse(gpu, growth, Cause::LimitAfterwards))
         };
         self.changing(|| {
             if self.is_limited()

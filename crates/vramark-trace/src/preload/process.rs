@@ -7,7 +7,9 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use super::books::Books;
 use super::driver::in_libc;
+use super::fork;
 use super::sys::{self, Lock};
+use super::unused_range::UnusedRange;
 use crate::counters::{Cell, Counters, MAGIC, SLOTS, Trouble, VARIABLE};
 
 pub struct Process {
@@ -17,6 +19,9 @@ pub struct Process {
     pub books: Lock<Books>,
     /// It has used a pool, so its other allocations must look at those too.
     pub has_pools: AtomicBool,
+    /// It is under a limit, and has reached a peak at which its overhead has not been checked.
+    pub has_new_peak: AtomicBool,
+    pub unused_range: UnusedRange,
     /// The living context that was looked up last, with its GPU in the lowest byte.
     pub last_context: AtomicUsize,
     /// Marks the threads that are inside a hook.
@@ -46,25 +51,17 @@ fn open_counters() -> Option<i32> {
 
 const JOINING: usize = 1;
 const UNTRACED: usize = 2;
+/// Whether this process or an ancestor has, so that the others need not even map a page.
+static HAS_JOINED: AtomicBool = AtomicBool::new(false);
 
-/// A word that reads 0 again in a forked child.
-fn anchor() -> Option<&'static AtomicUsize> {
-    static PAGE: AtomicUsize = AtomicUsize::new(0);
-    if PAGE.load(Acquire) == 0 {
-        // SAFETY: it maps a new page, and advises on that alone.
-        let page = unsafe {
-            let page = sys::mmap(0, 4096, sys::READ_WRITE, sys::MAP_PRIVATE_ANONYMOUS, -1, 0);
-            if page != -1 && sys::madvise(page, 4096, sys::MADV_WIPEONFORK) == 0 { page as usize } else { UNTRACED }
-        };
-        let _ = PAGE.compare_exchange(0, page, SeqCst, SeqCst);
-    }
-    // SAFETY: the page is zeroed, aligned, and never unmapped.
-    Some(PAGE.load(Acquire)).filter(|&page| page != UNTRACED).map(|page| unsafe { &*(page as *const AtomicUsize) })
+/// This process, if it has used CUDA and is traced.
+pub fn joined() -> Option<&'static Process> {
+    if HAS_JOINED.load(Relaxed) && fork::word().load(Acquire) != 0 { current() } else { None }
 }
 
 #[inline]
 fn current() -> Option<&'static Process> {
-    let anchor = anchor()?;
+    let anchor = fork::word();
     loop {
         match anchor.load(Acquire) {
             0 if anchor.compare_exchange(0, JOINING, SeqCst, SeqCst).is_ok() => {
@@ -107,12 +104,15 @@ fn join() -> Option<Process> {
         counters.clear(slot);
         counters.pids[slot].store(sys::getpid() as u64, SeqCst);
         counters.slots_used.fetch_max(slot as u64 + 1, SeqCst);
+        HAS_JOINED.store(true, Relaxed);
         Some(Process {
             counters,
             slot,
             limit: counters.limit.load(SeqCst),
             books: Lock::new(Books::default()),
             has_pools: AtomicBool::new(false),
+            has_new_peak: AtomicBool::new(false),
+            unused_range: UnusedRange::default(),
             last_context: AtomicUsize::new(0),
             key,
         })

@@ -3,7 +3,7 @@
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::driver::{Cached, RTLD_NEXT, in_driver, look_up, real_dlsym};
+use super::driver::{Cached, RTLD_DEFAULT, RTLD_NEXT, in_driver, look_up, real_dlsym};
 use super::hooks::HOOKS;
 
 /// The version of cudaTypedefs.h that the hooks follow. Any later one, minor ones too, may give a name other arguments.
@@ -40,6 +40,8 @@ unsafe extern "C" fn route(handle: usize, name: *const c_char) -> Route {
     // The program's own lookup comes last, so that `dlerror` tells of that one.
     let (drivers, own) = (in_driver(name), (hook.own)());
     let answer = match look_up(handle, name) {
+        // A library that was loaded locally has its own dependencies in its default scope, where we cannot look.
+        found if found == own && handle == RTLD_DEFAULT && drivers != 0 => own,
         // Our export must not make it seem that there is a driver.
         found if found == own => Some(look_up(RTLD_NEXT, name)).filter(|&next| next != 0).map_or(0, |_| own),
         found if found != 0 && found == drivers => own,

@@ -78,6 +78,7 @@ impl Process {
     }
 
     pub fn release(&self, handle: u64, call: impl FnOnce() -> u32) -> u32 {
+        self.check_new_peak();
         self.changing(|| {
             let dropped = self.books.with(|books| {
                 let (id, references) = books.mapped.handles.remove(&handle)?;
@@ -116,6 +117,7 @@ impl Process {
 
     /// One call may cover many mappings.
     pub fn unmap(&self, address: u64, bytes: u64, call: impl FnOnce() -> u32) -> u32 {
+        self.check_new_peak();
         self.changing(|| {
             let gone: Vec<_> = self.books.with(|books| {
                 let covered: Vec<_> = books

@@ -1,6 +1,6 @@
 //! Runs one row in a fresh Python, which tells of its phases and times through a pipe while it is measured.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::Command;
@@ -19,17 +19,20 @@ use vramark_probe::tracing::Tracer;
 use super::Job;
 use crate::measure::{Outcome, Plan, measure};
 use crate::terminal;
+use crate::transcript::{Listener, Transcript};
 
 macro_rules! harness {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../../python/vramark/_harness/", $name)))),*] };
 }
 
 /// The command carries the harness, so the user's Python needs no vramark of its own.
-const HARNESS: [(&str, &str); 8] = harness![
+const HARNESS: [(&str, &str); 10] = harness![
     "__init__.py",
     "cuda.py",
+    "onnx_errors.py",
     "onnx_inputs.py",
     "onnx_model.py",
+    "out_of_memory.txt",
     "problem.py",
     "pytorch.py",
     "timing.py",
@@ -62,10 +65,10 @@ impl Workers {
     /// `None` if vramark was told to end before the row began.
     pub fn row(&self, job: &Job, header: Header) -> Result<Option<Analysis>> {
         let ((marks, their_marks), (their_replies, mut replies)) = (io::pipe()?, io::pipe()?);
-        let log = self.folder.path().join("output");
+        let (listener, output) = Listener::start()?;
         let mut command = Command::new(&self.python);
         command.args(["-c", START]).arg(self.folder.path()).env("ORT_DISABLE_TELEMETRY", "1");
-        command.stdin(their_replies).stdout(their_marks).stderr(File::create(&log)?);
+        command.stdin(their_replies).stdout(their_marks).stderr(output);
 
         let label = format!("{} {} {}", header.name.as_deref().unwrap_or_default(), job.device, job.batch.unwrap_or(1));
         let (text, shown) = (serde_json::to_string(job)? + "\n", label.clone());
@@ -100,23 +103,21 @@ impl Workers {
             Outcome::NotStarted(_) => anyhow::bail!("bench needs a working Python; name one with --python"),
         };
         analysis.summary.command = None;
-        let said = String::from_utf8_lossy(&tail(&log)?).into_owned();
-        diagnose(&mut analysis.summary, job, &said);
+        diagnose(&mut analysis.summary, job, &listener.finish());
         Ok(Some(analysis))
     }
 }
 
-fn tail(log: &std::path::Path) -> io::Result<Vec<u8>> {
-    use std::io::{Read, Seek, SeekFrom};
-    let (mut file, mut bytes) = (File::open(log)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(2000)))?;
-    file.read_to_end(&mut bytes).map(|_| bytes)
+/// The last few lines that say anything, each after a line break.
+fn last_words(said: &str) -> String {
+    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
+    let end_of = |line: &str| line.chars().skip(line.chars().count().saturating_sub(600)).collect::<String>();
+    lines[lines.len().saturating_sub(3)..].iter().map(|line| format!("\n{}", end_of(line))).collect()
 }
 
 /// Adds the failures that the worker could not tell of itself.
-fn diagnose(summary: &mut Summary, job: &Job, said: &str) {
-    let lines: Vec<&str> = said.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last_words: String = lines[lines.len().saturating_sub(3)..].iter().map(|line| format!("\n{line}")).collect();
+fn diagnose(summary: &mut Summary, job: &Job, transcript: &Transcript) {
+    let last_words = last_words(&transcript.end());
     let (on_cuda, has_gpu) =
         (job.device != "cpu", job.visible > job.device.strip_prefix("cuda:").and_then(|n| n.parse().ok()).unwrap_or(0));
     let Some(bench) = &mut summary.benchmark else { return };
@@ -124,7 +125,6 @@ fn diagnose(summary: &mut Summary, job: &Job, said: &str) {
         (_, Some(error)) if error.code == "crashed" && on_cuda && !has_gpu => {
             ("cpu_fallback", format!("CUDA shows no such GPU here; run `vramark doctor`. {}", error.message))
         }
-        (_, Some(error)) if error.code == "cpu_fallback" => ("cpu_fallback", error.message.clone() + &last_words),
         (130, _) | (_, Some(_)) => return,
         (0, None) if bench.runs == 0 => {
             ("crashed", format!("the process ended before it had timed anything{last_words}"))
@@ -135,9 +135,7 @@ fn diagnose(summary: &mut Summary, job: &Job, said: &str) {
         ),
         (0, None) => return,
         (137, None) => ("crashed", format!("it was killed, as happens when the host runs out of memory{last_words}")),
-        (code, None) if said.to_lowercase().contains("out of memory") => {
-            ("out_of_memory", format!("it ended with {code}{last_words}"))
-        }
+        (code, None) if transcript.lacked_memory => ("out_of_memory", format!("it ended with {code}{last_words}")),
         (code @ 129..=192, None) if cfg!(unix) => ("crashed", format!("it died of signal {}{last_words}", code - 128)),
         (code, None) => ("crashed", format!("it ended with exit code {code}{last_words}")),
     };

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import sys
 from typing import Any
 
@@ -24,14 +25,14 @@ def torch() -> dict[str, Any]:
 
 
 def tiny_model() -> bytes:
-    """An ONNX model of one Relu, written as protobuf so that the `onnx` package is not needed."""
+    """An ONNX model of one convolution, which needs cuDNN. As protobuf, it does not need the `onnx` package."""
 
     def field(number: int, *parts: bytes) -> bytes:
         body = b"".join(parts)
         return bytes([number << 3 | 2, len(body)]) + body
 
     floats = field(2, field(1, b"\x08\x01"))
-    node = field(1, field(1, b"x"), field(2, b"y"), field(4, b"Relu"))
+    node = field(1, field(1, b"x"), field(1, b"x"), field(2, b"y"), field(4, b"Conv"))
     graph = field(7, node, field(2, b"g"), field(11, field(1, b"x"), floats), field(12, field(1, b"y"), floats))
     return b"\x08\x07" + graph + field(8, b"\x10\x0d")
 
@@ -44,9 +45,16 @@ def onnxruntime() -> dict[str, Any]:
         return {**found, "problem": "it is a CPU-only wheel", "remedy": remedy}
     if hasattr(module, "preload_dlls"):
         module.preload_dlls()
-    if cuda not in module.InferenceSession(tiny_model(), providers=[cuda]).get_providers():
-        remedy = "Install the CUDA and cuDNN libraries that it needs: pip install 'onnxruntime-gpu[cuda,cudnn]'"
-        return {**found, "problem": "it falls back to the CPU", "remedy": remedy}
+    remedy = "Install the CUDA and cuDNN libraries that it needs: pip install 'onnxruntime-gpu[cuda,cudnn]'"
+    try:
+        session = module.InferenceSession(tiny_model(), providers=[cuda], enable_fallback=0)
+        if cuda not in session.get_providers():
+            return {**found, "problem": "it falls back to the CPU", "remedy": remedy}
+        session.run(None, {"x": [[[[1.0]]]]})
+    except Exception as error:
+        # The reason comes last, after places in its source.
+        reason = re.split(r" : |\] (?=CU[A-Z]+ failure)", str(error).partition(" ; GPU=")[0])[-1]
+        return {**found, "problem": " ".join(reason.split()), "remedy": remedy}
     return found
 
 

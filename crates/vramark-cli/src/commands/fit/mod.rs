@@ -1,5 +1,6 @@
 //! `vramark fit`
 
+mod adapting;
 mod cards;
 mod search;
 mod trial;
@@ -9,6 +10,7 @@ use std::ffi::OsString;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Serialize;
+use vramark_core::analysis::Enforcement;
 use vramark_core::report::layout::{BOLD, paint, printable, wrap};
 use vramark_core::report::text::known;
 use vramark_core::summary::{SCHEMA, Warning};
@@ -19,6 +21,7 @@ use vramark_probe::sampler::Sampler;
 use vramark_probe::tracing;
 use vramark_probe::tree::Root;
 
+use self::adapting::Run;
 use self::search::Least;
 use self::trial::{Bench, Outcome, Trial};
 use crate::cli::{self, Json};
@@ -30,6 +33,10 @@ const STEP: Bytes = Bytes::mib(64);
 const TRIALS: u32 = 9;
 const RAN_OUT: &str = "The real card ran out of memory before the limit was reached, so more may fit than this shows. \
                        Free the card, or use a larger one.";
+const ADAPTS: &str = "The program adapts to the card: with less GPU memory it seems to move work to the host, so that \
+                      it ends well shows nothing of what it needs. Make it keep everything on the GPU, and fit it again.";
+const UNEXPLAINED: &str = "Some trials count as too small for growth of the card that the driver did not tie to the \
+                           program. If a neighbour grew meanwhile, less may do: fit it again on a quiet card.";
 
 #[derive(Args)]
 #[command(
@@ -81,6 +88,8 @@ struct Fit {
     complete: bool,
     /// The smallest limit that worked; with a parameter, the limit that was given.
     limit_bytes: Option<Bytes>,
+    /// For a program that adapts, the smallest limit that it ran under. Then `limit_bytes` is unknown.
+    adapted_limit_bytes: Option<Bytes>,
     value: Option<u64>,
     /// What the first run took, and the largest limit or the smallest value that did not fit.
     peak_bytes: Option<Bytes>,
@@ -92,6 +101,29 @@ struct Fit {
     extra_host_bytes: Option<Bytes>,
     warnings: Vec<Warning>,
     trials: Vec<Trial>,
+}
+
+impl Fit {
+    /// Compares the run under `limit` with the first, and puts that in words.
+    fn note_cost_under(&mut self, limit: Bytes) -> Option<String> {
+        let (first, tight) =
+            (self.trials.first()?, self.trials.iter().rfind(|trial| trial.limit_bytes == Some(limit))?);
+        let slowdown = tight.seconds / first.seconds;
+        self.slowdown = Some(slowdown);
+        self.extra_host_bytes = tight.host_peak_bytes.zip(first.host_peak_bytes).map(|(tight, first)| tight - first);
+        Some(format!("{slowdown:.2} times as long, and {} more host memory", known(self.extra_host_bytes)))
+    }
+
+    /// If the program adapts, the smallest limit that worked is not its need.
+    fn note_adapting(&mut self) -> bool {
+        let fitted = self.trials.iter().filter(|trial| trial.outcome == Outcome::Fits);
+        let runs: Vec<Run> = fitted.filter_map(Run::of).collect();
+        let adapts = runs.split_first().is_some_and(|(first, limited)| adapting::adapts(first, limited));
+        if adapts {
+            self.adapted_limit_bytes = self.limit_bytes.take();
+        }
+        adapts
+    }
 }
 
 struct Search<'a> {
@@ -132,7 +164,16 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     fit.warnings =
         fit.trials.iter().take(1).flat_map(|first| &first.summary.warnings).filter(worth_telling).cloned().collect();
     let lacked_room = fit.trials.iter().any(Trial::lacked_room);
-    fit.warnings.extend(lacked_room.then(|| Warning { code: "card_ran_out".into(), message: RAN_OUT.into() }));
+    let unexplained = fit.trials.iter().any(|trial| trial.enforcement == Enforcement::PerhapsPassed);
+    for (applies, code, message) in [
+        (fit.adapted_limit_bytes.is_some(), "adapts", ADAPTS),
+        (lacked_room, "card_ran_out", RAN_OUT),
+        (unexplained, "unexplained_growth", UNEXPLAINED),
+    ] {
+        if applies {
+            fit.warnings.push(Warning { code: code.into(), message: message.into() });
+        }
+    }
     outputs.write(&fit)?;
     if !outputs.take_stdout() && !answer.is_empty() {
         let mut lines: Vec<String> = answer.iter().map(|line| wrap(&printable(line), 0)).collect();
@@ -140,7 +181,11 @@ pub fn run(arguments: Arguments) -> Result<i32> {
         lines.extend(fit.warnings.iter().map(|warning| format!("warning: {}", wrap(&printable(&warning.message), 9))));
         terminal::out(&format!("\n{}\n", lines.join("\n")))?;
     }
-    let found = if arguments.param.is_some() { fit.value.is_some() } else { fit.limit_bytes.is_some() };
+    let found = if arguments.param.is_some() {
+        fit.value.is_some()
+    } else {
+        fit.limit_bytes.or(fit.adapted_limit_bytes).is_some()
+    };
     Ok(stopped.unwrap_or(if found {
         0
     } else if lacked_room {
@@ -182,6 +227,7 @@ impl Search<'_> {
         };
         let (word, stop) = match trial.outcome {
             Outcome::Fits => ("fits", None),
+            Outcome::OutOfMemory if trial.exit_code == Some(0) => ("does not fit", None),
             Outcome::OutOfMemory => ("out of memory", None),
             Outcome::Interrupted => ("interrupted", Some((130, String::new()))),
             Outcome::NoGpu => (
@@ -252,36 +298,36 @@ impl Search<'_> {
         let fit = &mut self.fit;
         (fit.limit_bytes, fit.too_small_bytes) =
             (least.worked.map(as_limit), (least.failed > 0).then(|| as_limit(least.failed)));
-        let (None, Some(needs)) = (self.stopped, fit.limit_bytes) else {
+        let (None, Some(least)) = (self.stopped, fit.limit_bytes) else {
             let bounds = [
                 fit.too_small_bytes.map(|size| format!("more than {size}")),
                 fit.limit_bytes.map(|size| format!("at most {size}")),
             ];
             let bounds = bounds.into_iter().flatten().collect::<Vec<_>>().join(" and ");
-            return Ok(vec![format!(
-                "It takes {takes}. So far, it needs {}.",
-                if bounds.is_empty() { "an unknown amount" } else { &bounds }
-            )]);
+            let bounds = if bounds.is_empty() { "an unknown amount" } else { &bounds };
+            if fit.note_adapting() {
+                return Ok(vec![format!("It takes {takes}, and adapts to less.")]);
+            }
+            return Ok(vec![format!("It takes {takes}. So far, it needs {bounds}.")]);
         };
-        let mut lines = vec![format!("It takes {takes}, needs {needs}.")];
-        fit.card_gigabytes = cards::smallest_for(needs).map(|(size, _)| size);
-        lines.push(match cards::smallest_for(needs) {
+        let cost = fit.note_cost_under(least);
+        let (mut lines, wanted) = if fit.note_adapting() {
+            (vec![format!("It takes {takes}, and adapts to less, so its need is unknown.")], takes)
+        } else {
+            (vec![format!("It takes {takes}, needs {least}.")], least)
+        };
+        let (what, under) = match fit.adapted_limit_bytes {
+            Some(_) => ("all that it takes", format!("It still ran under a limit of {least}, where")),
+            None => ("that", "Under that limit".into()),
+        };
+        fit.card_gigabytes = cards::smallest_for(wanted).map(|(size, _)| size);
+        lines.push(match cards::smallest_for(wanted) {
             Some((size, offers)) => {
-                format!("The smallest common card for that is one of {size} GB, which offers about {offers}.")
+                format!("The smallest common card for {what} is one of {size} GB, which offers about {offers}.")
             }
             None => "No common card offers that much.".into(),
         });
-        if let (first, Some(tight)) =
-            (&fit.trials[0], fit.trials.iter().rfind(|trial| trial.limit_bytes == Some(needs)))
-        {
-            let (slowdown, extra) =
-                (tight.seconds / first.seconds, tight.host_peak_bytes.zip(first.host_peak_bytes).map(|(a, b)| a - b));
-            (fit.slowdown, fit.extra_host_bytes) = (Some(slowdown), extra);
-            lines.push(format!(
-                "Under that limit it took {slowdown:.2} times as long, and {} more host memory.",
-                known(extra)
-            ));
-        }
+        lines.extend(cost.map(|cost| format!("{under} it took {cost}.")));
         Ok(lines)
     }
 

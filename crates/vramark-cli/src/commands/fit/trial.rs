@@ -1,32 +1,23 @@
 //! One run of the command, and what it shows.
 
 use std::ffi::OsString;
-use std::io::{Read, Seek, SeekFrom};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
+use vramark_core::analysis::Enforcement;
 use vramark_core::recording::{BARE_CARD, Header, Kind, RefusedBy};
 use vramark_core::summary::Summary;
-use vramark_core::warning::LIMIT_NOT_ENFORCED;
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::sampler::Sampler;
 use vramark_probe::{now, query, tape};
 
 use crate::child::{self, Interrupts};
 use crate::measure::{self, Plan, measure};
+use crate::transcript::Listener;
 
 const SETTLING: Nanos = Nanos::secs(3);
-/// How programs that check for room themselves say that there is none.
-const SIGNS: [&str; 6] = [
-    "cuda out of memory",
-    "cuda error: out of memory",
-    "cuda_error_out_of_memory",
-    "cudaerrormemoryallocation",
-    "not enough gpu memory",
-    "insufficient gpu memory",
-];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,6 +42,8 @@ pub struct Trial {
     pub host_peak_bytes: Option<Bytes>,
     #[serde(skip)]
     pub summary: Summary,
+    #[serde(skip)]
+    pub enforcement: Enforcement,
     /// The end of what the command printed.
     #[serde(skip)]
     pub output: String,
@@ -109,32 +102,31 @@ impl Bench {
         if let Some(code) = self.settle() {
             return Ok(Err(code));
         }
-        let (mut command, mut log) = (Command::new(&words[0]), tempfile::tempfile()?);
-        command.args(&words[1..]).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        let (listener, output) = Listener::start()?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         let header = Header { traced: true, limit_bytes: limit, ..tape::header(Kind::Run, Nanos::millis(1)) };
-        let summary = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
+        let (summary, enforcement) = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
             measure::Outcome::NotStarted(code) => return Ok(Err(code)),
-            measure::Outcome::Measured { analysis, .. } => analysis.summary,
+            measure::Outcome::Measured { analysis, .. } => (analysis.summary, analysis.enforcement),
         };
-        let mut bytes = Vec::new();
-        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(16 << 10)))?;
-        log.take(32 << 10).read_to_end(&mut bytes)?;
-        let output = String::from_utf8_lossy(&bytes).into_owned();
+        let transcript = listener.finish();
 
         let refused = summary.gpus.iter().any(|gpu| !gpu.refusals.is_empty());
         let allocated =
             summary.gpus.iter().any(|gpu| gpu.traced_peak_bytes.max(gpu.managed_peak_bytes) > Some(Bytes::ZERO));
-        let said_so = SIGNS.iter().any(|sign| output.to_lowercase().contains(sign));
         let outcome = match summary.exit_code {
             _ if child::told_to_end() => Outcome::Interrupted,
             // Refused everything, it has carried on without the GPU.
             Some(0) if refused && !allocated => Outcome::OutOfMemory,
             // A limit with a loophole voids only a success. A context exists for a moment even if it is then refused.
             Some(code) if refused && code != 0 => Outcome::OutOfMemory,
-            _ if summary.warnings.iter().any(|warning| warning.code == LIMIT_NOT_ENFORCED) => Outcome::NotEnforced,
+            _ if enforcement == Enforcement::Escaped => Outcome::NotEnforced,
+            // Its context grew past the limit, where a card of that size would have failed it.
+            _ if enforcement != Enforcement::Kept => Outcome::OutOfMemory,
             Some(0) if !summary.seen_on_gpu => Outcome::NoGpu,
             Some(0) => Outcome::Fits,
-            _ if refused || said_so => Outcome::OutOfMemory,
+            _ if transcript.lacked_gpu_memory => Outcome::OutOfMemory,
             _ if summary.seconds >= Some(timeout.seconds()) => Outcome::TimedOut,
             _ => Outcome::Failed,
         };
@@ -148,7 +140,8 @@ impl Bench {
             peak_bytes,
             host_peak_bytes,
             summary,
-            output,
+            enforcement,
+            output: transcript.end(),
         }))
     }
 }

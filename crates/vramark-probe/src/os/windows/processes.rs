@@ -89,6 +89,10 @@ pub fn is_hidden(_: u32) -> bool {
     true
 }
 
+pub fn libraries(_: u32) -> Vec<String> {
+    Vec::new()
+}
+
 pub fn uses_gpu(_: u32) -> Option<bool> {
     None
 }
