@@ -203,3 +203,13 @@ def test_cuda_events_time_the_gpu_that_was_asked_for(machine):
     flags = ["--device=cuda:1,cuda:2", "--clock=cuda", "--warmup=1", "--runs=3", "--json=result.json"]
     used, unused = here.vramark("bench", "m.py:f", *flags).summary["results"]
     assert used["latency_seconds"]["min"] >= 0.02 and unused["error"]["code"] == "cpu_fallback"
+
+
+def test_a_cpu_only_pytorch_is_named(machine):
+    here = machine()
+    (here.folder / "torch.py").write_text("class version: cuda = None\n__version__ = '2.0'")
+    (here.folder / "m.py").write_text("import torch\ndef f(device, _):\n    assert device == 'cpu'; return int")
+    result = here.vramark("bench", "m.py:f", "--runs=3")
+    assert result.code == 0 and "CPU-only" in result.out
+    assert here.vramark("bench", "m.py:f", "--device=cuda").code == 123
+    assert "CPU-only wheel" in " ".join(here.vramark("doctor", env={"PYTHONPATH": str(here.folder)}).out.split())

@@ -42,6 +42,15 @@ def test_a_context_that_grows_after_the_last_allocation_is_needed_too(machine, p
     )
 
 
+def test_a_cache_is_refused_in_time_although_the_context_has_only_just_grown(machine):
+    code = """
+        alloc(GiB); load_kernels()
+        try: cache = [alloc(64 * MiB) for _ in range(16)]
+        except CudaError: pass
+    """
+    assert fit(machine(module_bytes=150 * MiB), code).summary["limit_bytes"] == 1536 * MiB
+
+
 #: It takes three quarters of any card, fails without being refused anything, and then goes on talking.
 POOL = """
     import ctypes

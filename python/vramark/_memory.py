@@ -122,7 +122,7 @@ def memory() -> Memory:
 
 def reset_memory() -> None:
     """Collects garbage. If PyTorch is using CUDA, it also empties its cache and resets its statistics."""
-    from ._harness import pytorch
+    from ._harness import cuda, pytorch
 
     gc.collect()
     if module := pytorch.started():
@@ -130,6 +130,6 @@ def reset_memory() -> None:
         for entry in _nesting.outer():
             entry.block.mark(json.dumps({"torch": pytorch.counters()}))
         module.empty_cache()
-        for device in pytorch.devices_in_use(module):
+        for device in pytorch.devices_in_use(module, cuda.in_use()):
             module.reset_peak_memory_stats(device)
             module.reset_accumulated_memory_stats(device)

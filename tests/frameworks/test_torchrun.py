@@ -2,12 +2,8 @@
 
 import sys
 
-import pytest
-
 from simdriver import CONTEXT_BYTES, GiB
 from support import VRAMARK, free_port
-
-pytest.importorskip("torch")
 
 WORKER = """
 import os, torch, torch.distributed as dist, vramark

@@ -131,7 +131,7 @@ pub struct Counters {
     /// Rises at the start and at the end of each of a slot's changes.
     pub begun: [AtomicU64; SLOTS],
     pub ended: [AtomicU64; SLOTS],
-    /// A process that is about to give memory back waits until vramark has checked its overhead, and set this to 0.
+    /// A process that wants its overhead checked waits until vramark has done so, and set this back to 0.
     pub unchecked: [AtomicU64; SLOTS],
     pub refused: AtomicU64,
     pub refusals: [Refusal; REFUSALS],

@@ -11,6 +11,7 @@ from ctypes import byref, c_float, c_int, c_void_p
 from typing import NamedTuple
 
 INVALID_CONTEXT, CONTEXT_IS_DESTROYED = 201, 709
+RELAXED_CAPTURE = 2
 
 
 class CudaError(RuntimeError):
@@ -78,6 +79,19 @@ class Cuda:
             yield
         finally:
             self._library.cuCtxPopCurrent_v2(byref(c_void_p()))
+
+    @contextlib.contextmanager
+    def sparing_captures(self) -> Iterator[None]:
+        """Lets this thread ask about memory pools without breaking a graph capture that is under way."""
+        mode = c_int(RELAXED_CAPTURE)
+        exchange = getattr(self._library, "cuThreadExchangeStreamCaptureMode", None)
+        if exchange is None or exchange(byref(mode)):
+            yield
+            return
+        try:
+            yield
+        finally:
+            exchange(byref(mode))
 
     def waiter(self, contexts: Contexts) -> Callable[[], None]:
         """A function that waits for these contexts. It runs inside timed calls, so all else is done beforehand."""

@@ -17,9 +17,8 @@ def started() -> Any:
     return module if module and hasattr(module, "is_initialized") and module.is_initialized() else None
 
 
-def devices_in_use(module: Any) -> list[int]:
+def devices_in_use(module: Any, driver: cuda.Cuda | None) -> list[int]:
     """Those that have a context. Asking PyTorch about any other may give it one."""
-    driver = cuda.in_use()
     return driver.active() if driver else list(range(module.device_count()))
 
 
@@ -38,15 +37,16 @@ def _read(module: Any, device: int) -> dict[str, dict[str, int]]:
 
 def counters() -> list[dict[str, Any]]:
     """The allocator's counters on each device that it has used."""
-    found = []
+    module, found = started(), []
+    if module is None:
+        return []
+    driver = cuda.in_use()
     # A custom allocator keeps no statistics, and a forked child may not ask. Neither should stop the program.
-    with contextlib.suppress(Exception):
-        if module := started():
-            driver = cuda.in_use()
-            for device in devices_in_use(module):
-                read = _read(module, device)
-                if read["reserved"]["peak"] or device == module.current_device():
-                    found.append({"ordinal": device, "uuid": driver.uuid(device) if driver else None, **read})
+    with contextlib.suppress(Exception), driver.sparing_captures() if driver else contextlib.nullcontext():
+        for device in devices_in_use(module, driver):
+            read = _read(module, device)
+            if read["reserved"]["peak"] or device == module.current_device():
+                found.append({"ordinal": device, "uuid": driver.uuid(device) if driver else None, **read})
     return found
 
 

@@ -141,6 +141,7 @@ impl Process {
     /// Makes a call that takes `growth` more bytes of a GPU, if the limit allows. `asked` is what the program asked for.
     pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce() -> u32) -> u32 {
         self.unused_range.forget();
+        self.check_near_limit(gpu, growth);
         self.changing(|| {
             if self.has_pools.load(Relaxed) {
                 self.refresh_pools();

@@ -9,6 +9,8 @@ use super::sys;
 
 /// The longest that a process waits, in steps of 200 µs.
 const PATIENCE: u32 = 10_000;
+/// With less room than this, or than an eighth of the limit, late overhead could decide what fits.
+const NEAR: u64 = 1 << 30;
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
@@ -41,6 +43,19 @@ impl Process {
         let mut gpus = self.counters.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0);
         if gpus.any(|gpu| gpu.cells[self.slot].contexts.load(SeqCst) != 0) {
             self.ask_vramark(&self.counters.unchecked[self.slot]);
+        }
+    }
+
+    /// Before a new peak near the limit: a program that is refused in time can still empty its cache, and fit.
+    #[inline]
+    pub fn check_near_limit(&self, gpu: usize, growth: u64) {
+        if !self.is_limited() || growth == 0 {
+            return;
+        }
+        let total = self.counters.sums(gpu).total.saturating_add(growth);
+        let is_near = total <= self.limit && self.limit - total < NEAR.max(self.limit / 8);
+        if is_near && total > self.counters.gpus[gpu].total_peak.load(Relaxed) {
+            self.check_overhead();
         }
     }
 
