@@ -3,30 +3,56 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 HEAVY := .venv-frameworks
+KIT := dist/hardware-kit
+# The tests that `make test` leaves to other targets.
+APART := test_install.py browser cluster frameworks hardware kit windows
+# How many tests run at once. Most spend their time waiting.
+WORKERS ?= 3
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/crates/vramark-sim
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 export PIP_ROOT_USER_ACTION := ignore
 export ORT_DISABLE_TELEMETRY := 1
+# The tests start thousands of Pythons, which must not each compile what they import.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cluster test-browser test-frameworks test-windows lint lint-targets bench install format
+.PHONY: demo test test-install test-cluster test-browser test-frameworks test-windows hardware-kit test-hardware-kit
+.PHONY: lint lint-targets bench install simulator format
 
 demo: install
 	@$(BIN)/python demo/demo.py
 
-test: lint install
-	cargo test --quiet --workspace --exclude vramark-py $(CARGO_TEST_FLAGS)
-	$(BIN)/pytest -q $(PYTEST_FLAGS) --ignore=tests/cluster --ignore=tests/frameworks --ignore=tests/browser --ignore=tests/windows
+# The Rust tests reuse what the wheel's build has compiled. Those of `test-windows` have overflow checks.
+test: lint install simulator
+	cargo test --quiet --release --workspace
+	$(BIN)/pytest -q -n $(WORKERS) $(PYTEST_FLAGS) $(APART:%=--ignore=tests/%)
+
+# Each way of installing: the wheel, the sdist, git and cargo.
+test-install: install
+	$(BIN)/pytest -q tests/test_install.py
 
 # The HTML report in a real browser: Chromium from PATH, or the one that CHROMIUM names.
-test-browser: install
+test-browser: install simulator
 	$(BIN)/pytest -q tests/browser
 
-# With real PyTorch, torchvision and JAX on the CPU. It needs micromamba, since PyPI's PyTorch needs CUDA's libraries.
-test-frameworks: install $(HEAVY)/ready
-	@$(HEAVY)/bin/python -m pip install --quiet --no-deps --force-reinstall dist/*.whl
-	$(HEAVY)/bin/python -m pytest -q tests/frameworks
+# The CUDA builds of PyTorch and ONNX Runtime, on the simulated runtime. They are 800 MB to download.
+test-frameworks: install simulator $(HEAVY)/ready
+	@$(HEAVY)/bin/pip install --quiet --no-deps --force-reinstall dist/*.whl
+	$(HEAVY)/bin/pytest -q -n 2 $(PYTEST_FLAGS) tests/frameworks
+
+# One folder that tests vramark on a real GPU, with no network. docs/accuracy.md says how to use it.
+hardware-kit: install
+	rm -rf $(KIT)
+	$(BIN)/pip download --quiet --only-binary=:all: --implementation py --platform any --python-version 3.10 \
+		--dest $(KIT)/wheels -r tests/hardware/requirements.txt
+	cp dist/*.whl $(KIT)/wheels
+	cp -r tests/hardware $(KIT)/tests
+	mv $(KIT)/tests/run.py $(KIT)
+
+# The kit on the simulator, so that it works the first time on a GPU.
+test-hardware-kit: hardware-kit simulator $(HEAVY)/ready
+	$(BIN)/pytest -q tests/kit
 
 # With a real Slurm, whose daemons it starts on loopback and stops again. It needs root, and Debian's slurmctld, slurmd,
 # slurm-client and munge.
@@ -67,14 +93,19 @@ install: $(VENV)/ready
 	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
 	@$(BIN)/pip install --quiet --no-deps --force-reinstall dist/*.whl
 
+simulator: $(VENV)/ready
+	@$(BIN)/python -m simdriver
+
 $(VENV)/ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt
 	@touch $@
 
-$(HEAVY)/ready: requirements-frameworks.txt
-	@command -v micromamba >/dev/null || { echo "This target needs micromamba on PATH."; exit 1; }
-	micromamba create --quiet --yes --prefix $(CURDIR)/$(HEAVY) --channel conda-forge \
-		python=3.12 pip pytorch-cpu 'torchvision=*=cpu*'
-	$(HEAVY)/bin/python -m pip install --quiet -r requirements-frameworks.txt
+# torchvision carries two of NVIDIA's libraries, which must never run on the simulated driver.
+$(HEAVY)/ready: requirements-frameworks.txt requirements-cuda.txt
+	$(PYTHON) -m venv --clear $(HEAVY)
+	$(HEAVY)/bin/pip install --quiet --no-compile -r requirements-frameworks.txt
+	$(HEAVY)/bin/pip install --quiet --no-compile --no-deps -r requirements-cuda.txt
+	find $(HEAVY)/lib/*/site-packages/torchvision.libs \( -name 'libcudart*' -o -name 'libnvjpeg*' \) \
+		-exec ln -sf $(abspath $(or $(CARGO_TARGET_DIR),target))/sim/runtime/libcudart.so.13 {} \;
 	@touch $@

@@ -1,11 +1,8 @@
 """NVIDIA's own bindings run on the simulated driver unmodified, which keeps it from sharing our misreadings."""
 
-import sys
-
 import pytest
 
 from simdriver import GiB, Gpu
-from support import ROOT
 
 BINDINGS = """
 import pynvml as nvml
@@ -128,13 +125,3 @@ def test_old_drivers_really_lack_the_new_calls(machine, version, present):
         for name in ["nvmlDeviceGetMemoryInfo_v2", "nvmlDeviceGetComputeRunningProcesses_v3"]:
             assert hasattr(library, name) == {present}
     """)
-
-
-def test_the_hardware_tests_themselves_run(machine):
-    here = machine()
-    result = here.finish(
-        here.start(
-            sys.executable, "-m", "pytest", "-q", "-k", "driver and not smi and not onnx", ROOT / "tests" / "hardware"
-        )
-    )
-    assert result.code == 0 and " passed" in result.out and "skipped" not in result.out, result.out

@@ -26,7 +26,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: make test
+      - run: make test test-install
 
   # Builds each wheel as users get it, and tests that wheel on its own system.
   wheel:
