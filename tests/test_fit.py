@@ -83,6 +83,47 @@ def test_a_program_that_moves_its_weights_to_the_host_is_given_no_need(machine):
     assert result.warnings == {"adapts"} and "adapts" in result.out and "needs 576" not in result.out
 
 
+#: It runs on the GPU only if all of it fits there.
+LOOKS_FIRST = """
+    import ctypes
+    alloc(2 * MiB)
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+    if free.value > 3000 * MiB: alloc(3000 * MiB)
+"""
+#: Its weights are on the host from the start, and it moves as many as fit.
+MOVES_WHAT_FITS = """
+    alloc(2 * MiB)
+    for layer in range({layers}):
+        try: alloc(64 * MiB)
+        except CudaError: break
+"""
+
+
+@pytest.mark.parametrize("code", [LOOKS_FIRST, MOVES_WHAT_FITS.format(layers=12)], ids=["by choice", "when refused"])
+def test_neither_is_one_whose_host_memory_shows_nothing(machine, code):
+    result = fit(machine(), code)
+    assert (result.code, result.summary["limit_bytes"], result.warnings) == (0, None, {"adapts"})
+
+
+def test_a_parameter_that_fits_only_by_going_without_is_said_to(machine):
+    found = [fit(machine(), MOVES_WHAT_FITS, "--limit=700MiB", f"--param=layers=1..{top}") for top in (6, 7)]
+    assert [result.warnings for result in found] == [set(), {"went_without"}]
+
+
+def test_a_cache_that_makes_room_has_a_need_however_small(machine):
+    code = """
+        cache = []
+        for step in range(64):
+            try: cache.append(alloc(64 * MiB))
+            except CudaError:
+                for address in cache: free(address)
+                cache = [alloc(64 * MiB)]
+    """
+    result = fit(machine(), code)
+    assert (result.summary["limit_bytes"], result.warnings) == (384 * MiB, set())
+
+
 def test_the_next_trial_waits_for_the_memory_of_the_last(machine):
     found = fit(machine(linger=1.0), "alloc(13 * GiB)").summary
     assert found["limit_bytes"] == 13 * GiB + 320 * MiB and all(

@@ -126,10 +126,17 @@ def reset_memory() -> None:
 
     gc.collect()
     if module := pytorch.started():
-        # The blocks that are running would otherwise lose the peaks so far.
-        for entry in _nesting.outer():
-            entry.block.mark(json.dumps({"torch": pytorch.counters()}))
+        devices = pytorch.devices_in_use(module, cuda.in_use())
+
+        def tell_running_blocks() -> None:
+            for entry in _nesting.outer():
+                entry.block.mark(json.dumps({"torch": pytorch.counters()}))
+
+        # They would otherwise lose the peaks so far, and count on from totals that are gone.
+        tell_running_blocks()
         module.empty_cache()
-        for device in pytorch.devices_in_use(module, cuda.in_use()):
-            module.reset_peak_memory_stats(device)
+        for device in devices:
             module.reset_accumulated_memory_stats(device)
+        tell_running_blocks()
+        for device in devices:
+            module.reset_peak_memory_stats(device)

@@ -1,5 +1,7 @@
 """PyTorch's counters in blocks, benchmarks and `memory()`."""
 
+import pytest
+
 from simdriver import GiB
 
 TORCH = """
@@ -41,6 +43,28 @@ def test_a_peak_that_only_its_counter_saw_breaks_a_budget(machine, allocator):
         for part in m, m.gpus[0], m.phases[0]:
             assert (part.peak_bytes, part.peak_at_most_bytes) == (2000 * MiB, 2000 * MiB + CONTEXT)
         assert m.budget.verdict == "pass" and [each.code for each in m.warnings] == ["brief_peak"]
+    """)
+
+
+@pytest.mark.parametrize("setting", ["backend:native", "expandable_segments:True"])
+def test_so_does_one_below_an_earlier_peak(machine, setting):
+    program = f"""{TORCH}
+        def brief(budget):
+            with vramark.measure(budget=budget, interval="1h") as m: take(2000 * MiB); torch.cuda.empty_cache()
+            return m
+        take(3 * GiB); torch.cuda.empty_cache()
+        with pytest.raises(vramark.BudgetExceeded): brief("1GiB")
+        weights = take(600 * MiB)
+        assert brief("4GiB").peak_at_most_bytes == 2600 * MiB + CONTEXT
+    """
+    machine().script(program, env={"PYTORCH_CUDA_ALLOC_CONF": setting})
+
+
+def test_a_cache_that_grows_with_each_call_is_a_leak_too(machine):
+    machine().script(f"""{TORCH}
+        sizes = iter(range(20 * MiB, GiB, 2 * MiB))
+        r = vramark.bench(lambda: take(next(sizes)), runs=50)
+        assert r.growth_per_call_bytes > 20 * MiB and "leak" in [each.code for each in r.warnings]
     """)
 
 

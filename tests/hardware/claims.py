@@ -20,11 +20,12 @@ import pytest
 import vramark
 
 #: The most valuable first.
-FILES = ["known_sizes", "tracing", "costs", "fit", "benchmarks"]
+FILES = ["known_sizes", "tracing", "benchmarks", "costs", "fit"]
 #: Tests that only repeat others with these frameworks come after all the rest.
 REPEATS = ["cupy", "jax"]
 #: What one test may take, unless it has a `timeout` mark.
 TEST_SECONDS = 90
+REASON_CHARACTERS = 240
 HOLDS, FAILS, SKIPPED, OUT_OF_TIME = "holds", "FAILS", "skipped", "out of time"
 
 
@@ -46,7 +47,9 @@ def place(item: pytest.Function) -> tuple[bool, int]:
 
 
 def describe_machine() -> dict[str, Any]:
-    versions = {package.name: package.version for package in metadata.distributions()}
+    # An installation that was cut short leaves a package with no metadata.
+    packages = [package for package in metadata.distributions() if package.read_text("METADATA")]
+    versions = {package.name: package.version for package in packages}
     wanted = ("torch", "jax", "cupy", "onnx", "nvidia")
     return {
         "simulated": "SIMDRIVER" in os.environ,
@@ -99,7 +102,7 @@ class Claims:
             report.outcome, report.longrepr = "skipped", (str(item.path), 0, OUT_OF_TIME)
         elif call.excinfo:
             claim.outcome = FAILS
-            claim.reason = call.excinfo.exconly().splitlines()[0]
+            claim.reason = " ".join(call.excinfo.exconly().split())[:REASON_CHARACTERS]
             claim.details = "\n".join([report.longreprtext, report.capstdout, report.capstderr])
         elif call.when == "call":
             claim.outcome = HOLDS
@@ -125,6 +128,6 @@ class Claims:
         lines = [f"# vramark {self._machine['vramark']} on {where}", "", f"{self._machine['date']}", ""]
         lines += ["| Claim | Test | Outcome | Reason |", "|---|---|---|---|"]
         for claim in self._claims.values():
-            reason = claim.reason[:160].replace("`", "'").replace("|", "\\|")
+            reason = claim.reason.replace("`", "'").replace("|", "\\|")
             lines.append(f"| {claim.text} | `{claim.test}` | {claim.outcome} | {reason and f'`{reason}`'} |")
         return "\n".join(lines) + "\n"

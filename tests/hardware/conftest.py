@@ -7,17 +7,20 @@ import contextlib
 import functools
 import importlib.util
 import json
+import math
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
 
 PROGRAMS = Path(__file__).with_name("programs")
+SETTLING_SECONDS = 3
 
 #: For each framework, code that defines `take(size)`, which returns an object holding that much GPU memory.
 FRAMEWORKS = {
@@ -62,13 +65,31 @@ def has_gpu():
     return subprocess.run([sys.executable, PROGRAMS / "card.py"], timeout=60).returncode != os.EX_UNAVAILABLE
 
 
+def used_mebibytes():
+    """Of all cards. It starts NVML in a process of its own, so that this one keeps no GPU awake."""
+    asked = subprocess.run(
+        [Host.command, "--query-gpu=memory.used", "--format=csv,noheader,nounits"], stdout=subprocess.PIPE
+    )
+    return sum(int(word) for word in asked.stdout.split() if word.isdigit())
+
+
 class Host:
     """Runs programs and vramark, and keeps their results and recordings in `folder`."""
 
     command = shutil.which("vramark") or Path(sys.executable).with_name("vramark")
+    idle_mebibytes = math.inf
 
     def __init__(self, folder):
         self.folder, self.started = folder, []
+
+    def settle(self):
+        """Waits until a program that has ended is off the card, where it would distort the next one's start."""
+        if any(process.poll() is None for process in self.started):
+            return
+        deadline = time.monotonic() + SETTLING_SECONDS
+        while (used := used_mebibytes()) > Host.idle_mebibytes + 32 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        Host.idle_mebibytes = used
 
     def need(self, *names):
         for name in names:
@@ -81,6 +102,7 @@ class Host:
         return [sys.executable, PROGRAMS / f"{name}.py", *map(str, arguments)]
 
     def start(self, command):
+        self.settle()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.started.append(subprocess.Popen(command, cwd=PROGRAMS, start_new_session=True, **pipes))
         return self.started[-1]

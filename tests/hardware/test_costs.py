@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import subprocess
 import sys
 import time
 
@@ -26,7 +27,7 @@ def test_how_soon_vramark_starts(host, record_property):
     record_property("seconds", seconds)
     for name, command in 3 * list(commands.items()):
         began = time.perf_counter()
-        assert host.run(command)[0] == 0
+        assert subprocess.call(command, stdout=subprocess.DEVNULL) == 0
         seconds[name].append(time.perf_counter() - began)
 
 

@@ -49,8 +49,11 @@ def test_every_claim_holds_that_the_simulator_can_show(machine, kit):
     assert "out of memory" in subprocess.check_output([VRAMARK, "report", recording], text=True).lower()
 
 
-def test_it_holds_in_a_container(machine, kit):
-    code, claims = run(machine(pids="host"), kit, "-k", "driver or eight or soon or calls")
+@pytest.mark.parametrize("pids", ["host", "no_memory"])
+def test_it_holds_in_a_container_whose_python_has_a_broken_package(machine, kit, pids):
+    here = machine(pids=pids, linger=0.2)
+    (here.folder / "broken-1.0.dist-info").mkdir()
+    code, claims = run(here, kit, "-k", "driver or eight or calls", PYTHONPATH=str(here.folder))
     assert (code, outcomes(claims)) == (0, {"holds"})
 
 

@@ -48,6 +48,7 @@ pub enum Outcome {
     /// The user has been told why, and this is the exit code.
     NotStarted(i32),
     Measured {
+        tracer: Option<Arc<Tracer>>,
         analysis: Box<Analysis>,
         recorded: Result<()>,
     },
@@ -138,8 +139,11 @@ pub fn measure(mut command: Command, mut plan: Plan) -> Result<Outcome> {
     let survivors = if exit.has_orphans { session.sampler.tree.lock().living(true) } else { Vec::new() };
     let stop = Stop { t: exit.at, exit_code: Some(exit.code), survivors: Some(survivors), ..Stop::default() };
     let analysis = session.finish(stop, |time| supervisor.interrupts.wait(time).is_none())?;
-    tracer.inspect(|tracer| tracer.close());
-    Ok(Outcome::Measured { analysis: Box::new(analysis), recorded: recorder.map_or(Ok(()), Recorder::finish) })
+    if let Some(tracer) = &tracer {
+        tracer.close();
+    }
+    let recorded = recorder.map_or(Ok(()), Recorder::finish);
+    Ok(Outcome::Measured { analysis: Box::new(analysis), recorded, tracer })
 }
 
 fn cannot_start(header: &Header, error: &std::io::Error) -> i32 {

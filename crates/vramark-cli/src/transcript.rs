@@ -1,26 +1,50 @@
 //! What a command prints, searched as it streams for a sign that it ran out of memory. Only its end is kept.
 
 use std::io::{self, PipeWriter, Write};
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use memchr::memmem;
+use memchr::memmem::Finder;
 use parking_lot::Mutex;
 
 const PHRASES: &str = include_str!("../../../python/vramark/_harness/out_of_memory.txt");
 const KEPT: usize = 16 << 10;
-/// No phrase is longer, so one that is split between two writes is found in the second.
-const OVERLAP: usize = 100;
+/// A longer line is searched in parts, which overlap by more than any phrase's length.
+const LINE: usize = 4 << 10;
 /// A process that outlives the command may keep the pipe open.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Each phrase, after whose memory it means.
+static FINDERS: LazyLock<Vec<(&str, Finder)>> = LazyLock::new(|| {
+    let listed = PHRASES.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
+    listed.map(|(whose, phrase)| (whose, Finder::new(phrase.trim_start()))).collect()
+});
+
+#[derive(Clone, Copy, Default)]
+pub struct Lacked {
+    pub gpu_memory: bool,
+    /// The GPU's or the host's.
+    pub memory: bool,
+}
+
+impl Lacked {
+    /// A line that speaks of the host's memory is not about the GPU's.
+    fn add(&mut self, line: &[u8]) {
+        let line = line.to_ascii_lowercase();
+        let found = FINDERS.iter().filter(|(_, finder)| finder.find(&line).is_some());
+        let whose: Vec<&str> = found.map(|&(whose, _)| whose).collect();
+        self.memory |= !whose.is_empty();
+        self.gpu_memory |= whose.contains(&"gpu") && !whose.contains(&"host");
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Transcript {
     end: Vec<u8>,
-    pub lacked_gpu_memory: bool,
-    /// The GPU's or the host's.
-    pub lacked_memory: bool,
+    /// The line that is still being written, and what the earlier ones said.
+    line: Vec<u8>,
+    earlier: Lacked,
 }
 
 impl Transcript {
@@ -28,18 +52,25 @@ impl Transcript {
         String::from_utf8_lossy(&self.end).into_owned()
     }
 
+    pub fn lacked(&self) -> Lacked {
+        let mut lacked = self.earlier;
+        lacked.add(&self.line);
+        lacked
+    }
+
     fn add(&mut self, bytes: &[u8]) {
-        let from = self.end.len().saturating_sub(OVERLAP);
         self.end.extend(bytes);
-        let text = self.end[from..].to_ascii_lowercase();
-        let listed = PHRASES.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
-        for (memory, phrase) in listed {
-            if memmem::find(&text, phrase.trim_start().as_bytes()).is_some() {
-                self.lacked_memory = true;
-                self.lacked_gpu_memory |= memory == "gpu";
+        self.end.drain(..self.end.len().saturating_sub(KEPT));
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend(piece);
+            if piece.ends_with(b"\n") {
+                self.earlier.add(&self.line);
+                self.line.clear();
+            } else if self.line.len() > 2 * LINE {
+                self.earlier.add(&self.line);
+                self.line.drain(..self.line.len() - LINE);
             }
         }
-        self.end.drain(..self.end.len().saturating_sub(KEPT));
     }
 }
 
@@ -105,19 +136,26 @@ mod tests {
             "on startup is less than desired GPU memory utilization (0.9, 21 GiB)",
             "Failed to allocate memory for requested buffer of size 4096",
             "Available memory of 0 is smaller than requested bytes of 4194304",
+            "std::bad_alloc\nRuntimeError: CUDA driver error: out of memory",
             "CUBLAS_STATUS_ALLOC_FAILED when calling cublasCreate(handle)",
             "CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
         ] {
-            assert!(hear(said, 1).lacked_gpu_memory, "{said}");
+            assert!(hear(said, 1).lacked().gpu_memory, "{said}");
             let buried = hear(&format!("{said}\n{}the end", "Shutting down\n".repeat(2000)), 4096);
-            assert!(buried.lacked_gpu_memory && buried.end().len() == KEPT && buried.end().ends_with("the end"));
+            assert!(buried.lacked().gpu_memory && buried.end().len() == KEPT && buried.end().ends_with("the end"));
         }
     }
 
     #[test]
     fn other_failures_are_not_the_gpus() {
-        assert!(!hear("HTTP 429 Resource exhausted\n429 RESOURCE_EXHAUSTED: quota", 7).lacked_memory);
-        let on_host = hear("FATAL ERROR: JavaScript heap out of memory\nstd::bad_alloc", 7);
-        assert!(on_host.lacked_memory && !on_host.lacked_gpu_memory);
+        assert!(!hear("HTTP 429 Resource exhausted\n429 RESOURCE_EXHAUSTED: quota", 7).lacked().memory);
+        for said in [
+            "FATAL ERROR: JavaScript heap out of memory\nstd::bad_alloc",
+            "CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED",
+            "failed to allocate memory for the host buffer",
+        ] {
+            let lacked = hear(said, 7).lacked();
+            assert!(lacked.memory && !lacked.gpu_memory, "{said}");
+        }
     }
 }

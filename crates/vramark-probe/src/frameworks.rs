@@ -7,19 +7,26 @@ use vramark_core::recording::{BARE_CARD, Framework};
 
 use crate::os;
 
-/// What the path of one of a framework's native libraries contains.
-const SIGNS: [(&str, Framework); 5] = [
-    ("/jaxlib/", Framework::Jax),
-    ("/jax_plugins/", Framework::Jax),
-    ("/tensorflow/", Framework::TensorFlow),
-    ("/libtensorflow", Framework::TensorFlow),
-    ("/vllm/", Framework::Vllm),
-];
+/// The package that a native library belongs to. Folders further up prove nothing: an environment may bear any name.
+fn package_of(library: &str) -> Option<&str> {
+    match library.rsplit_once("-packages/") {
+        Some((_, inside)) => inside.split('/').next(),
+        None => library.rsplit('/').nth(1),
+    }
+}
 
-pub fn loaded_by(pid: u32) -> Vec<Framework> {
-    let libraries = os::libraries(pid);
-    let signs = SIGNS.iter().filter(|(sign, _)| libraries.iter().any(|path| path.contains(sign)));
-    signs.map(|&(_, framework)| framework).collect()
+fn framework_of(library: &str) -> Option<Framework> {
+    match package_of(library)? {
+        "jaxlib" | "jax_plugins" => Some(Framework::Jax),
+        "tensorflow" => Some(Framework::TensorFlow),
+        "vllm" => Some(Framework::Vllm),
+        _ if library.rsplit('/').next()?.starts_with("libtensorflow") => Some(Framework::TensorFlow),
+        _ => None,
+    }
+}
+
+pub fn loaded_by(pid: u32) -> BTreeSet<Framework> {
+    os::libraries(pid).iter().filter_map(|library| framework_of(library)).collect()
 }
 
 /// Reading a process's libraries takes milliseconds, so it is done only when a card has grown by a good part.
@@ -51,6 +58,19 @@ impl Lookout {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_library_counts_by_its_own_package_and_not_by_its_environment() {
+        for (library, framework) in [
+            ("/envs/vllm/lib/python3.12/site-packages/numpy/_core/a.so", None),
+            ("/envs/tensorflow/lib/libz.so.1", None),
+            ("/envs/vllm/lib/python3.12/site-packages/jax_plugins/xla_cuda13/a.so", Some(Framework::Jax)),
+            ("/src/vllm/vllm/_C.abi3.so", Some(Framework::Vllm)),
+            ("/usr/lib/libtensorflow.so.2", Some(Framework::TensorFlow)),
+        ] {
+            assert_eq!(framework_of(library), framework, "{library}");
+        }
+    }
 
     #[test]
     fn a_slow_ramp_costs_few_looks_and_a_sawtooth_none() {

@@ -99,6 +99,8 @@ pub struct Gpu {
     pub managed_peak: AtomicU64,
     /// The highest total since vramark last looked.
     pub recent_total: AtomicU64,
+    /// The size of the last request that was refused, until one as large is granted; then 0.
+    pub unmet: AtomicU64,
     /// Each as a PID, and an entry of [`Cell::largest`].
     pub largest_at_peak: [[AtomicU64; 2]; LARGEST],
     pub cells: [Cell; SLOTS],

@@ -32,7 +32,10 @@ def _read(module: Any, device: int) -> dict[str, dict[str, int]]:
     # Those functions each build this, and spend most of their time flattening it.
     stats = module.memory_stats_as_nested_dict(device)
     counts = {kind: stats[f"{kind}_bytes"]["all"] for kind in ("allocated", "reserved")}
-    return {kind: {"now": count["current"], "peak": count["peak"]} for kind, count in counts.items()}
+    read = {kind: {"now": count["current"], "peak": count["peak"]} for kind, count in counts.items()}
+    if requests := stats.get("num_device_alloc"):
+        read["taken"] = {"bytes": counts["reserved"]["allocated"], "requests": requests}
+    return read
 
 
 def counters() -> list[dict[str, Any]]:

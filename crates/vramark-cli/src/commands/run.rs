@@ -57,7 +57,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
         Plan { gpus: sampling.gpu, recording, takes_blocks: true, ..Plan::new(tracing.add_to(header)) },
     )? {
         Outcome::NotStarted(code) => return Ok(code),
-        Outcome::Measured { analysis, recorded } => (analysis, recorded),
+        Outcome::Measured { analysis, recorded, .. } => (analysis, recorded),
     };
 
     let summary = &analysis.summary;

@@ -41,6 +41,7 @@ enum Event {
         t: Nanos,
         slot: usize,
         totals: [Bytes; 2],
+        departed: Option<Bytes>,
     },
     /// The card cannot be read from then on.
     Blind(Nanos, usize),
@@ -127,7 +128,12 @@ impl<'a> Tally<'a> {
                 for &(pid, peak) in &traced.processes {
                     tally.peaks.entry(pid).and_modify(|known| *known = peak.max(*known)).or_insert(peak);
                 }
-                Some(Event::Traced { t: traced.t, slot: traced.gpu, totals: [traced.recent, traced.total] })
+                Some(Event::Traced {
+                    t: traced.t,
+                    slot: traced.gpu,
+                    totals: [traced.recent, traced.total],
+                    departed: traced.departed,
+                })
             }
             (&Record::Refused { refusal, taken_back, .. }, Some(tally)) => {
                 tally.trace.refused(refusal, taken_back);
@@ -249,10 +255,11 @@ impl<'a> Tally<'a> {
                     self.phases.reach_torch(self.torch.read(&devices, self.replayed == Stage::Baseline))
                 }
                 Event::Lap(calls) => self.timing.laps.push(Lap { calls, held: self.held(), torch: self.torch.now() }),
-                Event::Traced { t, slot, totals } => {
+                Event::Traced { t, slot, totals, departed } => {
                     let Some(gpu) = self.gpus.get_mut(&slot) else { continue };
                     let card = gpu.now.and_then(|now| now.card);
                     gpu.trace.now = totals[1];
+                    gpu.trace.departed = departed;
                     totals.into_iter().for_each(|held| self.point(slot, Point { t, held, at_most: held, card }, true));
                 }
                 Event::Blind(t, slot) => {
@@ -270,10 +277,15 @@ impl<'a> Tally<'a> {
     fn raise_to_torch(&mut self) {
         for (slot, gpu) in &mut self.gpus {
             let survey = &self.survey.gpus[slot];
-            let reserved = survey.identity.uuid.as_ref().and_then(|uuid| self.torch.take_fresh(uuid));
-            let (Some(mut reserved), Some(now), false) = (reserved, gpu.now, survey.traced) else { continue };
+            let fresh = survey.identity.uuid.as_ref().and_then(|uuid| self.torch.take_fresh(uuid));
+            let (Some(mut reserved), Some(now)) = (fresh, gpu.now) else { continue };
+            if survey.traced {
+                continue;
+            }
             // On Windows, what is beyond the card is in system memory.
-            reserved.peak = reserved.peak.map(|peak| peak.min(survey.identity.total.unwrap_or(peak)));
+            if let (Some(stretch), Some(total)) = (&mut reserved.stretch, survey.identity.total) {
+                stretch.peak = stretch.peak.min(total);
+            }
             if let Some(missed) = gpu.torch_floor.edge(reserved, now) {
                 self.phases.reach(Some((missed.at_least, missed.at_most)));
             }
@@ -285,8 +297,7 @@ impl<'a> Tally<'a> {
         let Some(GpuTally { trace, .. }) = self.gpus.get_mut(&slot).filter(|_| self.replayed != Stage::Baseline) else {
             return point;
         };
-        (trace.driver_peak, trace.driver_at_most) =
-            (trace.driver_peak.max(point.held), trace.driver_at_most.max(point.at_most));
+        trace.driver_showed(point);
         let unsure =
             self.hindsight.methods[&slot] == Some(Method::DeviceDelta) || self.survey.gpus[&slot].driver_overstates();
         let held = if unsure { trace.now } else { point.held.max(trace.now) };
@@ -340,12 +351,15 @@ impl<'a> Tally<'a> {
     /// number for a process, and only one of the two may.
     fn names_a_process(&self, slot: usize, pid: u32) -> bool {
         let (trace, method) = (&self.gpus[&slot].trace, self.hindsight.methods[&slot]);
-        let is_traced = trace.pids.contains(&pid);
+        if !self.survey.gpus[&slot].traced {
+            return matches!(method, Some(Method::Process | Method::Inferred));
+        }
+        let is_the_tracers = trace.pids.contains(&pid);
         match method {
-            _ if !self.survey.gpus[&slot].traced => matches!(method, Some(Method::Process | Method::Inferred)),
-            Some(Method::Inferred) if trace.fell_short() => !is_traced,
-            Some(Method::Process) if trace.fell_short() || trace.taken_back == Bytes::ZERO => true,
-            _ => is_traced,
+            Some(Method::Inferred) if trace.fell_short() => !is_the_tracers,
+            // Both use one number. But a process that only the driver knows may just have had its context refused.
+            Some(Method::Process) => is_the_tracers || trace.fell_short() || trace.taken_back == Bytes::ZERO,
+            _ => is_the_tracers,
         }
     }
 

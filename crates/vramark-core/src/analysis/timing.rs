@@ -11,6 +11,8 @@ const MAX_RUNS: usize = 10_000_000;
 
 /// The phases that the harness marks.
 const FIRST_CALL: &str = "first call";
+/// The most that PyTorch's cache takes for one small tensor.
+const SEGMENT: Bytes = Bytes::mib(32);
 const STEADY: [&str; 2] = ["warm-up", "timed calls"];
 
 #[derive(Default)]
@@ -28,14 +30,17 @@ pub struct Lap {
 }
 
 impl Lap {
-    /// The growth of PyTorch's tensors and of all that is outside its cache. The cache itself hides what it is given.
+    /// The growth of PyTorch's tensors, which its cache hides, and of all that is outside that cache.
     fn growth_since(&self, earlier: &Self) -> Option<f64> {
         let change = |from: Bytes, to: Bytes| to.0 as f64 - from.0 as f64;
+        let tensors = change(earlier.torch.allocated, self.torch.allocated);
         let cache = change(earlier.torch.reserved, self.torch.reserved);
         let outside = change(earlier.held?, self.held?) - cache;
         // Beside a neighbour, the driver's figure can lag behind a growing cache.
         let outside = if cache > 0.0 { outside.max(0.0) } else { outside };
-        Some(change(earlier.torch.allocated, self.torch.allocated) + outside)
+        // A cache grows in segments, so somewhat ahead of its tensors. Beyond that, it is itself what piles up.
+        let is_cache_piling_up = cache > 0.0 && (tensors <= 0.0 || cache > 2.0 * tensors + SEGMENT.0 as f64);
+        Some(outside + if is_cache_piling_up { cache } else { tensors })
     }
 }
 
@@ -189,6 +194,12 @@ mod tests {
         assert_eq!(growth([1300, 1000, 100], [1300, 1000, 180]), Some(80.0));
         assert_eq!(growth([1300, 1000, 990], [1400, 1100, 1070]), Some(80.0));
         assert_eq!(growth([1300, 1000, 990], [1300, 1100, 1070]), Some(80.0));
+    }
+
+    #[test]
+    fn a_cache_that_grows_by_itself_counts() {
+        assert_eq!(growth([1300, 1000, 100], [1900, 1600, 100]), Some(600.0));
+        assert_eq!(growth([300, 0, 0], [300 + (1 << 30), 1 << 30, 512]), Some(f64::from(1 << 30)));
     }
 
     #[test]

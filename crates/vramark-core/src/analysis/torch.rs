@@ -49,8 +49,34 @@ pub fn widen(known: Option<Torch>, new: Option<Torch>) -> Option<Torch> {
 #[derive(Clone, Copy)]
 pub struct Reserved {
     pub now: Bytes,
-    /// The least that it peaked at since the last edge. There is none at the start.
-    pub peak: Option<Bytes>,
+    /// What happened since the last edge. There is none at the start.
+    pub stretch: Option<Stretch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stretch {
+    /// The least that it peaked at, and the most, unless the program reset the counter.
+    pub peak: Bytes,
+    pub ceiling: Option<Bytes>,
+    /// What PyTorch is known to have taken from the driver.
+    pub taken: Bytes,
+}
+
+impl Stretch {
+    fn between(before: &TorchDevice, after: &TorchDevice) -> Self {
+        let (peak, ceiling) = between(before.reserved, after.reserved);
+        let (from, to) = (before.taken.unwrap_or_default(), after.taken.unwrap_or_default());
+        let requests = to.requests.saturating_sub(from.requests);
+        let taken = if requests > 0 { to.bytes - from.bytes } else { Bytes::ZERO };
+        // The largest request was no smaller than their mean.
+        let largest = Bytes(taken.0 / requests.max(1)).min(ceiling.unwrap_or(taken));
+        Self { peak: peak.max(largest), ceiling, taken }
+    }
+
+    fn then(self, next: Self) -> Self {
+        let ceiling = self.ceiling.zip(next.ceiling).map(|(first, second)| first.max(second));
+        Self { peak: self.peak.max(next.peak), ceiling, taken: self.taken + next.taken }
+    }
 }
 
 /// What PyTorch has on all devices together.
@@ -73,21 +99,22 @@ pub struct Counters {
 impl Counters {
     /// Returns the figures for the stretch since the last reading. Without one, CUDA had not started: all was 0.
     pub fn read(&mut self, devices: &[TorchDevice], baseline: bool) -> Option<Torch> {
-        let mut stretch = None;
+        let mut highest = None;
         for device in devices {
             let (last, so_far) = self.devices.entry(device.ordinal).or_default();
             let new = (!baseline)
                 .then(|| figures(between(last.allocated, device.allocated), between(last.reserved, device.reserved)));
             *so_far = widen(*so_far, new);
-            stretch = widen(stretch, new);
+            highest = widen(highest, new);
             if let Some(uuid) = &device.uuid {
-                let earlier = self.fresh.get(uuid).and_then(|earlier| earlier.peak);
-                let peak = earlier.max(new.map(|new| new.reserved_peak_bytes));
-                self.fresh.insert(uuid.clone(), Reserved { now: device.reserved.now, peak });
+                let earlier = self.fresh.get(uuid).and_then(|earlier| earlier.stretch);
+                let latest = (!baseline).then(|| Stretch::between(last, device));
+                let stretch = earlier.into_iter().chain(latest).reduce(Stretch::then);
+                self.fresh.insert(uuid.clone(), Reserved { now: device.reserved.now, stretch });
             }
             *last = device.clone();
         }
-        stretch
+        highest
     }
 
     /// The reserved memory on a GPU, if it has been read since this was last asked.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::ledger::Point;
 use crate::Bytes;
 use crate::recording::{Allocation, LARGEST_CONTEXT, Refusal, Traced};
 use crate::summary::{Gpu, Method};
@@ -29,8 +30,12 @@ pub struct Trace {
     /// What the limit refused after it had been on the card for a moment.
     pub taken_back: Bytes,
     /// The driver's own figures for the program.
-    pub driver_peak: Bytes,
-    pub driver_at_most: Bytes,
+    driver_peak: Bytes,
+    driver_at_most: Bytes,
+    /// What processes that have ended may still hold, as far as the events have been replayed.
+    pub departed: Option<Bytes>,
+    /// The driver's highest figure less that. Older recordings do not tell of departures.
+    driver_peak_of_living: Option<Bytes>,
 }
 
 impl Trace {
@@ -45,6 +50,12 @@ impl Trace {
         self.total_peak = self.total_peak.max(traced.total_peak);
         self.total_at_most = self.total_at_most.max(traced.total_at_most);
         self.managed_peak = self.managed_peak.max(traced.managed_peak);
+    }
+
+    pub fn driver_showed(&mut self, point: Point) {
+        self.driver_peak = self.driver_peak.max(point.held);
+        self.driver_at_most = self.driver_at_most.max(point.at_most);
+        self.driver_peak_of_living = self.driver_peak_of_living.max(self.departed.map(|gone| point.held - gone));
     }
 
     pub fn refused(&mut self, refusal: Refusal, taken_back: bool) {
@@ -85,6 +96,7 @@ impl Trace {
         let late = match method {
             // Nothing follows a context's growth here but the card's own.
             Some(Method::DeviceDelta) if self.pids.len() == 1 => self.driver_peak - self.taken_back,
+            Some(Method::DeviceDelta) => self.driver_peak_of_living.unwrap_or_default() - self.taken_back,
             _ => self.total_at_most.min(self.driver_at_most),
         };
         self.total_peak.max(late)

@@ -53,6 +53,8 @@ pub struct Traced {
     pub total_at_most: Bytes,
     /// What the driver's latest list showed for processes that the tracer did not see.
     pub escaped: Bytes,
+    /// The peaks of the processes that have ended, added up. The driver may be slow to take that much back.
+    pub departed: Option<Bytes>,
     /// These two are given only when they change: the largest allocations at the peak, and processes' own peaks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub largest: Vec<Allocation>,
@@ -101,6 +103,16 @@ pub struct TorchDevice {
     pub uuid: Option<String>,
     pub allocated: Counter,
     pub reserved: Counter,
+    /// Not every allocator counts this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub taken: Option<Taken>,
+}
+
+/// All that PyTorch has ever taken from the driver, whether or not it has given it back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Taken {
+    pub bytes: Bytes,
+    pub requests: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

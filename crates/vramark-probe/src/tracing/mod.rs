@@ -39,12 +39,24 @@ pub struct Tracer {
     told: Mutex<Told>,
 }
 
+/// A living process on one GPU.
+#[derive(PartialEq, Eq, Hash)]
+struct Member {
+    gpu: usize,
+    slot: usize,
+    pid: u64,
+}
+
 /// What has been recorded so far.
 #[derive(Default)]
 struct Told {
     gpus: HashMap<usize, (Traced, Overheads)>,
-    /// For each GPU and slot, its process and that one's peak.
-    peaks: HashMap<(usize, usize), (u64, u64)>,
+    peaks: HashMap<Member, u64>,
+    /// For each GPU, the peaks of the processes that have ended, added up.
+    departed: HashMap<usize, Bytes>,
+    /// When the last poll ended, and how long processes have stood still for checks, at the most.
+    polled: Nanos,
+    paused: Nanos,
     /// For each slot, its count of changes, and when that was first seen.
     changes: Vec<(u64, Nanos)>,
     /// For each GPU, what the counters did not account for when overheads were last checked.
@@ -63,7 +75,7 @@ impl Tracer {
     pub fn new(limit: Option<Bytes>) -> io::Result<Arc<Self>> {
         let (library, file) = (files::library()?, CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0))?);
         file.counters().answering.store(1, SeqCst);
-        let told = Told { changes: vec![(0, Nanos::ZERO); SLOTS], ..Told::default() };
+        let told = Told { changes: vec![(0, Nanos::ZERO); SLOTS], polled: now(), ..Told::default() };
         Ok(Arc::new(Self { library, file, limited: limit.is_some(), views: Mutex::default(), told: Mutex::new(told) }))
     }
 
@@ -82,6 +94,17 @@ impl Tracer {
     pub fn close(&self) {
         self.file.counters().answering.store(0, SeqCst);
         self.file.path.parent().map(std::fs::remove_dir_all);
+    }
+
+    /// How much of the command's time went on waiting for checks of its overhead.
+    pub fn paused(&self) -> Nanos {
+        self.told.lock().paused
+    }
+
+    /// Whether a request was refused, and none as large was granted after it, as one is when a cache makes room.
+    pub fn went_without(&self) -> bool {
+        let mut gpus = self.file.counters().gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0);
+        gpus.any(|gpu| gpu.unmet.load(SeqCst) != 0)
     }
 
     /// Takes the sampler's records.
@@ -130,6 +153,7 @@ impl Tracer {
             crate::launcher::place_of(pid).inspect(|&place| tap.write(&Record::Rank { pid, place }));
         }
         counters.slots().filter(|&slot| counters.pids[slot].load(SeqCst) != 0).for_each(|slot| self.file.bury(slot));
+        self.note_departures(told);
         if !unchecked.is_empty() {
             self.look_for_late_overhead(gpus.clone(), told, tap);
         }
@@ -137,6 +161,10 @@ impl Tracer {
             self.welcome_contexts(gpu, told, tap);
             self.record_gpu(gpu, peaks, &unchecked, told, tap);
         }
+        if !unchecked.is_empty() {
+            told.paused = told.paused + (now() - told.polled);
+        }
+        told.polled = now();
         for slot in unchecked {
             counters.unchecked[slot].store(0, SeqCst);
         }
@@ -189,14 +217,23 @@ impl Tracer {
     }
 
     fn new_process_peaks(&self, gpu: usize, told: &mut Told) -> Vec<(u32, Bytes)> {
-        let counters = self.file.counters();
-        let each = counters
-            .slots()
-            .map(|slot| (slot, (counters.pids[slot].load(SeqCst), counters.gpus[gpu].cells[slot].peak.load(SeqCst))));
-        let new = each.filter(|&(slot, (pid, peak))| {
-            pid != 0 && peak != 0 && told.peaks.insert((gpu, slot), (pid, peak)) != Some((pid, peak))
-        });
-        new.map(|(_, (pid, peak))| (pid as u32, Bytes(peak))).collect()
+        let (counters, mut new) = (self.file.counters(), Vec::new());
+        for slot in counters.slots() {
+            let (pid, peak) = (counters.pids[slot].load(SeqCst), counters.gpus[gpu].cells[slot].peak.load(SeqCst));
+            if pid != 0 && peak != 0 && told.peaks.insert(Member { gpu, slot, pid }, peak) != Some(peak) {
+                new.push((pid as u32, Bytes(peak)));
+            }
+        }
+        new
+    }
+
+    fn note_departures(&self, told: &mut Told) {
+        let has_ended =
+            |member: &Member, _: &mut u64| self.file.counters().pids[member.slot].load(SeqCst) != member.pid;
+        for (member, peak) in told.peaks.extract_if(has_ended) {
+            let departed = told.departed.entry(member.gpu).or_default();
+            *departed = *departed + Bytes(peak);
+        }
     }
 
     fn welcome_contexts(&self, gpu: usize, told: &mut Told, tap: &Tap) {
@@ -260,6 +297,7 @@ impl Tracer {
             total_at_most: overheads.total_at_most,
             managed_peak,
             escaped,
+            departed: Some(told.departed.get(&index).copied().unwrap_or_default()),
             largest: largest.map(allocation).collect(),
             processes,
         };

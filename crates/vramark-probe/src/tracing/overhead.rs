@@ -172,6 +172,7 @@ impl Overheads {
             // An unchanged overhead is in the peak already, unless its context is about to be refused.
             if stored && (bytes - held).0 > before {
                 let (sums, peak) = (counters.sums(gpu), counters.gpus[gpu].peak.load(SeqCst));
+                cell.peak.fetch_max(bytes.0, SeqCst);
                 counters.gpus[gpu].total_peak.fetch_max(sums.total, SeqCst);
                 self.total_at_most = self.total_at_most.max(Bytes(peak) + Bytes(sums.total - sums.held));
             }

@@ -68,8 +68,8 @@ impl Process {
     pub fn note_peak(&self, index: usize) {
         let own = self.cell(index);
         let total = own.held.load(Relaxed).saturating_add(own.overhead.load(Relaxed));
-        if total > own.peak.load(Relaxed) && self.is_limited() {
-            self.has_new_peak.store(true, Relaxed);
+        if total > own.peak.load(Relaxed) {
+            self.checks.has_new_peak.store(true, Relaxed);
         }
         for (peak, now) in [(&own.peak, total), (&own.recent[0], own.held.load(Relaxed)), (&own.recent[1], total)] {
             if now > peak.load(Relaxed) {
@@ -128,6 +128,7 @@ impl Process {
 
     /// Notes a refusal, and returns the code for it.
     pub fn refuse(&self, gpu: usize, bytes: u64, cause: Cause) -> u32 {
+        self.counters.gpus[gpu].unmet.store(bytes, SeqCst);
         if let Some(refusal) = self.counters.refusals.get(self.counters.refused.fetch_add(1, SeqCst) as usize) {
             refusal.gpu.store(gpu as u64, SeqCst);
             refusal.bytes.store(bytes, SeqCst);
@@ -159,7 +160,13 @@ impl Process {
             match code {
                 None => self.refuse(gpu, asked, Cause::Limit),
                 Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, Cause::Driver),
-                Some(code) => code,
+                Some(code) => {
+                    let unmet = &self.counters.gpus[gpu].unmet;
+                    if code == 0 && (1..=asked).contains(&unmet.load(Relaxed)) {
+                        unmet.store(0, SeqCst);
+                    }
+                    code
+                }
             }
         })
     }

@@ -1,16 +1,43 @@
 //! Pauses in which vramark reads a process's overhead from the driver. No hook sees a context's own memory, which also
 //! grows late, as kernels load. So the process stands still where such growth could otherwise be missed for good.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::process::{self, Process};
 use super::sys;
+use crate::counters::{Cell, Trouble};
 
 /// The longest that a process waits, in steps of 200 µs.
 const PATIENCE: u32 = 10_000;
 /// With less room than this, or than an eighth of the limit, late overhead could decide what fits.
 const NEAR: u64 = 1 << 30;
+/// Each check at a peak makes the next wait for this much more growth, so that small steps cost few pauses.
+const SPACING: u64 = 256 << 10;
+
+#[derive(Default)]
+pub struct Checks {
+    /// The process has reached a peak at which its overhead has not been checked.
+    pub has_new_peak: AtomicBool,
+    before_growth: Spacing,
+    before_free: Spacing,
+}
+
+#[derive(Default)]
+struct Spacing {
+    checks: AtomicU64,
+    next_at: AtomicU64,
+}
+
+impl Spacing {
+    fn is_due(&self, peak: u64) -> bool {
+        let is_due = peak >= self.next_at.load(Relaxed);
+        if is_due {
+            self.next_at.store(peak.saturating_add(self.checks.fetch_add(1, Relaxed) * SPACING), Relaxed);
+        }
+        is_due
+    }
+}
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
@@ -20,6 +47,13 @@ extern "C" fn check_at_exit() {
     if let Some(process) = process::joined() {
         process.check_overhead();
     }
+}
+
+/// Children of `multiprocessing` leave this way, which runs no finaliser.
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: i32) -> ! {
+    check_at_exit();
+    sys::_Exit(status)
 }
 
 impl Process {
@@ -39,10 +73,14 @@ impl Process {
         answered
     }
 
+    fn cells(&self) -> impl Iterator<Item = &Cell> {
+        self.counters.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0).map(|gpu| &gpu.cells[self.slot])
+    }
+
     pub fn check_overhead(&self) {
-        let mut gpus = self.counters.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0);
-        if gpus.any(|gpu| gpu.cells[self.slot].contexts.load(SeqCst) != 0) {
-            self.ask_vramark(&self.counters.unchecked[self.slot]);
+        let has_context = self.cells().any(|cell| cell.contexts.load(SeqCst) != 0);
+        if has_context && !self.ask_vramark(&self.counters.unchecked[self.slot]) {
+            self.counters.report(Trouble::NoAnswer);
         }
     }
 
@@ -54,17 +92,22 @@ impl Process {
         }
         let total = self.counters.sums(gpu).total.saturating_add(growth);
         let is_near = total <= self.limit && self.limit - total < NEAR.max(self.limit / 8);
-        if is_near && total > self.counters.gpus[gpu].total_peak.load(Relaxed) {
+        if is_near
+            && total > self.counters.gpus[gpu].total_peak.load(Relaxed)
+            && self.checks.before_growth.is_due(total)
+        {
             self.check_overhead();
         }
     }
 
-    /// Before the first free after a new peak under a limit: with its overhead, that peak may have passed the limit.
+    /// Before the first free after a new peak, which is the last chance to see that peak with its overhead.
     #[inline]
     pub fn check_new_peak(&self) {
-        if self.has_new_peak.load(Relaxed) {
-            self.has_new_peak.store(false, Relaxed);
-            self.check_overhead();
+        if self.checks.has_new_peak.load(Relaxed) {
+            self.checks.has_new_peak.store(false, Relaxed);
+            if self.checks.before_free.is_due(self.cells().map(|cell| cell.peak.load(Relaxed)).sum()) {
+                self.check_overhead();
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use super::books::Books;
+use super::checks::Checks;
 use super::driver::in_libc;
 use super::fork;
 use super::sys::{self, Lock};
@@ -19,8 +20,7 @@ pub struct Process {
     pub books: Lock<Books>,
     /// It has used a pool, so its other allocations must look at those too.
     pub has_pools: AtomicBool,
-    /// It is under a limit, and has reached a peak at which its overhead has not been checked.
-    pub has_new_peak: AtomicBool,
+    pub checks: Checks,
     pub unused_range: UnusedRange,
     /// The living context that was looked up last, with its GPU in the lowest byte.
     pub last_context: AtomicUsize,
@@ -111,7 +111,7 @@ fn join() -> Option<Process> {
             limit: counters.limit.load(SeqCst),
             books: Lock::new(Books::default()),
             has_pools: AtomicBool::new(false),
-            has_new_peak: AtomicBool::new(false),
+            checks: Checks::default(),
             unused_range: UnusedRange::default(),
             last_context: AtomicUsize::new(0),
             key,

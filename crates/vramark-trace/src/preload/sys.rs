@@ -23,6 +23,7 @@ unsafe extern "C" {
     pub safe fn lseek(descriptor: i32, offset: i64, whence: i32) -> i64;
     pub safe fn getpid() -> i32;
     pub safe fn usleep(microseconds: u32) -> i32;
+    pub safe fn _Exit(status: i32) -> !;
     safe fn sched_yield() -> i32;
     safe fn abort() -> !;
     fn fcntl(descriptor: i32, command: i32, ...) -> i32;

@@ -135,7 +135,7 @@ fn diagnose(summary: &mut Summary, job: &Job, transcript: &Transcript) {
         ),
         (0, None) => return,
         (137, None) => ("crashed", format!("it was killed, as happens when the host runs out of memory{last_words}")),
-        (code, None) if transcript.lacked_memory => ("out_of_memory", format!("it ended with {code}{last_words}")),
+        (code, None) if transcript.lacked().memory => ("out_of_memory", format!("it ended with {code}{last_words}")),
         (code @ 129..=192, None) if cfg!(unix) => ("crashed", format!("it died of signal {}{last_words}", code - 128)),
         (code, None) => ("crashed", format!("it ended with exit code {code}{last_words}")),
     };

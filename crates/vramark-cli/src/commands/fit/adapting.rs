@@ -9,19 +9,29 @@ use super::trial::Trial;
 
 /// Less than this is within a search's steps and a context's own variation.
 const NOTABLE: Bytes = Bytes::mib(256);
-/// Shares of two cards that differ by less are one setting; a context takes more of the smaller card.
-const SAME_SHARE: f64 = 0.08;
+/// Shares of two cards that differ by less than this part of them are one setting.
+const SAME_SHARE: f64 = 0.15;
+/// Work has moved if this part of what left the GPU turns up on the host, or if that part of it all left the GPU.
+const TURNS_UP: f64 = 0.25;
+const MOST: f64 = 0.75;
+/// What counts as a cost: this many times as long and at least that much longer, or that much host memory.
+const SLOWER: f64 = 1.5;
+const LONGER_SECONDS: f64 = 0.2;
+const MORE_HOST: Bytes = Bytes::mib(64);
 
 /// A run that ended well.
 #[derive(Clone, Copy)]
 pub struct Run {
     /// The card or its limit, and what neighbours left of that.
-    pub card: Bytes,
-    pub free: Bytes,
-    pub peak: Bytes,
-    pub host_peak: Option<Bytes>,
-    pub seconds: f64,
-    pub was_refused: bool,
+    card: Bytes,
+    free: Bytes,
+    /// The peak, and the same without the context.
+    peak: Bytes,
+    allocated: Bytes,
+    host_peak: Option<Bytes>,
+    seconds: f64,
+    /// It was refused memory, made room, and then got it, as a cache does.
+    made_room: bool,
 }
 
 impl Run {
@@ -33,70 +43,81 @@ impl Run {
             card,
             free: card.min(whole - gpu.others_peak_bytes.unwrap_or_default()),
             peak: trial.peak_bytes?,
+            allocated: gpu.traced_peak_bytes?,
             host_peak: trial.host_peak_bytes,
-            seconds: trial.seconds,
-            was_refused: !gpu.refusals.is_empty(),
+            seconds: trial.own_seconds,
+            made_room: trial.refused && !trial.went_without,
         })
     }
 
-    fn takes_the_same_share_as(&self, other: &Self) -> bool {
-        let share = |run: &Self, of: Bytes| run.peak.0 as f64 / of.0.max(1) as f64;
-        let of_card = share(self, self.card) - share(other, other.card);
-        let of_free = share(self, self.free) - share(other, other.free);
-        of_card.abs().min(of_free.abs()) < SAME_SHARE
+    /// As JAX, vLLM and TensorFlow each reckon theirs.
+    fn shares(&self) -> [f64; 3] {
+        let share = |part: Bytes, of: Bytes| part.0 as f64 / of.0.max(1) as f64;
+        [share(self.allocated, self.card), share(self.peak, self.card), share(self.peak, self.free)]
+    }
+
+    fn takes_the_same_share_as(&self, first: &Self) -> bool {
+        self.shares().into_iter().zip(first.shares()).any(|(own, first)| (own - first).abs() < SAME_SHARE * first)
     }
 }
 
 /// `limited` has the later runs, under smaller limits.
 pub fn adapts(first: &Run, limited: &[Run]) -> bool {
-    let smaller = || limited.iter().filter(|run| run.peak + NOTABLE < first.peak);
-    let (Some(tightest), Some(loosest)) = (smaller().min_by_key(|run| run.card), smaller().max_by_key(|run| run.card))
-    else {
-        return false;
-    };
+    let mut smaller: Vec<&Run> = limited.iter().filter(|run| run.peak + NOTABLE < first.peak).collect();
+    smaller.sort_by_key(|run| run.card);
+    let Some(tightest) = smaller.first() else { return false };
     let saved = first.peak - tightest.peak;
     let extra_host = tightest.host_peak.zip(first.host_peak).map_or(Bytes::ZERO, |(tight, first)| tight - first);
-    if extra_host > saved.times(0.25) {
+    if extra_host > saved.times(TURNS_UP) {
         return true;
     }
-    // Weights that are mapped from a file are in host memory either way. Then the sign is that most of the memory
-    // goes, at a cost or by the program's own choice, though it is no fixed share of the card.
-    let slower = tightest.seconds > 1.5 * first.seconds && tightest.seconds > first.seconds + 0.2;
-    let cost_or_choice = slower || extra_host > Bytes::mib(64) || !tightest.was_refused;
-    saved > first.peak.times(0.75) && cost_or_choice && !loosest.takes_the_same_share_as(first)
+    // Weights that are loaded on the host first, or mapped from a file, are in its peak either way.
+    let is_slower = tightest.seconds > (SLOWER * first.seconds).max(first.seconds + LONGER_SECONDS);
+    let is_a_cache = tightest.made_room && !is_slower && extra_host < MORE_HOST;
+    // On the smallest cards the context blurs a share, and one card alone may match by chance.
+    let is_a_share = smaller.iter().rev().take(2).all(|run| run.takes_the_same_share_as(first));
+    saved > first.allocated.times(MOST) && !is_a_cache && !is_a_share
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// A second's run with 500 MiB of host memory, in MiB.
+    /// A second's run with a context of 300 MiB and 500 MiB of host memory, in MiB.
     fn run(card: u64, peak: u64) -> Run {
-        let [card, peak, host] = [card, peak, 500].map(Bytes::mib);
-        Run { card, free: card, peak, host_peak: Some(host), seconds: 1.0, was_refused: false }
+        let [card, peak, allocated, host] = [card, peak, peak - 300, 500].map(Bytes::mib);
+        Run { card, free: card, peak, allocated, host_peak: Some(host), seconds: 1.0, made_room: false }
     }
 
-    fn refused(card: u64, peak: u64) -> Run {
-        Run { was_refused: true, ..run(card, peak) }
+    fn made_room(card: u64, peak: u64) -> Run {
+        Run { made_room: true, ..run(card, peak) }
     }
 
     #[test]
     fn weights_that_turn_up_on_the_host_have_moved() {
-        let on_host = Run { host_peak: Some(Bytes::mib(4500)), ..refused(6000, 5900) };
+        let on_host = Run { host_peak: Some(Bytes::mib(4500)), ..made_room(6000, 5900) };
         assert!(adapts(&run(24_000, 10_000), &[on_host]));
     }
 
     #[test]
-    fn so_have_weights_that_go_at_a_cost_or_by_choice() {
+    fn so_have_weights_that_go_for_good_or_at_a_cost() {
         let first = run(24_000, 16_900);
         assert!(adapts(&first, &[run(8400, 8200), run(576, 556)]));
-        assert!(adapts(&first, &[refused(8400, 8200), Run { seconds: 4.0, ..refused(576, 556) }]));
+        assert!(adapts(&first, &[made_room(8400, 8200), Run { seconds: 4.0, ..made_room(576, 556) }]));
+        assert!(adapts(&run(24_000, 1068), &[run(576, 556), run(384, 364)]));
     }
 
     #[test]
-    fn a_cache_a_workspace_and_a_share_of_the_card_have_not() {
-        assert!(!adapts(&run(24_000, 16_900), &[refused(8400, 8300), refused(2000, 1990)]));
-        assert!(!adapts(&run(24_000, 18_000), &[Run { seconds: 3.0, ..refused(7800, 7700) }]));
+    fn a_bare_context_is_no_share_of_the_card() {
+        for takes in (600..24_000).step_by(100) {
+            assert!(adapts(&run(24_000, takes), &[run(takes / 2 + 20, 302), run(takes / 4 + 240, 302)]), "{takes}");
+        }
+    }
+
+    #[test]
+    fn a_cache_a_workspace_and_a_share_of_the_card_have_not_moved() {
+        assert!(!adapts(&run(24_000, 16_900), &[made_room(8400, 8300), made_room(2000, 1990)]));
+        assert!(!adapts(&run(24_000, 18_000), &[Run { seconds: 3.0, ..run(7800, 7700) }]));
         assert!(!adapts(&run(24_000, 18_300), &[run(9000, 7050), run(1700, 1575)]));
         assert!(!adapts(&run(24_000, 5000), &[run(5056, 5000)]));
     }

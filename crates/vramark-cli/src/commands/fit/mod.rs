@@ -35,6 +35,9 @@ const RAN_OUT: &str = "The real card ran out of memory before the limit was reac
                        Free the card, or use a larger one.";
 const ADAPTS: &str = "The program adapts to the card: with less GPU memory it seems to move work to the host, so that \
                       it ends well shows nothing of what it needs. Make it keep everything on the GPU, and fit it again.";
+const WENT_WITHOUT: &str = "In the run that this answer rests on, the program was refused memory and went on without it. \
+                            That is harmless if it was a workspace or a cache. If it left work on the CPU, then it did \
+                            not really fit: make it keep everything on the GPU, and fit it again.";
 const UNEXPLAINED: &str = "Some trials count as too small for growth of the card that the driver did not tie to the \
                            program. If a neighbour grew meanwhile, less may do: fit it again on a quiet card.";
 
@@ -108,21 +111,22 @@ impl Fit {
     fn note_cost_under(&mut self, limit: Bytes) -> Option<String> {
         let (first, tight) =
             (self.trials.first()?, self.trials.iter().rfind(|trial| trial.limit_bytes == Some(limit))?);
-        let slowdown = tight.seconds / first.seconds;
+        let slowdown = tight.own_seconds / first.own_seconds;
         self.slowdown = Some(slowdown);
         self.extra_host_bytes = tight.host_peak_bytes.zip(first.host_peak_bytes).map(|(tight, first)| tight - first);
         Some(format!("{slowdown:.2} times as long, and {} more host memory", known(self.extra_host_bytes)))
     }
 
-    /// If the program adapts, the smallest limit that worked is not its need.
-    fn note_adapting(&mut self) -> bool {
+    fn adapts(&self) -> bool {
         let fitted = self.trials.iter().filter(|trial| trial.outcome == Outcome::Fits);
         let runs: Vec<Run> = fitted.filter_map(Run::of).collect();
-        let adapts = runs.split_first().is_some_and(|(first, limited)| adapting::adapts(first, limited));
-        if adapts {
-            self.adapted_limit_bytes = self.limit_bytes.take();
-        }
-        adapts
+        runs.split_first().is_some_and(|(first, limited)| adapting::adapts(first, limited))
+    }
+
+    /// The trial that the answer rests on.
+    fn deciding_trial(&self) -> Option<&Trial> {
+        let is_answer = |trial: &&Trial| (trial.limit_bytes, trial.value) == (self.limit_bytes, self.value);
+        self.trials.iter().filter(|trial| trial.outcome == Outcome::Fits).rfind(is_answer)
     }
 }
 
@@ -165,8 +169,11 @@ pub fn run(arguments: Arguments) -> Result<i32> {
         fit.trials.iter().take(1).flat_map(|first| &first.summary.warnings).filter(worth_telling).cloned().collect();
     let lacked_room = fit.trials.iter().any(Trial::lacked_room);
     let unexplained = fit.trials.iter().any(|trial| trial.enforcement == Enforcement::PerhapsPassed);
+    let went_without =
+        fit.adapted_limit_bytes.is_none() && fit.deciding_trial().is_some_and(|trial| trial.went_without);
     for (applies, code, message) in [
         (fit.adapted_limit_bytes.is_some(), "adapts", ADAPTS),
+        (went_without, "went_without", WENT_WITHOUT),
         (lacked_room, "card_ran_out", RAN_OUT),
         (unexplained, "unexplained_growth", UNEXPLAINED),
     ] {
@@ -257,11 +264,15 @@ impl Search<'_> {
             known(trial.peak_bytes),
             Nanos::from_seconds(trial.seconds)
         ));
-        if matches!(trial.outcome, Outcome::Failed | Outcome::TimedOut) {
-            let lines: Vec<&str> = trial.output.lines().collect();
-            lines[lines.len().saturating_sub(40)..]
-                .iter()
-                .for_each(|line| terminal::err(&format!("  | {}\n", printable(line))));
+        let lines_shown = match trial.outcome {
+            Outcome::Failed | Outcome::TimedOut => 40,
+            // Only its words say that it ran out, and it may have failed of something else after them.
+            Outcome::OutOfMemory if !trial.refused && trial.exit_code != Some(0) => 1,
+            _ => 0,
+        };
+        let lines: Vec<&str> = trial.output.trim_end().lines().collect();
+        for line in &lines[lines.len().saturating_sub(lines_shown)..] {
+            terminal::err(&format!("  | {}\n", printable(line)));
         }
         stop.iter().filter(|(_, why)| !why.is_empty()).for_each(|(_, why)| terminal::complain(why));
         self.stopped = stop.map(|(code, _)| code);
@@ -298,27 +309,32 @@ impl Search<'_> {
         let fit = &mut self.fit;
         (fit.limit_bytes, fit.too_small_bytes) =
             (least.worked.map(as_limit), (least.failed > 0).then(|| as_limit(least.failed)));
-        let (None, Some(least)) = (self.stopped, fit.limit_bytes) else {
+        let (smallest, adapts) = (fit.limit_bytes, fit.adapts());
+        if adapts {
+            fit.adapted_limit_bytes = fit.limit_bytes.take();
+        }
+        let (None, Some(least)) = (self.stopped, smallest) else {
+            if adapts {
+                return Ok(vec![format!("It takes {takes}, and adapts to less.")]);
+            }
             let bounds = [
                 fit.too_small_bytes.map(|size| format!("more than {size}")),
-                fit.limit_bytes.map(|size| format!("at most {size}")),
+                smallest.map(|size| format!("at most {size}")),
             ];
             let bounds = bounds.into_iter().flatten().collect::<Vec<_>>().join(" and ");
             let bounds = if bounds.is_empty() { "an unknown amount" } else { &bounds };
-            if fit.note_adapting() {
-                return Ok(vec![format!("It takes {takes}, and adapts to less.")]);
-            }
             return Ok(vec![format!("It takes {takes}. So far, it needs {bounds}.")]);
         };
         let cost = fit.note_cost_under(least);
-        let (mut lines, wanted) = if fit.note_adapting() {
+        let (mut lines, wanted) = if adapts {
             (vec![format!("It takes {takes}, and adapts to less, so its need is unknown.")], takes)
         } else {
             (vec![format!("It takes {takes}, needs {least}.")], least)
         };
-        let (what, under) = match fit.adapted_limit_bytes {
-            Some(_) => ("all that it takes", format!("It still ran under a limit of {least}, where")),
-            None => ("that", "Under that limit".into()),
+        let (what, under) = if adapts {
+            ("all that it takes", format!("It still ran under a limit of {least}, where"))
+        } else {
+            ("that", "Under that limit".into())
         };
         fit.card_gigabytes = cards::smallest_for(wanted).map(|(size, _)| size);
         lines.push(match cards::smallest_for(wanted) {

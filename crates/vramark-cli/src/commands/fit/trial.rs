@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
-use vramark_core::analysis::Enforcement;
+use vramark_core::analysis::{Analysis, Enforcement};
 use vramark_core::recording::{BARE_CARD, Header, Kind, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
@@ -44,6 +44,14 @@ pub struct Trial {
     pub summary: Summary,
     #[serde(skip)]
     pub enforcement: Enforcement,
+    /// Whether it was refused memory, and whether it never got that afterwards.
+    #[serde(skip)]
+    pub refused: bool,
+    #[serde(skip)]
+    pub went_without: bool,
+    /// Its time, less the tracer's pauses.
+    #[serde(skip)]
+    pub own_seconds: f64,
     /// The end of what the command printed.
     #[serde(skip)]
     pub output: String,
@@ -106,13 +114,15 @@ impl Bench {
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         let header = Header { traced: true, limit_bytes: limit, ..tape::header(Kind::Run, Nanos::millis(1)) };
-        let (summary, enforcement) = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
+        let (analysis, tracer) = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
             measure::Outcome::NotStarted(code) => return Ok(Err(code)),
-            measure::Outcome::Measured { analysis, .. } => (analysis.summary, analysis.enforcement),
+            measure::Outcome::Measured { analysis, tracer, .. } => (analysis, tracer.context("it was not traced")?),
         };
+        let Analysis { summary, enforcement, .. } = *analysis;
         let transcript = listener.finish();
 
-        let refused = summary.gpus.iter().any(|gpu| !gpu.refusals.is_empty());
+        let went_without = tracer.went_without();
+        let refused = went_without || summary.gpus.iter().any(|gpu| !gpu.refusals.is_empty());
         let allocated =
             summary.gpus.iter().any(|gpu| gpu.traced_peak_bytes.max(gpu.managed_peak_bytes) > Some(Bytes::ZERO));
         let outcome = match summary.exit_code {
@@ -126,7 +136,7 @@ impl Bench {
             _ if enforcement != Enforcement::Kept => Outcome::OutOfMemory,
             Some(0) if !summary.seen_on_gpu => Outcome::NoGpu,
             Some(0) => Outcome::Fits,
-            _ if transcript.lacked_gpu_memory => Outcome::OutOfMemory,
+            _ if transcript.lacked().gpu_memory => Outcome::OutOfMemory,
             _ if summary.seconds >= Some(timeout.seconds()) => Outcome::TimedOut,
             _ => Outcome::Failed,
         };
@@ -141,6 +151,9 @@ impl Bench {
             host_peak_bytes,
             summary,
             enforcement,
+            refused,
+            went_without,
+            own_seconds: (Nanos::from_seconds(seconds.unwrap_or_default()) - tracer.paused()).seconds(),
             output: transcript.end(),
         }))
     }

@@ -1,0 +1,67 @@
+"""The pauses in which a traced process has its late overhead measured."""
+
+import signal
+
+import psutil
+import pytest
+
+from simdriver import MiB
+from support import python, step, until
+
+
+@pytest.mark.parametrize("spare", [0, 150])
+def test_a_child_that_leaves_without_finalisers_has_its_late_overhead_seen(machine, spare):
+    here = machine(module_bytes=150 * MiB)
+    result = here.run("alloc(GiB); load_kernels(); os._exit(0)", f"--limit={1324 + spare}MiB", "--interval=1h")
+    assert (result.code, result.gpu["peak_bytes"]) == (0 if spare else 125, 1474 * MiB)
+
+
+def test_overhead_that_comes_just_before_a_free_is_in_the_peak(machine):
+    code = "address = alloc(GiB); load_kernels(); free(address)"
+    result = machine(module_bytes=150 * MiB).run(code, "--trace", "--interval=1h", "--budget=1400MiB")
+    assert result.code != 0 and result.gpu["peak_at_most_bytes"] == 1474 * MiB
+
+
+def test_small_steps_cost_few_pauses(machine):
+    here = machine()
+    here.run("for step in range(2000): free(alloc(MiB + step * 4096))", "--limit=1G", "--interval=1h")
+    assert here.driver.calls().card_reads < 200
+
+
+TWO_GROW = """
+    import multiprocessing
+    processes = multiprocessing.get_context("fork")
+    barrier = processes.Barrier(2)
+    def work(): alloc(GiB); barrier.wait(); load_kernels(); barrier.wait(); wait_sampled(listed=False); barrier.wait()
+    workers = [processes.Process(target=work) for _ in range(2)]
+    for worker in workers: worker.start()
+    for worker in workers: worker.join()
+"""
+
+
+@pytest.mark.parametrize("pids", ["local", "host", "empty", "no_memory"])
+def test_two_contexts_that_grow_late_pass_the_limit(machine, pids):
+    result = machine(pids=pids, module_bytes=900 * MiB).run(TWO_GROW, "--limit=3G")
+    assert (result.code, result.gpu["peak_at_most_bytes"]) == (125, 4448 * MiB)
+    if pids in ("local", "host"):
+        assert [process["peak_bytes"] for process in result.gpu["processes"]] == [2224 * MiB] * 2
+
+
+def test_a_dead_process_that_lingers_is_not_taken_for_late_overhead(machine):
+    code = f"for _ in range(3): subprocess.run({python('alloc(GiB)')!r}, check=True)"
+    result = machine(pids="empty", linger=1.0).run(code, "--limit=1400MiB")
+    assert (result.code, result.gpu["peak_at_most_bytes"]) == (0, 1324 * MiB)
+
+
+def test_a_check_that_goes_unanswered_voids_the_limit(machine):
+    here = machine()
+    run = here.start_run(
+        "address = alloc(GiB); print(flush=True); input(); free(address); print(flush=True)", "--limit=2G"
+    )
+    run.stdout.readline()
+    run.send_signal(signal.SIGSTOP)
+    until(lambda: psutil.Process(run.pid).status() == "stopped")
+    step(run)
+    run.send_signal(signal.SIGCONT)
+    result = here.finish(run)
+    assert result.code == 125 and "not measured in time" in " ".join(result.err.split())
