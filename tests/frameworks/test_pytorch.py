@@ -52,6 +52,9 @@ def test_so_does_one_below_an_earlier_peak(machine, setting):
         def brief(budget):
             with vramark.measure(budget=budget, interval="1h") as m: take(2000 * MiB); torch.cuda.empty_cache()
             return m
+        take(1); torch.cuda.empty_cache()
+        with pytest.raises(vramark.BudgetExceeded), vramark.measure(budget="1GiB", interval="1h"):
+            take(2000 * MiB); torch.cuda.empty_cache(); torch.cuda.reset_peak_memory_stats()
         take(3 * GiB); torch.cuda.empty_cache()
         with pytest.raises(vramark.BudgetExceeded): brief("1GiB")
         weights = take(600 * MiB)

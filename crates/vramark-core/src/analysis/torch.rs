@@ -68,9 +68,9 @@ impl Stretch {
         let (from, to) = (before.taken.unwrap_or_default(), after.taken.unwrap_or_default());
         let requests = to.requests.saturating_sub(from.requests);
         let taken = if requests > 0 { to.bytes - from.bytes } else { Bytes::ZERO };
-        // The largest request was no smaller than their mean.
-        let largest = Bytes(taken.0 / requests.max(1)).min(ceiling.unwrap_or(taken));
-        Self { peak: peak.max(largest), ceiling, taken }
+        // The largest request was no smaller than their mean. If that is above the ceiling, the counter was reset.
+        let mean = Bytes(taken.0 / requests.max(1));
+        Self { peak: peak.max(mean), ceiling: ceiling.filter(|&ceiling| ceiling >= mean), taken }
     }
 
     fn then(self, next: Self) -> Self {

@@ -33,8 +33,9 @@ const STEP: Bytes = Bytes::mib(64);
 const TRIALS: u32 = 9;
 const RAN_OUT: &str = "The real card ran out of memory before the limit was reached, so more may fit than this shows. \
                        Free the card, or use a larger one.";
-const ADAPTS: &str = "The program adapts to the card: with less GPU memory it seems to move work to the host, so that \
-                      it ends well shows nothing of what it needs. Make it keep everything on the GPU, and fit it again.";
+const ADAPTS: &str = "The program adapts to the card: under a limit it does without much of its memory, and may be moving \
+                      work to the host. So that it ends well shows nothing of what it needs. Make it keep everything \
+                      on the GPU, and fit it again.";
 const WENT_WITHOUT: &str = "In the run that this answer rests on, the program was refused memory and went on without it. \
                             That is harmless if it was a workspace or a cache. If it left work on the CPU, then it did \
                             not really fit: make it keep everything on the GPU, and fit it again.";
