@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 
-from simdriver import MiB
+from simdriver import CONTEXT_BYTES, GiB, MiB
 from support import python, step, until
 
 
@@ -65,3 +65,44 @@ def test_a_check_that_goes_unanswered_voids_the_limit(machine):
     run.send_signal(signal.SIGCONT)
     result = here.finish(run)
     assert result.code == 125 and "not measured in time" in " ".join(result.err.split())
+
+
+def start_together(here, first, second, *flags):
+    """Two workers make their contexts while vramark is stopped, so that one list shows both for the first time."""
+    program = f"""
+        import multiprocessing
+        processes = multiprocessing.get_context("fork")
+        barrier = processes.Barrier(2, timeout=30)
+        def work(code):
+            context(); barrier.wait(); exec(code); barrier.wait(); wait_sampled(); barrier.wait()
+        workers = [processes.Process(target=work, args=[code]) for code in {[first, second]!r}]
+        wait_sampled(listed=False); print(flush=True); input()
+        for worker in workers: worker.start()
+        for worker in workers: worker.join()
+        sys.exit(any(worker.exitcode for worker in workers))
+    """
+    run = here.start_run(program, *flags)
+    run.stdout.readline()
+    run.send_signal(signal.SIGSTOP)
+    until(lambda: psutil.Process(run.pid).status() == "stopped")
+    print(file=run.stdin, flush=True)
+    until(lambda: list(here.driver.peaks().values()) == [CONTEXT_BYTES] * 2)
+    run.send_signal(signal.SIGCONT)
+    return here.finish(run)
+
+
+@pytest.mark.parametrize("size", [256 * MiB, 4 * GiB])
+@pytest.mark.parametrize("order", [1, -1])
+def test_workers_that_start_together_in_a_container_are_not_charged_each_others_memory(machine, size, order):
+    here, truth = machine(pids="host"), size + 2 * CONTEXT_BYTES
+    result = start_together(here, *[f"alloc({size})", "pass"][::order], f"--limit={truth // MiB}MiB")
+    assert (result.code, result.gpu["peak_bytes"], result.gpu["peak_at_most_bytes"]) == (0, truth, truth)
+    assert {each["pid"]: each["peak_bytes"] for each in result.gpu["processes"]} == here.driver.peaks()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_late_overhead_of_workers_that_cannot_be_told_apart_is_in_the_bound(machine, order):
+    here, truth = machine(pids="host", module_bytes=900 * MiB), 2 * (GiB + CONTEXT_BYTES) + 900 * MiB
+    both = "alloc(GiB); barrier.wait()"
+    result = start_together(here, *[f"{both}; load_kernels()", both][::order], "--limit=3G")
+    assert (result.code, result.gpu["peak_at_most_bytes"]) == (125, truth)

@@ -2,8 +2,10 @@
 
 #[cfg_attr(not(target_os = "linux"), path = "absent.rs")]
 mod files;
+mod listings;
 mod overhead;
 mod own;
+mod views;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -20,8 +22,9 @@ use vramark_core::{Bytes, Nanos};
 use vramark_trace::counters::{Cause, KINDS, REFUSALS, SLOTS, TROUBLES, VARIABLE};
 
 use self::files::CountersFile;
-use self::overhead::{Overheads, View, Views};
+use self::overhead::Overheads;
 pub use self::own::OwnTrace;
+use self::views::{View, Views};
 use crate::now;
 use crate::sampler::{Edge, Tap};
 
@@ -271,7 +274,7 @@ impl Tracer {
         if !paused.is_empty() {
             overheads.checked = None;
         }
-        let escaped = overheads.follow(counters, index, &view, quiet_since).unwrap_or_default();
+        let escaped = overheads.follow(counters, index, &view, paused, quiet_since).unwrap_or_default();
         let [peak, total_peak, managed_peak] =
             [&gpu.peak, &gpu.total_peak, &gpu.managed_peak].map(|word| Bytes(word.load(SeqCst)));
         // A context that is about to be refused is in the sum for a moment, but never in the peak.

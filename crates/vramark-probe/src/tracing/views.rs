@@ -1,0 +1,72 @@
+//! What the sampler has last seen of each GPU, with enough of the past to tell what is new on it.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use vramark_core::Bytes;
+use vramark_core::recording::{Entry, List, Record};
+
+/// How many changes of a card are remembered: some seconds' worth, which is as long as making a context takes.
+const HISTORY: usize = 8192;
+
+/// The sampler's latest word on one GPU.
+#[derive(Clone, Default)]
+pub struct View {
+    pub uuid: Option<String>,
+    pub card: Option<Bytes>,
+    pub list: Option<List>,
+    /// These go by the numbers of the readings: the card's changes, each PID's first listing, and the command's start.
+    cards: Arc<VecDeque<(u64, Bytes)>>,
+    first_listed: HashMap<u32, u64>,
+    start: u64,
+}
+
+impl View {
+    pub fn list_is_current(&self) -> bool {
+        self.card.is_some() && self.list.as_ref().and_then(List::card) == self.card
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        self.list.as_ref().map_or(&[], |list| &list.entries)
+    }
+
+    /// Whether one of the entries was first listed after a reading, and after the command's start.
+    pub fn is_new(&self, entry: &Entry, since: u64) -> bool {
+        self.first_listed[&entry.pid] > since.max(self.start)
+    }
+
+    /// How much the card has grown since a reading. `None` if it has not: a neighbour's leaving has hidden the growth.
+    pub fn growth(&self, since: u64) -> Option<Bytes> {
+        let before = self.cards.iter().rfind(|&&(reading, _)| reading <= since.max(self.start))?;
+        Some(self.card? - before.1).filter(|&growth| growth > Bytes::ZERO)
+    }
+}
+
+#[derive(Default)]
+pub struct Views {
+    pub gpus: HashMap<usize, View>,
+}
+
+impl Views {
+    pub fn observe(&mut self, record: &Record, reading: u64) {
+        if matches!(record, Record::Start { .. }) {
+            self.gpus.values_mut().for_each(|view| view.start = reading);
+        }
+        let Some(view) = record.gpu().map(|gpu| self.gpus.entry(gpu).or_default()) else { return };
+        match record {
+            Record::Gpu(identity) => view.uuid = identity.uuid.clone(),
+            Record::Card { used, .. } => {
+                view.card = Some(*used);
+                let cards = Arc::make_mut(&mut view.cards);
+                cards.drain(..cards.len().saturating_sub(HISTORY));
+                cards.push_back((reading, *used));
+            }
+            Record::List(list) => {
+                let first = |entry: &Entry| (entry.pid, *view.first_listed.get(&entry.pid).unwrap_or(&reading));
+                view.first_listed = list.entries.iter().map(first).collect();
+                view.list = Some(list.clone());
+            }
+            _ => {}
+        }
+    }
+}
