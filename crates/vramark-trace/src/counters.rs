@@ -72,8 +72,8 @@ pub struct Cell {
     pub held: AtomicU64,
     /// What the driver shows beyond that: the context, kernels and rounding. vramark writes it.
     pub overhead: AtomicU64,
-    /// Granted under a limit, and still being allocated.
-    pub pending: AtomicU64,
+    /// Claimed under a limit, and still being allocated.
+    pub claimed: AtomicU64,
     pub managed: AtomicU64,
     /// The highest of `held` and `overhead` together.
     pub peak: AtomicU64,
@@ -146,7 +146,6 @@ pub struct Sums {
     pub held: u64,
     /// With the overhead.
     pub total: u64,
-    pub pending: u64,
     pub managed: u64,
 }
 
@@ -161,18 +160,21 @@ impl Counters {
             Sums {
                 held: sums.held.saturating_add(held),
                 total: sums.total.saturating_add(held).saturating_add(cell.overhead.load(Relaxed)),
-                pending: sums.pending.saturating_add(cell.pending.load(SeqCst)),
                 managed: sums.managed.saturating_add(cell.managed.load(Relaxed)),
             }
         })
     }
 
+    pub fn claimed(&self, gpu: usize) -> u64 {
+        self.gpus[gpu].cells[self.slots()].iter().map(|cell| cell.claimed.load(SeqCst)).fold(0, u64::saturating_add)
+    }
+
     /// The caller must hold the slot's lock.
     pub fn clear(&self, slot: usize) {
         for gpu in self.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0) {
-            let Cell { held, overhead, pending, managed, peak, contexts, unmeasured, since, largest, recent } =
+            let Cell { held, overhead, claimed, managed, peak, contexts, unmeasured, since, largest, recent } =
                 &gpu.cells[slot];
-            let words = [held, overhead, pending, managed, peak, contexts, unmeasured, since]
+            let words = [held, overhead, claimed, managed, peak, contexts, unmeasured, since]
                 .into_iter()
                 .chain(largest)
                 .chain(recent);

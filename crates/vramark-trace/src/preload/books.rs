@@ -1,16 +1,14 @@
-//! This process's blocks of memory, the tree's peaks, and its limit.
+//! This process's blocks of memory, and the tree's peaks.
 
 use alloc::collections::BTreeMap;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::contexts::Contexts;
-use super::driver::OUT_OF_MEMORY;
 use super::largest::Smaller;
 use super::pools::Pools;
 use super::process::Process;
-use super::sys;
 use super::virtual_memory::Virtual;
-use crate::counters::{Cause, Kind, LARGEST};
+use crate::counters::{Kind, LARGEST};
 
 /// A kind, and the address or handle that the driver gave. Managed memory is found under `Plain`, as it is freed alike.
 pub type Key = (Kind, u64);
@@ -41,22 +39,37 @@ impl Process {
             Some(block) => books.blocks.insert(key, block),
             None => books.blocks.remove(&key),
         };
-        old.inspect(|block| self.count(books, block, false));
-        new.inspect(|block| self.count(books, block, true));
+        match (old, new) {
+            // In one step, or another process could see a pool's memory as free while the pool changes its size.
+            (Some(old), Some(new)) if old.gpu == new.gpu && old.kind == new.kind => {
+                self.resize(books, &new, old.bytes, new.bytes);
+            }
+            _ => {
+                if let Some(old) = old {
+                    self.resize(books, &old, old.bytes, 0);
+                }
+                if let Some(new) = new {
+                    self.resize(books, &new, 0, new.bytes);
+                }
+            }
+        }
         old
     }
 
     /// Only the lock's holder writes the cell's words, so they need no atomic arithmetic.
     #[inline]
-    fn count(&self, books: &mut Books, &Block { gpu, kind, bytes, .. }: &Block, added: bool) {
+    fn resize(&self, books: &mut Books, &Block { gpu, kind, .. }: &Block, from: u64, to: u64) {
         let cell = self.cell(gpu);
         let word = if kind == Kind::Managed { &cell.managed } else { &cell.held };
-        word.store(word.load(Relaxed).wrapping_add(if added { bytes } else { bytes.wrapping_neg() }), Relaxed);
-        let size = bytes << 3 | kind as u64;
-        match added {
-            _ if kind == Kind::Managed || bytes == 0 => {}
-            true => books.smaller.add(gpu, &cell.largest, size),
-            false => books.smaller.remove(gpu, &cell.largest, size),
+        word.store(word.load(Relaxed).wrapping_sub(from).wrapping_add(to), Relaxed);
+        if kind == Kind::Managed {
+            return;
+        }
+        if from != 0 {
+            books.smaller.remove(gpu, &cell.largest, from << 3 | kind as u64);
+        }
+        if to != 0 {
+            books.smaller.add(gpu, &cell.largest, to << 3 | kind as u64);
         }
     }
 
@@ -108,67 +121,6 @@ impl Process {
                 pid.store(entry.1, Relaxed);
             }
         }
-    }
-
-    pub fn is_limited(&self) -> bool {
-        self.limit != u64::MAX
-    }
-
-    /// Whether the tree is within its limit with `more` bytes, counting the grants that are outstanding.
-    pub fn has_room(&self, gpu: usize, more: u64) -> bool {
-        let fits = || {
-            let sums = self.counters.sums(gpu);
-            sums.total.saturating_add(sums.pending).saturating_add(more) <= self.limit
-        };
-        !self.is_limited() || fits() || {
-            self.bury_the_dead(gpu);
-            fits()
-        }
-    }
-
-    /// Notes a refusal, and returns the code for it.
-    pub fn refuse(&self, gpu: usize, bytes: u64, cause: Cause) -> u32 {
-        self.counters.gpus[gpu].unmet.store(bytes, SeqCst);
-        if let Some(refusal) = self.counters.refusals.get(self.counters.refused.fetch_add(1, SeqCst) as usize) {
-            refusal.gpu.store(gpu as u64, SeqCst);
-            refusal.bytes.store(bytes, SeqCst);
-            refusal.held.store(self.counters.sums(gpu).total, SeqCst);
-            refusal.cause.store(cause as u64, SeqCst);
-            refusal.pid.store(sys::getpid() as u64, SeqCst);
-        }
-        OUT_OF_MEMORY
-    }
-
-    /// Makes a call that takes `growth` more bytes of a GPU, if the limit allows. `asked` is what the program asked for.
-    pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce() -> u32) -> u32 {
-        self.unused_range.forget();
-        self.check_near_limit(gpu, growth);
-        self.changing(|| {
-            if self.has_pools.load(Relaxed) {
-                self.refresh_pools();
-            }
-            let limited = self.is_limited() && growth > 0;
-            // Capped, so that absurd sizes cannot wrap the sum.
-            let (pending, growth) = (&self.cell(gpu).pending, growth.min(1 << 56));
-            if limited {
-                pending.fetch_add(growth, SeqCst);
-            }
-            let code = (!limited || self.has_room(gpu, 0)).then(call);
-            if limited {
-                pending.fetch_sub(growth, SeqCst);
-            }
-            match code {
-                None => self.refuse(gpu, asked, Cause::Limit),
-                Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, Cause::Driver),
-                Some(code) => {
-                    let unmet = &self.counters.gpus[gpu].unmet;
-                    if code == 0 && (1..=asked).contains(&unmet.load(Relaxed)) {
-                        unmet.store(0, SeqCst);
-                    }
-                    code
-                }
-            }
-        })
     }
 
     /// A call that allocates in the current context. `made` gives its handle and its true size once it has succeeded.

@@ -122,8 +122,7 @@ impl Process {
             !books.contexts.living.contains_key(&context())
         });
         let Some(gpu) = is_new.then(|| self.welcome(context(), device, since)).flatten() else { return code };
-        if self.has_room(gpu, 0) {
-            self.note_peak(gpu);
+        if self.within_limit(gpu, 0, || self.note_peak(gpu)).is_some() {
             return code;
         }
         let size = self.cell(gpu).overhead.load(SeqCst);

@@ -11,6 +11,7 @@ mod elf;
 mod fork;
 mod hooks;
 mod largest;
+mod limit;
 mod pools;
 mod process;
 mod routing;

@@ -201,14 +201,16 @@ impl Process {
         )?;
         let key = (Kind::Graph, device as u64);
         let before = self.books.with(|books| books.blocks.get(&key).map_or(0, |block| block.bytes));
-        if bytes > before {
-            self.refresh_pools();
-            if !self.has_room(gpu, bytes - before) {
-                return Some((gpu, bytes - before));
-            }
+        let count = || self.add(key, Block { gpu, kind: Kind::Graph, bytes, context: 0 });
+        if bytes <= before {
+            count();
+            return None;
         }
-        self.add(key, Block { gpu, kind: Kind::Graph, bytes, context: 0 });
-        None
+        self.refresh_pools();
+        match self.within_limit(gpu, bytes - before, count) {
+            Some(()) => None,
+            None => Some((gpu, bytes - before)),
+        }
     }
 
     /// A graph can be uploaded as it is instantiated. If the limit has no room for that, the graph is taken back.

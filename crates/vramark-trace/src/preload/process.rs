@@ -152,7 +152,7 @@ impl Process {
     pub fn bury_the_dead(&self, gpu: usize) {
         let cells = &self.counters.gpus[gpu].cells;
         let holds = |cell: &Cell| {
-            [&cell.held, &cell.overhead, &cell.pending, &cell.managed].iter().any(|word| word.load(Relaxed) != 0)
+            [&cell.held, &cell.overhead, &cell.claimed, &cell.managed].iter().any(|word| word.load(Relaxed) != 0)
         };
         let mut others = self.counters.slots().filter(|&slot| slot != self.slot && holds(&cells[slot])).peekable();
         if let Some(descriptor) = others.peek().and_then(|_| open_counters()) {
