@@ -67,17 +67,19 @@ def test_a_check_that_goes_unanswered_voids_the_limit(machine):
     assert result.code == 125 and "not measured in time" in " ".join(result.err.split())
 
 
-def start_together(here, first, second, *flags):
-    """Two workers make their contexts while vramark is stopped, so that one list shows both for the first time."""
+def start_together(here, works, *flags):
+    """Workers make their contexts while vramark is stopped, so that one list shows them all for the first time."""
     program = f"""
         import multiprocessing
         processes = multiprocessing.get_context("fork")
-        barrier = processes.Barrier(2, timeout=30)
+        barrier = processes.Barrier({len(works)}, timeout=30)
+        first_has_ended = processes.Event()
         def work(code):
             context(); barrier.wait(); exec(code); barrier.wait(); wait_sampled(); barrier.wait()
-        workers = [processes.Process(target=work, args=[code]) for code in {[first, second]!r}]
+        workers = [processes.Process(target=work, args=[code]) for code in {works!r}]
         wait_sampled(listed=False); print(flush=True); input()
         for worker in workers: worker.start()
+        workers[0].join(); first_has_ended.set()
         for worker in workers: worker.join()
         sys.exit(any(worker.exitcode for worker in workers))
     """
@@ -86,7 +88,7 @@ def start_together(here, first, second, *flags):
     run.send_signal(signal.SIGSTOP)
     until(lambda: psutil.Process(run.pid).status() == "stopped")
     print(file=run.stdin, flush=True)
-    until(lambda: list(here.driver.peaks().values()) == [CONTEXT_BYTES] * 2)
+    until(lambda: list(here.driver.peaks().values()) == [CONTEXT_BYTES] * len(works))
     run.send_signal(signal.SIGCONT)
     return here.finish(run)
 
@@ -95,7 +97,7 @@ def start_together(here, first, second, *flags):
 @pytest.mark.parametrize("order", [1, -1])
 def test_workers_that_start_together_in_a_container_are_not_charged_each_others_memory(machine, size, order):
     here, truth = machine(pids="host"), size + 2 * CONTEXT_BYTES
-    result = start_together(here, *[f"alloc({size})", "pass"][::order], f"--limit={truth // MiB}MiB")
+    result = start_together(here, [f"alloc({size})", "pass"][::order], f"--limit={truth // MiB}MiB")
     assert (result.code, result.gpu["peak_bytes"], result.gpu["peak_at_most_bytes"]) == (0, truth, truth)
     assert {each["pid"]: each["peak_bytes"] for each in result.gpu["processes"]} == here.driver.peaks()
 
@@ -104,5 +106,14 @@ def test_workers_that_start_together_in_a_container_are_not_charged_each_others_
 def test_late_overhead_of_workers_that_cannot_be_told_apart_is_in_the_bound(machine, order):
     here, truth = machine(pids="host", module_bytes=900 * MiB), 2 * (GiB + CONTEXT_BYTES) + 900 * MiB
     both = "alloc(GiB); barrier.wait()"
-    result = start_together(here, *[f"{both}; load_kernels()", both][::order], "--limit=3G")
+    result = start_together(here, [f"{both}; load_kernels()", both][::order], "--limit=3G")
     assert (result.code, result.gpu["peak_at_most_bytes"]) == (125, truth)
+
+
+def test_a_worker_that_has_ended_and_lingers_is_not_its_siblings_overhead(machine):
+    here, truth = machine(pids="host", linger=5.0), 8 * GiB + 3 * CONTEXT_BYTES
+    stay = "first_has_ended.wait(); wait_sampled(listed=False); os._exit(0)"
+    large = "alloc(4 * GiB); barrier.wait()"
+    works = [f"{large}; os._exit(0)", f"{large}; {stay}", f"barrier.wait(); {stay}"]
+    result = start_together(here, works, f"--limit={truth // MiB}MiB")
+    assert (result.code, result.gpu["peak_bytes"], result.gpu["peak_at_most_bytes"]) == (0, truth, truth)

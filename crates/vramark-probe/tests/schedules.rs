@@ -180,3 +180,30 @@ fn time_in_the_driver_stays_within_five_percent() {
         assert!(inside <= stop.times(0.05), "{gpus} GPUs: {inside} of {stop}");
     }
 }
+
+#[test]
+fn a_doubted_list_is_taken_again_though_the_card_has_not_moved() {
+    let swap = Nanos::millis(50);
+    let [ours, theirs] = [[300, 556], [556, 300]].map(|[from, to]| Schedule(vec![(Nanos::ZERO, from), (swap, to)]));
+    let world = World::new(ours, theirs, START);
+    let mut planner = Planner::default();
+    planner.add(Identity::default(), None);
+    let look = |planner: &mut Planner, mut now: Nanos| {
+        planner.begin_edge(Edge::Last, now);
+        while !planner.is_idle() {
+            if let Step::Call(gpu, call) = planner.next(now) {
+                let (answer, cost) = world.answer(gpu, call, now);
+                now = now + cost;
+                planner.answer(gpu, call, Ok(answer), now, cost);
+            }
+        }
+        planner.list_began(0).unwrap()
+    };
+    let first = look(&mut planner, Nanos::ZERO);
+    assert!(first < LIST);
+    assert_eq!(look(&mut planner, swap), first);
+    planner.doubt_list(0);
+    let second = look(&mut planner, START);
+    assert!(START <= second && second < START + LIST);
+    assert_eq!(look(&mut planner, START + swap), second);
+}

@@ -30,6 +30,8 @@ pub struct Interest {
     listed_at: Option<Nanos>,
     /// The card has not stood still since the start of the last list.
     moved: bool,
+    /// Processes may have changed since then although the card has not, as when one frees what another takes.
+    pub doubted: bool,
     /// The card's lowest since the last list, and its highest at any list.
     trough: Bytes,
     listed_high: Bytes,
@@ -70,7 +72,7 @@ impl Interest {
     pub fn need(&self, now: Nanos, edge: Option<Edge>, spilling: bool) -> Option<(Need, Option<Nanos>)> {
         let age = self.listed_at.map_or(OVERDUE, |at| now - at);
         let bare = self.card.is_some_and(|card| card <= BARE_CARD);
-        let stale = self.moved || self.card.is_none() || spilling;
+        let stale = self.moved || self.doubted || self.card.is_none() || spilling;
         // The steps of a ramp must grow to stay news, or loading a model would use up the reserve.
         let news = self.last_step.at(now, Nanos::millis(200)).max(self.peak.times(0.125)).min(LARGE);
         let record = self.moved
@@ -92,6 +94,7 @@ impl Interest {
 
     /// `from_reserve` says that no ordinary list would have been allowed.
     pub fn begin_list(&mut self, now: Nanos, from_reserve: bool) -> Bytes {
+        self.doubted = false;
         if from_reserve {
             self.last_step = Fading { bytes: self.gain().times(1.5), since: now };
         }

@@ -56,6 +56,7 @@ pub enum Edge {
 
 /// A process list in the making.
 struct Listing {
+    began: Nanos,
     list: List,
     compute: Option<Vec<Entry>>,
     /// The graphics and MPS entries, once it is clear that they must be fetched.
@@ -130,6 +131,16 @@ impl Planner {
     pub fn restart(&mut self, now: Nanos) {
         self.began = now;
         self.gpus.iter_mut().for_each(|gpu| gpu.interest.restart());
+    }
+
+    /// When the latest list began. One that says nothing new is not recorded, but counts here.
+    pub fn list_began(&self, gpu: usize) -> Option<Nanos> {
+        self.gpus[gpu].list_began
+    }
+
+    /// Makes a new list as welcome as if the card had moved.
+    pub fn doubt_list(&mut self, gpu: usize) {
+        self.gpus[gpu].interest.doubted = true;
     }
 
     /// Whether it is between jobs, where an edge can begin or sampling can pause.
@@ -213,7 +224,7 @@ impl Planner {
         self.queue.extend([(slot, compute), (slot, Call::Card)]);
         let gain = gpu.interest.begin_list(now, !self.allowance.covers(Need::Some));
         let list = List { t: now, gpu: slot, before: gpu.used(), after: None, entries: Vec::new(), counters: None };
-        self.listing = Some(Listing { list, compute: None, extras: None, gain, later: Vec::new() });
+        self.listing = Some(Listing { began: now, list, compute: None, extras: None, gain, later: Vec::new() });
         self.lists_taken += 1;
         self.forced |= need == Need::Nothing;
         true
@@ -252,6 +263,7 @@ impl Planner {
         if let (Some(Record::Card { used, .. }), true) = (listing.later.first(), listing.list.card().is_some()) {
             listing.list.after = Some(*used);
         }
+        gpu.list_began = Some(listing.began);
         gpu.interest.end_list(&listing.list, listing.gain);
         gpu.listed(listing.list, !listing.later.is_empty(), &mut self.records);
         self.records.append(&mut listing.later);

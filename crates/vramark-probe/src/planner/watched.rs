@@ -17,6 +17,7 @@ pub struct Watched {
     pub memory: Option<(Nanos, Memory)>,
     pub sensors: Option<(Nanos, Sensors)>,
     list: Option<List>,
+    pub list_began: Option<Nanos>,
     /// The card has changed since the list that was last recorded.
     changed: bool,
     /// The graphics and MPS entries when they were last fetched, and what the card then held beyond all entries.

@@ -38,6 +38,16 @@ impl Tap {
         self.sampler.edge(&mut self.sampler.state.lock(), edge);
     }
 
+    /// The last list that was recorded for a GPU shows it as it was at some time after this.
+    pub(crate) fn list_began(&self, gpu: usize) -> Option<Nanos> {
+        self.sampler.state.lock().planner.list_began(gpu)
+    }
+
+    /// Has the next look take a new list of a GPU, even if its card has not moved.
+    pub(crate) fn doubt_list(&self, gpu: usize) {
+        self.sampler.state.lock().planner.doubt_list(gpu);
+    }
+
     /// A phase begins, with highs of its own.
     pub fn restart_highs(&self) {
         self.sampler.state.lock().planner.restart(now());

@@ -212,7 +212,10 @@ impl Tracer {
         let mut moved = false;
         for gpu in gpus {
             let rest = self.rest_of_card(gpu);
-            moved |= rest.is_none() || told.rest_of_cards.insert(gpu, rest) != Some(rest);
+            if rest.is_none() || told.rest_of_cards.insert(gpu, rest) != Some(rest) {
+                self.view(gpu).inspect(|&(number, _)| tap.doubt_list(number));
+                moved = true;
+            }
         }
         if moved {
             tap.look(if self.limited { Edge::Last } else { Edge::Eager });
@@ -260,21 +263,35 @@ impl Tracer {
         }
     }
 
+    /// Compares the counters with a list that is new, or for which a process waits. Returns what has escaped tracing.
+    fn follow_overheads(
+        &self,
+        gpu: usize,
+        number: usize,
+        paused: &[usize],
+        told: &mut Told,
+        tap: &Tap,
+    ) -> Option<Bytes> {
+        let (counters, overheads) = (self.file.counters(), &mut told.gpus.entry(gpu).or_default().1);
+        let began = tap.list_began(number)?;
+        if overheads.followed.replace(began) == Some(began) && paused.is_empty() {
+            return None;
+        }
+        // Taken after `began`, so that its list is no older than that.
+        let (_, view) = self.view(gpu)?;
+        let quiet_before_list = |slot: usize| {
+            let (begun, ended) = (counters.begun[slot].load(SeqCst), counters.ended[slot].load(SeqCst));
+            let (count, since) = told.changes[slot];
+            (begun == ended && begun + ended == count && since <= began).then(|| began - since)
+        };
+        overheads.follow(counters, gpu, &view, paused, quiet_before_list)
+    }
+
     /// `paused` has the slots that have stood still since the card was last read.
     fn record_gpu(&self, index: usize, processes: Vec<(u32, Bytes)>, paused: &[usize], told: &mut Told, tap: &Tap) {
-        let (counters, Some((number, view))) = (self.file.counters(), self.view(index)) else { return };
+        let (counters, Some((number, _))) = (self.file.counters(), self.view(index)) else { return };
+        let escaped = self.follow_overheads(index, number, paused, told, tap).unwrap_or_default();
         let (gpu, (last, overheads)) = (&counters.gpus[index], told.gpus.entry(index).or_default());
-        let quiet_since = |slot: usize| {
-            let (begun, ended, (count, since)) =
-                (counters.begun[slot].load(SeqCst), counters.ended[slot].load(SeqCst), told.changes[slot]);
-            // However old the list, it shows a paused process as it is if the card has not moved since.
-            let since = if paused.contains(&slot) && view.list_is_current() { Nanos::ZERO } else { since };
-            (begun == ended && begun + ended == count).then_some(since)
-        };
-        if !paused.is_empty() {
-            overheads.checked = None;
-        }
-        let escaped = overheads.follow(counters, index, &view, paused, quiet_since).unwrap_or_default();
         let [peak, total_peak, managed_peak] =
             [&gpu.peak, &gpu.total_peak, &gpu.managed_peak].map(|word| Bytes(word.load(SeqCst)));
         // A context that is about to be refused is in the sum for a moment, but never in the peak.

@@ -21,8 +21,8 @@ pub struct Overheads {
     /// The processes that the tracer has seen make a context.
     welcomed: HashSet<u32>,
     remainder: Option<Bytes>,
-    /// The time of the last list that was followed.
-    pub checked: Option<Nanos>,
+    /// When the last list that was followed began.
+    pub followed: Option<Nanos>,
 }
 
 fn process(counters: &Counters, gpu: usize, slot: usize) -> Process {
@@ -65,17 +65,17 @@ impl Overheads {
     }
 
     /// Follows later changes, from a list during which nothing moved. Returns what processes hold that escaped tracing.
-    /// `paused` has the slots whose processes are waiting for this.
+    /// `paused` has the slots whose processes are waiting for this. `quiet_before_list` says for how long a process had
+    /// stood still when the list began, and is `None` if it has moved since.
     pub fn follow(
         &mut self,
         counters: &Counters,
         gpu: usize,
         view: &View,
         paused: &[usize],
-        quiet_since: impl Fn(usize) -> Option<Nanos>,
+        quiet_before_list: impl Fn(usize) -> Option<Nanos>,
     ) -> Option<Bytes> {
-        let list = view.list.as_ref().filter(|list| self.checked != Some(list.t))?;
-        self.checked = Some(list.t);
+        let list = view.list.as_ref()?;
         self.listings.forget_unlisted(view);
         // A change that came and went inside the list leaves it at odds with the card.
         let steady = |card: Bytes| {
@@ -88,8 +88,9 @@ impl Overheads {
         let with_contexts = || counters.slots().filter(|&slot| cells[slot].contexts.load(SeqCst) > 0);
         for slot in with_contexts() {
             let (cell, process) = (&cells[slot], process(counters, gpu, slot));
+            let margin = if paused.contains(&slot) && view.list_is_current() { Nanos::ZERO } else { margin };
             let is_quiet =
-                || quiet_since(slot).is_some_and(|since| since + margin <= list.t) && cell.unmeasured.load(SeqCst) == 0;
+                || quiet_before_list(slot).is_some_and(|quiet| quiet >= margin) && cell.unmeasured.load(SeqCst) == 0;
             if !is_quiet() {
                 continue;
             }
@@ -106,8 +107,8 @@ impl Overheads {
                 self.raise_bound(counters, gpu, Bytes::ZERO);
             }
         }
-        if view.list_is_current() {
-            let processes: Vec<Process> = with_contexts().map(|slot| process(counters, gpu, slot)).collect();
+        let processes: Vec<Process> = with_contexts().map(|slot| process(counters, gpu, slot)).collect();
+        if view.list_is_current() && processes.iter().all(|process| quiet_before_list(process.slot).is_some()) {
             let uncharged = self.listings.uncharged(&processes, view);
             if uncharged > Bytes::ZERO {
                 self.raise_bound(counters, gpu, uncharged);
@@ -116,8 +117,7 @@ impl Overheads {
         let is_making_a_context = |pid: u32| {
             let slot = counters.slots().find(|&slot| counters.pids[slot].load(SeqCst) == u64::from(pid));
             slot.is_some_and(|slot| {
-                counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0
-                    || quiet_since(slot).is_none_or(|since| since > list.t)
+                counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0 || quiet_before_list(slot).is_none()
             })
         };
         let untraced = list.entries.iter().filter(|entry| {
