@@ -9,7 +9,7 @@ PIECE = 256 * MiB
 
 
 def contend(here, sizes, pieces):
-    """Each worker has a thread for each size, which takes and frees it again and again. The limit has room for `pieces`."""
+    """Each worker has a thread for each size, which keeps taking and freeing it. The limit has room for `pieces`."""
     program = f"""
         import contextlib, multiprocessing
         from concurrent.futures import ThreadPoolExecutor
