@@ -47,6 +47,21 @@ def test_two_contexts_that_grow_late_pass_the_limit(machine, pids):
         assert [process["peak_bytes"] for process in result.gpu["processes"]] == [2224 * MiB] * 2
 
 
+@pytest.mark.parametrize("pids", ["local", "host"])
+def test_a_siblings_check_does_not_stand_in_for_that_of_a_busy_process(machine, pids):
+    program = f"""
+        alloc(GiB)
+        sibling = subprocess.Popen({python("context(); print(flush=True); input()")!r}, stdin=-1, stdout=-1)
+        sibling.stdout.readline()
+        for _ in range(100): free(alloc(MiB))
+        load_kernels()
+        os.write(sibling.stdin.fileno(), b"\\n")
+        while sibling.poll() is None: free(alloc(MiB))
+    """
+    result = machine(pids=pids, module_bytes=900 * MiB).run(program, "--limit=1800MiB", "--interval=1h")
+    assert result.code == 125 and result.gpu["peak_at_most_bytes"] >= 2224 * MiB
+
+
 def test_a_dead_process_that_lingers_is_not_taken_for_late_overhead(machine):
     code = f"for _ in range(3): subprocess.run({python('alloc(GiB)')!r}, check=True)"
     result = machine(pids="empty", linger=1.0).run(code, "--limit=1400MiB")

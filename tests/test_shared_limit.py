@@ -3,6 +3,7 @@
 import pytest
 
 from simdriver import CONTEXT_BYTES, GiB, MiB
+from support import python, until
 
 WORKERS = 3
 PIECE = 256 * MiB
@@ -43,5 +44,63 @@ def test_a_request_that_can_never_fit_takes_no_room_from_others(machine):
 
 
 def test_those_that_compete_for_the_last_room_stay_within_the_limit(machine):
-    gpu = contend(machine(), [PIECE, PIECE], pieces=1)
+    here = machine()
+    gpu = contend(here, [PIECE, PIECE], pieces=1)
+    assert max(here.driver.peaks().values()) == CONTEXT_BYTES + PIECE
     assert (gpu["traced_peak_bytes"], gpu["peak_bytes"]) == (PIECE, WORKERS * CONTEXT_BYTES + PIECE)
+
+
+@pytest.mark.parametrize("pids", ["local", "host"])
+def test_a_context_that_is_refused_takes_no_room_from_others(machine, pids):
+    sibling = "import contextlib\nfor _ in range(10):\n    with contextlib.suppress(CudaError): context()"
+    program = f"""
+        free(alloc(64 * MiB))
+        sibling = subprocess.Popen({python(sibling)!r})
+        while sibling.poll() is None: free(alloc(64 * MiB))
+    """
+    result = machine(pids=pids).run(program, "--limit=500MiB")
+    assert (result.code, result.gpu["peak_bytes"]) == (0, CONTEXT_BYTES + 64 * MiB)
+    assert [each["bytes"] for each in result.gpu["refusals"]] == [CONTEXT_BYTES] * 10
+
+
+@pytest.mark.parametrize("pieces", [1, 4])
+def test_threads_that_share_a_pool_get_its_spare_bytes_once(machine, pieces):
+    program = f"""
+        import contextlib, ctypes
+        from concurrent.futures import ThreadPoolExecutor
+        def repeat(_):
+            context()
+            address = ctypes.c_uint64()
+            for _ in range(3000):
+                with contextlib.suppress(CudaError):
+                    call("cuMemAllocAsync", ctypes.byref(address), ctypes.c_size_t({PIECE}), None)
+                    call("cuMemFreeAsync", address, None)
+        context()
+        list(ThreadPoolExecutor(4).map(repeat, range(4)))
+    """
+    here, limit = machine(), CONTEXT_BYTES + pieces * PIECE
+    result = here.run(program, f"--limit={limit // MiB}MiB")
+    assert result.code == 0 and max(here.driver.peaks().values()) <= limit
+    assert pieces == 1 or result.gpu["refusals"] == []
+
+
+def test_a_process_that_hangs_in_an_allocation_and_keeps_another_out_voids_the_limit(machine):
+    # The driver writes the address to a bad place, and the handler of that fault never returns.
+    hang = f"""
+        import ctypes
+        context()
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGSEGV, libc.pause)
+        call("cuMemAlloc_v2", ctypes.c_void_p(8), ctypes.c_size_t({PIECE}))
+    """
+    program = f"""
+        sibling = subprocess.Popen({python(hang)!r})
+        input()
+        try: alloc({PIECE})
+        except CudaError: sibling.kill()
+    """
+    here = machine()
+    run = here.start_run(program, f"--limit={(2 * CONTEXT_BYTES + PIECE) // MiB}MiB")
+    until(lambda: CONTEXT_BYTES + PIECE in here.driver.peaks().values())
+    result = here.finish(run, stdin="\n")
+    assert result.code == 125 and "stood still in the middle of an allocation" in " ".join(result.err.split())

@@ -30,11 +30,12 @@ pub enum Kind {
 }
 
 /// Each is a bit of [`Counters::troubles`].
-pub const TROUBLES: [&str; 4] = [
+pub const TROUBLES: [&str; 5] = [
     "more than 256 processes used CUDA at once",
     "a GPU could not be identified",
     "a context's size was not measured in time",
     "a process could not keep its counters",
+    "a request was refused because another process stood still in the middle of an allocation or a free",
 ];
 
 #[derive(Clone, Copy)]
@@ -43,6 +44,7 @@ pub enum Trouble {
     UnknownGpu,
     NoAnswer,
     NoState,
+    StuckClaim,
 }
 
 /// Why a process did not get memory.
@@ -70,10 +72,16 @@ impl Cause {
 #[repr(C, align(128))]
 pub struct Cell {
     pub held: AtomicU64,
-    /// What the driver shows beyond that: the context, kernels and rounding. vramark writes it.
+    /// What the driver shows beyond that: the context, kernels and rounding. vramark corrects it at quiet moments.
     pub overhead: AtomicU64,
+    /// The overhead with a new context, as vramark has measured it. It counts only once the limit has let that in.
+    pub measured: AtomicU64,
+    /// The largest context or graph that the limit refused after it had been on the card.
+    pub taken_back: AtomicU64,
     /// Claimed under a limit, and still being allocated.
     pub claimed: AtomicU64,
+    /// Under a limit, what is no longer `held` although the driver is still freeing it.
+    pub freeing: AtomicU64,
     pub managed: AtomicU64,
     /// The highest of `held` and `overhead` together.
     pub peak: AtomicU64,
@@ -169,15 +177,29 @@ impl Counters {
         self.gpus[gpu].cells[self.slots()].iter().map(|cell| cell.claimed.load(SeqCst)).fold(0, u64::saturating_add)
     }
 
+    pub fn freeing(&self, gpu: usize) -> u64 {
+        self.gpus[gpu].cells[self.slots()].iter().map(|cell| cell.freeing.load(SeqCst)).fold(0, u64::saturating_add)
+    }
+
     /// The caller must hold the slot's lock.
     pub fn clear(&self, slot: usize) {
         for gpu in self.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0) {
-            let Cell { held, overhead, claimed, managed, peak, contexts, unmeasured, since, largest, recent } =
-                &gpu.cells[slot];
-            let words = [held, overhead, claimed, managed, peak, contexts, unmeasured, since]
-                .into_iter()
-                .chain(largest)
-                .chain(recent);
+            let cell = &gpu.cells[slot];
+            // `contexts` goes first, so that a reader who finds it set afterwards has read nothing half cleared.
+            let words = [
+                &cell.contexts,
+                &cell.held,
+                &cell.overhead,
+                &cell.measured,
+                &cell.taken_back,
+                &cell.claimed,
+                &cell.freeing,
+                &cell.managed,
+                &cell.peak,
+                &cell.unmeasured,
+                &cell.since,
+            ];
+            let words = words.into_iter().chain(&cell.largest).chain(&cell.recent);
             words.for_each(|word| word.store(0, SeqCst));
         }
         self.ended[slot].store(self.begun[slot].load(SeqCst), SeqCst);

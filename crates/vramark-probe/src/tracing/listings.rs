@@ -22,6 +22,12 @@ pub struct Process {
     pub overhead: Bytes,
 }
 
+/// A process, and the most that the counters can explain of its entry. That is unknown during a call of the driver.
+pub struct Explained {
+    pub process: Process,
+    pub bytes: Option<Bytes>,
+}
+
 /// The driver's figure for a process.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
@@ -90,22 +96,28 @@ impl Listings {
         }
     }
 
-    /// The most that the processes which cannot be told apart hold beyond what the counters have for them.
-    pub fn uncharged(&self, processes: &[Process], view: &View) -> Bytes {
-        let mut sizes = BTreeMap::new();
-        let mut charged = Vec::new();
-        for process in processes {
-            let possible = self.possible_entries(process, view);
-            if !possible.is_empty() && !matches!(self.size(process, view), Some(Size::Exact(_))) {
-                sizes.extend(possible.iter().filter_map(|entry| Some((entry.pid, entry.bytes?))));
-                charged.push(process.held + process.overhead);
+    /// What the list shows for these processes beyond what the counters explain.
+    pub fn unexplained(&self, processes: &[Explained], view: &View) -> Bytes {
+        let mut unexplained = Bytes::ZERO;
+        let mut unidentified = Vec::new();
+        for each in processes {
+            if let Some(Size::Exact(listed)) = self.size(&each.process, view) {
+                unexplained = unexplained + each.bytes.map_or(Bytes::ZERO, |bytes| listed - bytes);
+            } else if !self.possible_entries(&each.process, view).is_empty() {
+                unidentified.push(each);
             }
         }
-        // Each has one entry, so at the worst they have the largest ones.
+        unexplained + self.unexplained_among(&unidentified, view).unwrap_or_default()
+    }
+
+    /// The same for processes that cannot be told apart. Each has one entry, so at the worst they have the largest ones.
+    fn unexplained_among(&self, processes: &[&Explained], view: &View) -> Option<Bytes> {
+        let explained: Bytes = processes.iter().map(|each| each.bytes).sum::<Option<_>>()?;
+        let entries = processes.iter().flat_map(|each| self.possible_entries(&each.process, view));
+        let sizes: BTreeMap<u32, Bytes> = entries.filter_map(|entry| Some((entry.pid, entry.bytes?))).collect();
         let mut sizes: Vec<Bytes> = sizes.into_values().collect();
         sizes.sort();
-        let most: Bytes = sizes.into_iter().rev().take(charged.len()).sum();
-        most - charged.into_iter().sum()
+        Some(sizes.into_iter().rev().take(processes.len()).sum::<Bytes>() - explained)
     }
 
     pub fn forget_unlisted(&mut self, view: &View) {
@@ -167,6 +179,15 @@ mod tests {
         Process { slot, pid: 10 + slot as u64, since: 0, held: Bytes::mib(held), overhead: Bytes::mib(300) }
     }
 
+    /// A worker that has stood still.
+    fn quiet(slot: usize, held: u64) -> Explained {
+        Explained { process: worker(slot, held), bytes: Some(Bytes::mib(held + 300)) }
+    }
+
+    fn in_a_call(slot: usize) -> Explained {
+        Explained { process: worker(slot, 0), bytes: None }
+    }
+
     /// Two workers whose contexts came in one list, as 71 and 72.
     fn started_together() -> Listings {
         let mut listings = Listings::default();
@@ -192,7 +213,7 @@ mod tests {
         let mut listings = Listings::default();
         listings.identify_new_context(&worker(0, 0), &view);
         assert_eq!(listings.size(&worker(0, 0), &view), Some(Size::Exact(Bytes::mib(300))));
-        assert_eq!(listings.uncharged(&[worker(0, 0)], &view), Bytes::ZERO);
+        assert_eq!(listings.unexplained(&[quiet(0, 0)], &view), Bytes::ZERO);
     }
 
     #[test]
@@ -209,7 +230,7 @@ mod tests {
             let (mut listings, view) = (started_together(), view(&[&list]));
             listings.identify(&worker(1, 0), &view);
             assert_eq!(listings.size(&worker(1, 0), &view), Some(Size::AtLeast(Bytes::mib(300))));
-            assert_eq!(listings.uncharged(&[worker(0, 256), worker(1, 0)], &view), Bytes::ZERO);
+            assert_eq!(listings.unexplained(&[quiet(0, 256), quiet(1, 0)], &view), Bytes::ZERO);
         }
     }
 
@@ -224,13 +245,28 @@ mod tests {
     #[test]
     fn growth_that_may_be_either_workers_is_counted_once() {
         let view = view(&[&[(71, 1324), (72, 2224)]]);
-        assert_eq!(started_together().uncharged(&[worker(0, 1024), worker(1, 1024)], &view), Bytes::mib(900));
+        assert_eq!(started_together().unexplained(&[quiet(0, 1024), quiet(1, 1024)], &view), Bytes::mib(900));
+    }
+
+    #[test]
+    fn growth_may_be_what_either_worker_is_allocating() {
+        let view = view(&[&[(71, 1324), (72, 2224)]]);
+        assert_eq!(started_together().unexplained(&[quiet(0, 1024), in_a_call(1)], &view), Bytes::ZERO);
+    }
+
+    #[test]
+    fn a_call_of_a_worker_that_is_known_hides_nothing_of_the_others() {
+        let mut listings = started_together();
+        listings.identify_new_context(&Process { since: 1, ..worker(2, 0) }, &view(&[&[], &[(73, 300)]]));
+        let view = view(&[&[(71, 1324), (72, 2224), (73, 8000)]]);
+        assert_eq!(listings.unexplained(&[quiet(0, 1024), quiet(1, 1024), in_a_call(2)], &view), Bytes::mib(900));
+        assert_eq!(listings.unexplained(&[quiet(2, 7000)], &view), Bytes::mib(700));
     }
 
     #[test]
     fn a_dead_sibling_that_lingers_is_not_counted() {
         let view = view(&[&[(71, 1324), (72, 1324)]]);
-        assert_eq!(started_together().uncharged(&[worker(0, 1024)], &view), Bytes::ZERO);
+        assert_eq!(started_together().unexplained(&[quiet(0, 1024)], &view), Bytes::ZERO);
     }
 
     #[test]

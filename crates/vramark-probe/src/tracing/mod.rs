@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 use vramark_core::recording::{Allocation, Record, Refusal, RefusedBy, Traced, uuid_text};
 use vramark_core::{Bytes, Nanos};
-use vramark_trace::counters::{Cause, KINDS, REFUSALS, SLOTS, TROUBLES, VARIABLE};
+use vramark_trace::counters::{Cause, Counters, KINDS, REFUSALS, SLOTS, TROUBLES, VARIABLE};
 
 use self::files::CountersFile;
 use self::overhead::Overheads;
@@ -50,6 +50,21 @@ struct Member {
     pid: u64,
 }
 
+/// A slot's count of changes, and when that count was first seen.
+#[derive(Clone, Copy, Default)]
+struct Changes {
+    count: u64,
+    since: Nanos,
+}
+
+impl Changes {
+    /// For how long the slot's process had stood still at a time. `None` if it has moved since.
+    fn quiet_time(self, counters: &Counters, slot: usize, at: Nanos) -> Option<Nanos> {
+        let (begun, ended) = (counters.begun[slot].load(SeqCst), counters.ended[slot].load(SeqCst));
+        (begun == ended && begun + ended == self.count && self.since <= at).then(|| at - self.since)
+    }
+}
+
 /// What has been recorded so far.
 #[derive(Default)]
 struct Told {
@@ -60,10 +75,9 @@ struct Told {
     /// When the last poll ended, and how long processes have stood still for checks, at the most.
     polled: Nanos,
     paused: Nanos,
-    /// For each slot, its count of changes, and when that was first seen.
-    changes: Vec<(u64, Nanos)>,
-    /// For each GPU, what the counters did not account for when overheads were last checked.
-    rest_of_cards: HashMap<usize, Option<Bytes>>,
+    changes: Vec<Changes>,
+    /// What the card held besides traced allocations when a process's overhead was last checked against a list.
+    checked_at: HashMap<Member, Bytes>,
     ranked: HashSet<u32>,
     refusals: usize,
     troubles: u64,
@@ -78,7 +92,7 @@ impl Tracer {
     pub fn new(limit: Option<Bytes>) -> io::Result<Arc<Self>> {
         let (library, file) = (files::library()?, CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0))?);
         file.counters().answering.store(1, SeqCst);
-        let told = Told { changes: vec![(0, Nanos::ZERO); SLOTS], polled: now(), ..Told::default() };
+        let told = Told { changes: vec![Changes::default(); SLOTS], polled: now(), ..Told::default() };
         Ok(Arc::new(Self { library, file, limited: limit.is_some(), views: Mutex::default(), told: Mutex::new(told) }))
     }
 
@@ -145,8 +159,8 @@ impl Tracer {
             counters.slots().filter(|&slot| counters.unchecked[slot].load(SeqCst) != 0).collect();
         for slot in counters.slots() {
             let count = counters.begun[slot].load(SeqCst) + counters.ended[slot].load(SeqCst);
-            if told.changes[slot].0 != count {
-                told.changes[slot] = (count, now());
+            if told.changes[slot].count != count {
+                told.changes[slot] = Changes { count, since: now() };
             }
         }
         let gpus = 0..counters.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0).count();
@@ -158,7 +172,7 @@ impl Tracer {
         counters.slots().filter(|&slot| counters.pids[slot].load(SeqCst) != 0).for_each(|slot| self.file.bury(slot));
         self.note_departures(told);
         if !unchecked.is_empty() {
-            self.look_for_late_overhead(gpus.clone(), told, tap);
+            self.look_for_late_overhead(gpus.clone(), &unchecked, told, tap);
         }
         for (gpu, peaks) in gpus.zip(peaks) {
             self.welcome_contexts(gpu, told, tap);
@@ -201,24 +215,48 @@ impl Tracer {
         }
     }
 
-    /// How much of a card the counters do not account for.
+    /// What a card holds besides traced allocations.
     fn rest_of_card(&self, gpu: usize) -> Option<Bytes> {
-        Some(self.view(gpu)?.1.card? - Bytes(self.file.counters().sums(gpu).total))
+        Some(self.view(gpu)?.1.card? - Bytes(self.file.counters().sums(gpu).held))
     }
 
-    /// Reads the cards while a process stands still, and takes a list only if one has moved for no traced reason.
-    fn look_for_late_overhead(&self, gpus: Range<usize>, told: &mut Told, tap: &Tap) {
+    /// The processes among `slots` that have a context on a GPU.
+    fn members(&self, gpu: usize, slots: &[usize]) -> Vec<Member> {
+        let counters = self.file.counters();
+        let with_context = slots.iter().filter(|&&slot| counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0);
+        with_context.map(|&slot| Member { gpu, slot, pid: counters.pids[slot].load(SeqCst) }).collect()
+    }
+
+    /// Reads the cards while processes stand still. A list is taken only of a card that has moved for no traced reason
+    /// since one of them was last checked.
+    fn look_for_late_overhead(&self, gpus: Range<usize>, paused: &[usize], told: &mut Told, tap: &Tap) {
         tap.look(Edge::Cards);
-        let mut moved = false;
+        let mut due = Vec::new();
         for gpu in gpus {
+            let Some((number, _)) = self.view(gpu) else { continue };
             let rest = self.rest_of_card(gpu);
-            if rest.is_none() || told.rest_of_cards.insert(gpu, rest) != Some(rest) {
-                self.view(gpu).inspect(|&(number, _)| tap.doubt_list(number));
-                moved = true;
+            for member in self.members(gpu, paused) {
+                if rest.is_none() || told.checked_at.get(&member) != rest.as_ref() {
+                    tap.doubt_list(number);
+                    due.push((member, number, rest));
+                }
             }
         }
-        if moved {
-            tap.look(if self.limited { Edge::Last } else { Edge::Eager });
+        if due.is_empty() {
+            return;
+        }
+        let asked = now();
+        tap.look(if self.limited { Edge::Last } else { Edge::Eager });
+        for (member, number, rest) in due {
+            // The pacing may not have allowed a list, and the process's other threads may have gone on.
+            let is_listed = tap.list_began(number).is_some_and(|began| began >= asked);
+            let is_quiet = told.changes[member.slot].quiet_time(self.file.counters(), member.slot, asked).is_some();
+            if is_listed
+                && is_quiet
+                && let Some(rest) = rest
+            {
+                told.checked_at.insert(member, rest);
+            }
         }
     }
 
@@ -234,9 +272,9 @@ impl Tracer {
     }
 
     fn note_departures(&self, told: &mut Told) {
-        let has_ended =
-            |member: &Member, _: &mut u64| self.file.counters().pids[member.slot].load(SeqCst) != member.pid;
-        for (member, peak) in told.peaks.extract_if(has_ended) {
+        let has_ended = |member: &Member| self.file.counters().pids[member.slot].load(SeqCst) != member.pid;
+        told.checked_at.retain(|member, _| !has_ended(member));
+        for (member, peak) in told.peaks.extract_if(|member, _| has_ended(member)) {
             let departed = told.departed.entry(member.gpu).or_default();
             *departed = *departed + Bytes(peak);
         }
@@ -258,7 +296,6 @@ impl Tracer {
             if !measured && (view.is_some() || self.limited || self.views.lock().gpus.is_empty()) {
                 counters.report(vramark_trace::counters::Trouble::NoAnswer);
             }
-            told.rest_of_cards.insert(gpu, self.rest_of_card(gpu));
             counters.gpus[gpu].cells[slot].unmeasured.store(0, SeqCst);
         }
     }
@@ -279,12 +316,9 @@ impl Tracer {
         }
         // Taken after `began`, so that its list is no older than that.
         let (_, view) = self.view(gpu)?;
-        let quiet_before_list = |slot: usize| {
-            let (begun, ended) = (counters.begun[slot].load(SeqCst), counters.ended[slot].load(SeqCst));
-            let (count, since) = told.changes[slot];
-            (begun == ended && begun + ended == count && since <= began).then(|| began - since)
-        };
-        overheads.follow(counters, gpu, &view, paused, quiet_before_list)
+        let quiet_time = |slot: usize| told.changes[slot].quiet_time(counters, slot, began);
+        overheads.follow(counters, gpu, &view, paused, quiet_time);
+        Some(overheads.escaped(counters, gpu, &view, |slot| quiet_time(slot).is_none()))
     }
 
     /// `paused` has the slots that have stood still since the card was last read.
@@ -294,7 +328,7 @@ impl Tracer {
         let (gpu, (last, overheads)) = (&counters.gpus[index], told.gpus.entry(index).or_default());
         let [peak, total_peak, managed_peak] =
             [&gpu.peak, &gpu.total_peak, &gpu.managed_peak].map(|word| Bytes(word.load(SeqCst)));
-        // A context that is about to be refused is in the sum for a moment, but never in the peak.
+        // An allocation is in the sum a moment before it is in the peak.
         let total = Bytes(counters.sums(index).total).min(total_peak);
         let recent = Bytes(gpu.recent_total.swap(0, SeqCst)).max(total).min(total_peak);
         let largest = gpu

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::sync::atomic::Ordering::SeqCst;
 
-use vramark_core::recording::{BARE_CARD, LARGEST_CONTEXT, Owner};
+use vramark_core::recording::{BARE_CARD, LARGEST_CONTEXT, List, Owner};
 use vramark_core::{Bytes, Nanos};
 use vramark_trace::counters::Counters;
 
-use super::listings::{Listings, Process, Size};
+use super::listings::{Explained, Listings, Process, Size};
 use super::views::View;
+
+/// How long a process must have been quiet to be compared with a list that is at odds with the card.
+const SETTLING: Nanos = Nanos::millis(100);
 
 /// One GPU's measuring.
 #[derive(Default)]
@@ -36,6 +39,16 @@ fn process(counters: &Counters, gpu: usize, slot: usize) -> Process {
     }
 }
 
+/// The most that a busy process has had on the card, short of late overhead. A call in progress may not be counted yet.
+fn most_ever(counters: &Counters, gpu: usize, slot: usize) -> Option<Bytes> {
+    let is_in_a_call = counters.ended[slot].load(SeqCst) != counters.begun[slot].load(SeqCst);
+    if is_in_a_call {
+        return None;
+    }
+    let (gpu, cell) = (&counters.gpus[gpu], &counters.gpus[gpu].cells[slot]);
+    Some(Bytes(cell.peak.load(SeqCst) + cell.taken_back.load(SeqCst) + gpu.managed_peak.load(SeqCst)))
+}
+
 impl Overheads {
     /// Measures a new context while its process stands still. Returns false if the driver has shown nothing of it.
     pub fn welcome(&mut self, counters: &Counters, gpu: usize, slot: usize, view: &View) -> bool {
@@ -60,70 +73,80 @@ impl Overheads {
         let Some(overhead) = listed.or_else(|| Some(known + self.usual.or_else(grown)?)) else { return false };
         self.usual = Some(overhead - known);
         self.remainder = view.list.as_ref().and_then(|list| Some(list.card()? - list.total())).or(self.remainder);
-        cell.overhead.store(overhead.0, SeqCst);
+        cell.measured.store(overhead.0, SeqCst);
         true
     }
 
-    /// Follows later changes, from a list during which nothing moved. Returns what processes hold that escaped tracing.
-    /// `paused` has the slots whose processes are waiting for this. `quiet_before_list` says for how long a process had
-    /// stood still when the list began, and is `None` if it has moved since.
+    /// Compares the counters with the list. A quiet process has its overhead corrected. What else the counters cannot
+    /// explain raises the upper bound. `paused` has the slots whose processes are waiting for this. `quiet_time` says for
+    /// how long a process had stood still when the list began, and is `None` if it has moved since.
     pub fn follow(
         &mut self,
         counters: &Counters,
         gpu: usize,
         view: &View,
         paused: &[usize],
-        quiet_before_list: impl Fn(usize) -> Option<Nanos>,
-    ) -> Option<Bytes> {
-        let list = view.list.as_ref()?;
+        quiet_time: impl Fn(usize) -> Option<Nanos>,
+    ) {
+        let Some(list) = &view.list else { return };
         self.listings.forget_unlisted(view);
-        // A change that came and went inside the list leaves it at odds with the card.
-        let steady = |card: Bytes| {
-            self.remainder.is_none_or(|usual| {
-                card + BARE_CARD >= list.total() + usual && card <= list.total() + usual + BARE_CARD
-            })
-        };
-        let margin = if list.card().is_some_and(steady) { Nanos::ZERO } else { Nanos::millis(100) };
-        let cells = &counters.gpus[gpu].cells;
-        let with_contexts = || counters.slots().filter(|&slot| cells[slot].contexts.load(SeqCst) > 0);
-        for slot in with_contexts() {
-            let (cell, process) = (&cells[slot], process(counters, gpu, slot));
-            let margin = if paused.contains(&slot) && view.list_is_current() { Nanos::ZERO } else { margin };
-            let is_quiet =
-                || quiet_before_list(slot).is_some_and(|quiet| quiet >= margin) && cell.unmeasured.load(SeqCst) == 0;
-            if !is_quiet() {
-                continue;
-            }
+        let settling = if self.agrees_with_card(list) { Nanos::ZERO } else { SETTLING };
+        let is_quiet = |slot: usize| quiet_time(slot).is_some_and(|time| time >= settling || paused.contains(&slot));
+        let has_context = |slot: usize| counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0;
+        for slot in counters.slots().filter(|&slot| has_context(slot) && is_quiet(slot)) {
+            let process = process(counters, gpu, slot);
             if paused.contains(&slot) {
                 self.listings.identify(&process, view);
             }
-            let Some(overhead) = self.listed_overhead(&process, cell.contexts.load(SeqCst), view) else { continue };
-            let before = process.overhead;
-            let stored = is_quiet() && cell.overhead.compare_exchange(before.0, overhead.0, SeqCst, SeqCst).is_ok();
-            // An unchanged overhead is in the peak already, unless its context is about to be refused.
-            if stored && overhead > before {
-                cell.peak.fetch_max((process.held + overhead).0, SeqCst);
-                counters.gpus[gpu].total_peak.fetch_max(counters.sums(gpu).total, SeqCst);
-                self.raise_bound(counters, gpu, Bytes::ZERO);
+            // It is asked again, since it may have moved while its counters were read.
+            if is_quiet(slot) {
+                self.correct(counters, gpu, &process, view);
             }
         }
-        let processes: Vec<Process> = with_contexts().map(|slot| process(counters, gpu, slot)).collect();
-        if view.list_is_current() && processes.iter().all(|process| quiet_before_list(process.slot).is_some()) {
-            let uncharged = self.listings.uncharged(&processes, view);
-            if uncharged > Bytes::ZERO {
-                self.raise_bound(counters, gpu, uncharged);
+        let mut processes = Vec::new();
+        for slot in counters.slots() {
+            let process = process(counters, gpu, slot);
+            let bytes =
+                if is_quiet(slot) { Some(process.held + process.overhead) } else { most_ever(counters, gpu, slot) };
+            if has_context(slot) {
+                processes.push(Explained { process, bytes });
             }
         }
+        let unexplained = self.listings.unexplained(&processes, view);
+        if unexplained > Bytes::ZERO {
+            self.raise_bound(counters, gpu, unexplained);
+        }
+    }
+
+    /// What listed processes of the tree hold that the tracer has never seen. One that has moved may be making a context.
+    pub fn escaped(&self, counters: &Counters, gpu: usize, view: &View, has_moved: impl Fn(usize) -> bool) -> Bytes {
         let is_making_a_context = |pid: u32| {
             let slot = counters.slots().find(|&slot| counters.pids[slot].load(SeqCst) == u64::from(pid));
-            slot.is_some_and(|slot| {
-                counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0 || quiet_before_list(slot).is_none()
-            })
+            slot.is_some_and(|slot| counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0 || has_moved(slot))
         };
-        let untraced = list.entries.iter().filter(|entry| {
+        let untraced = view.entries().iter().filter(|entry| {
             entry.owner == Owner::Tree && !self.welcomed.contains(&entry.pid) && !is_making_a_context(entry.pid)
         });
-        Some(untraced.filter_map(|entry| entry.bytes).map(|bytes| bytes - LARGEST_CONTEXT).sum())
+        untraced.filter_map(|entry| entry.bytes).map(|bytes| bytes - LARGEST_CONTEXT).sum()
+    }
+
+    /// A change that came and went inside the list leaves it at odds with the card.
+    fn agrees_with_card(&self, list: &List) -> bool {
+        let Some(card) = list.card() else { return false };
+        self.remainder
+            .is_none_or(|usual| card + BARE_CARD >= list.total() + usual && card <= list.total() + usual + BARE_CARD)
+    }
+
+    /// Sets the overhead of a process that has stood still since before the list.
+    fn correct(&mut self, counters: &Counters, gpu: usize, process: &Process, view: &View) {
+        let cell = &counters.gpus[gpu].cells[process.slot];
+        let Some(overhead) = self.listed_overhead(process, cell.contexts.load(SeqCst), view) else { return };
+        let stored = cell.overhead.compare_exchange(process.overhead.0, overhead.0, SeqCst, SeqCst).is_ok();
+        if stored && overhead > process.overhead {
+            cell.peak.fetch_max((process.held + overhead).0, SeqCst);
+            counters.gpus[gpu].total_peak.fetch_max(counters.sums(gpu).total, SeqCst);
+            self.raise_bound(counters, gpu, Bytes::ZERO);
+        }
     }
 
     /// The overhead that a process is sure to have, by the list.
@@ -137,9 +160,69 @@ impl Overheads {
         })
     }
 
-    /// `uncharged` may be overhead too, but is not known to be any one process's.
-    fn raise_bound(&mut self, counters: &Counters, gpu: usize, uncharged: Bytes) {
+    /// `unexplained` may be overhead too, but has not been charged to any process.
+    fn raise_bound(&mut self, counters: &Counters, gpu: usize, unexplained: Bytes) {
         let (sums, peak) = (counters.sums(gpu), Bytes(counters.gpus[gpu].peak.load(SeqCst)));
-        self.total_at_most = self.total_at_most.max(peak + Bytes(sums.total - sums.held) + uncharged);
+        self.total_at_most = self.total_at_most.max(peak + Bytes(sums.total - sums.held) + unexplained);
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use vramark_core::recording::{Entry, Record};
+
+    use super::super::files::CountersFile;
+    use super::super::views::Views;
+    use super::*;
+
+    /// One process, which holds 1,000 MiB beside a context of 300 and has held no more.
+    fn one_process() -> CountersFile {
+        let file = CountersFile::create(u64::MAX).unwrap();
+        let (counters, gpu) = (file.counters(), &file.counters().gpus[0]);
+        counters.slots_used.store(1, SeqCst);
+        counters.pids[0].store(10, SeqCst);
+        gpu.peak.store(Bytes::mib(1000).0, SeqCst);
+        gpu.cells[0].contexts.store(1, SeqCst);
+        gpu.cells[0].held.store(Bytes::mib(1000).0, SeqCst);
+        gpu.cells[0].overhead.store(Bytes::mib(300).0, SeqCst);
+        gpu.cells[0].peak.store(Bytes::mib(1300).0, SeqCst);
+        file
+    }
+
+    /// Follows a list that shows 2,200 MiB for it while the card moves. Returns its overhead and the bound, in MiB.
+    fn follow(file: &CountersFile, paused: &[usize], quiet_time: Option<Nanos>) -> (u64, u64) {
+        let entries = vec![Entry { pid: 10, bytes: Some(Bytes::mib(2200)), shared: None, owner: Owner::Tree }];
+        let list = List { t: Nanos::ZERO, gpu: 0, before: None, after: None, entries, counters: None };
+        let mut views = Views::default();
+        views.observe(&Record::List(list), 1);
+        let mut overheads = Overheads::default();
+        overheads.follow(file.counters(), 0, &views.gpus[&0], paused, |_| quiet_time);
+        (file.counters().gpus[0].cells[0].overhead.load(SeqCst) >> 20, overheads.total_at_most.0 >> 20)
+    }
+
+    #[test]
+    fn a_process_that_is_paused_or_has_settled_is_charged() {
+        assert_eq!(follow(&one_process(), &[0], Some(Nanos::ZERO)), (1200, 2200));
+        assert_eq!(follow(&one_process(), &[], Some(SETTLING)), (1200, 2200));
+    }
+
+    #[test]
+    fn a_busy_process_above_its_peak_only_raises_the_bound() {
+        assert_eq!(follow(&one_process(), &[], None), (300, 2200));
+        assert_eq!(follow(&one_process(), &[], Some(Nanos::ZERO)), (300, 2200));
+    }
+
+    #[test]
+    fn a_call_in_progress_may_explain_any_size() {
+        let file = one_process();
+        file.counters().begun[0].store(1, SeqCst);
+        assert_eq!(follow(&file, &[], None), (300, 0));
+    }
+
+    #[test]
+    fn a_graph_that_was_taken_back_is_no_overhead() {
+        let file = one_process();
+        file.counters().gpus[0].cells[0].taken_back.store(Bytes::mib(900).0, SeqCst);
+        assert_eq!(follow(&file, &[], None), (300, 0));
     }
 }

@@ -140,11 +140,18 @@ impl Process {
         })
     }
 
-    /// The block leaves the books first: once the driver has freed it, another thread may get the same address.
     pub fn free(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
         self.check_new_peak();
+        if self.has_pools.load(Relaxed) && self.books.with(|books| books.pools.has_piece(key.1)) {
+            self.one_at_a_time(|| self.remove(key, call))
+        } else {
+            self.remove(key, call)
+        }
+    }
+
+    fn remove(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
         self.changing(|| {
-            let (block, piece) = self.books.with(|books| match self.enter(books, key, None) {
+            let (block, piece) = self.books.with(|books| match self.begin_free(books, key) {
                 None if key.0 == Kind::Plain => (None, books.pools.take_piece(key.1)),
                 block => (block, None),
             });
@@ -156,6 +163,9 @@ impl Process {
                 });
             } else if block.is_none() {
                 self.refresh_pools();
+            }
+            if let Some(block) = block {
+                self.end_free(block);
             }
             code
         })

@@ -4,8 +4,9 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::driver::OUT_OF_MEMORY;
 use super::process::Process;
-use crate::counters::{Cause, Trouble};
+use crate::counters::{Cause, Cell, Trouble};
 
 #[derive(Default)]
 pub struct Contexts {
@@ -67,7 +68,7 @@ impl Process {
             self.last_context.store(context << 8 | gpu, Relaxed);
             Some(gpu)
         });
-        Some((context, known.or_else(|| self.welcome(context, cuda_get!(c"cuCtxGetDevice"() -> i32)?, 0))?))
+        Some((context, known.or_else(|| self.adopt(context))?))
     }
 
     /// The device that a stream's work goes to.
@@ -81,19 +82,32 @@ impl Process {
             .or_else(|| self.current_context().and_then(|_| known()))
     }
 
-    /// No hook sees a context's own memory, so the process stands still until vramark has had it from the driver.
+    /// Counts the current context, which was made out of the hooks' sight and so cannot be refused.
     #[cold]
-    fn welcome(&self, context: usize, device: i32, since: u64) -> Option<usize> {
+    fn adopt(&self, context: usize) -> Option<usize> {
+        let device = cuda_get!(c"cuCtxGetDevice"() -> i32)?;
         let gpu = self.gpu_of(device)?;
-        let cell = self.cell(gpu);
-        if self.books.with(|books| books.contexts.living.insert(context, (device, gpu))).is_none() {
-            cell.since.store(since, SeqCst);
-            cell.contexts.fetch_add(1, SeqCst);
-            if !self.ask_vramark(&cell.unmeasured) {
-                self.counters.report(Trouble::NoAnswer);
+        self.changing(|| {
+            if let Some(overhead) = self.measure_if_new(context, device, gpu, 0) {
+                self.cell(gpu).overhead.fetch_max(overhead, SeqCst);
             }
-        }
+        });
         Some(gpu)
+    }
+
+    /// No hook sees a context's own memory, so the process stands still until vramark has had it from the driver.
+    /// Returns the process's overhead with that context.
+    fn measure_if_new(&self, context: usize, device: i32, gpu: usize, since: u64) -> Option<u64> {
+        if self.books.with(|books| books.contexts.living.insert(context, (device, gpu))).is_some() {
+            return None;
+        }
+        let cell = self.cell(gpu);
+        cell.since.store(since, SeqCst);
+        cell.contexts.fetch_add(1, SeqCst);
+        if !self.ask_vramark(&cell.unmeasured) {
+            self.counters.report(Trouble::NoAnswer);
+        }
+        Some(cell.measured.load(SeqCst))
     }
 
     /// Follows a call that gave a context. If that does not fit under the limit, `undo` takes it back.
@@ -106,48 +120,65 @@ impl Process {
         undo: impl FnOnce(),
     ) -> u32 {
         let since = self.counters.readings.load(SeqCst);
-        let code = self.changing(call);
-        if code == super::driver::OUT_OF_MEMORY {
-            return self.gpu_of(device).map_or(code, |gpu| self.refuse(gpu, 0, Cause::Driver));
-        } else if code != 0 {
-            return code;
-        }
-        let is_new = self.books.with(|books| {
+        self.changing(|| match call() {
+            0 => self.admit(context(), device, primary, since, undo),
+            OUT_OF_MEMORY => self.gpu_of(device).map_or(OUT_OF_MEMORY, |gpu| self.refuse(gpu, 0, Cause::Driver)),
+            code => code,
+        })
+    }
+
+    /// A context claims its size like any allocation, so one that is refused never takes room from others.
+    fn admit(&self, context: usize, device: i32, primary: bool, since: u64, undo: impl FnOnce()) -> u32 {
+        self.books.with(|books| {
             if primary {
-                books.contexts.primary.insert(device, context());
+                books.contexts.primary.insert(device, context);
                 *books.contexts.references.entry(device).or_default() += 1;
             }
             // The handle may once have been a green context's.
-            books.contexts.green.remove(&context());
-            !books.contexts.living.contains_key(&context())
+            books.contexts.green.remove(&context);
         });
-        let Some(gpu) = is_new.then(|| self.welcome(context(), device, since)).flatten() else { return code };
-        if self.within_limit(gpu, 0, || self.note_peak(gpu)).is_some() {
-            return code;
+        let Some(gpu) = self.gpu_of(device) else { return 0 };
+        let Some(overhead) = self.measure_if_new(context, device, gpu, since) else { return 0 };
+        let cell = self.cell(gpu);
+        let size = overhead.saturating_sub(cell.overhead.load(SeqCst));
+        let count = || {
+            cell.overhead.fetch_max(overhead, SeqCst);
+            self.note_peak(gpu);
+        };
+        if self.within_limit(gpu, size, count).is_some() {
+            return 0;
         }
-        let size = self.cell(gpu).overhead.load(SeqCst);
-        self.changing(|| {
-            undo();
-            if primary {
-                self.drop_reference(device);
-            }
-            self.forget(context());
-        });
+        undo();
+        if primary {
+            self.drop_reference(device);
+        }
+        self.strike_off(context);
         self.refuse(gpu, size, Cause::LimitAfterwards)
     }
 
-    /// A context has gone, and its plain, managed and array memory with it.
+    /// A context has gone, and with it its share of the overhead.
     pub fn forget(&self, context: usize) {
+        if let Some(cell) = self.strike_off(context) {
+            let left = cell.contexts.load(SeqCst);
+            cell.overhead.store(cell.overhead.load(SeqCst) / (left + 1) * left, SeqCst);
+        }
+    }
+
+    /// Takes a context out of the books, with its plain, managed and array memory. Returns its cell if it was in them.
+    fn strike_off(&self, context: usize) -> Option<&Cell> {
         self.books.with(|books| {
             self.last_context.store(0, Relaxed);
             let owned: Vec<_> =
                 books.blocks.iter().filter(|(_, block)| block.context == context).map(|(&key, _)| key).collect();
-            owned.into_iter().for_each(|key| _ = self.enter(books, key, None));
-            if let Some(cell) = books.contexts.living.remove(&context).map(|(_, gpu)| self.cell(gpu)) {
-                let before = cell.contexts.fetch_sub(1, SeqCst).max(1);
-                cell.overhead.store(cell.overhead.load(SeqCst) / before * (before - 1), SeqCst);
+            for key in owned {
+                self.enter(books, key, None);
             }
-        });
+            let (_, gpu) = books.contexts.living.remove(&context)?;
+            let cell = self.cell(gpu);
+            cell.contexts.fetch_sub(1, SeqCst);
+            cell.measured.store(0, SeqCst);
+            Some(cell)
+        })
     }
 
     /// A green context retains its device's primary one.

@@ -57,6 +57,10 @@ impl Pools {
         self.pieces.insert(address, (pool, bytes));
     }
 
+    pub fn has_piece(&self, address: u64) -> bool {
+        self.pieces.contains_key(&address)
+    }
+
     pub fn take_piece(&mut self, address: u64) -> Option<Piece> {
         let (pool, bytes) = self.pieces.remove(&address)?;
         self.pools.entry(pool).and_modify(|pool| pool.used = pool.used.saturating_sub(bytes));
@@ -124,6 +128,10 @@ impl Process {
 
     /// Reads every pool's size again. They shrink at any synchronisation.
     pub fn refresh_pools(&self) {
+        self.pool_sizes.with(|()| self.enter_pool_sizes());
+    }
+
+    fn enter_pool_sizes(&self) {
         let pools: Vec<_> =
             self.books.with(|books| books.pools.pools.iter().map(|(&handle, &pool)| (handle, pool)).collect());
         for (handle, pool) in pools {
@@ -178,11 +186,7 @@ impl Process {
         let Some(handle) = pool.or_else(of_device) else { return self.untraceable(call()) };
         self.has_pools.store(true, Relaxed);
         let Some((gpu, kind)) = self.pool(handle).place else { return call() };
-        self.changing(|| self.refresh_pools());
-        let reserved =
-            self.books.with(|books| books.blocks.get(&(Kind::Pool, handle as u64)).map_or(0, |block| block.bytes));
-        let spare = reserved.saturating_sub(self.pool(handle).used);
-        self.grant(gpu, if kind == Kind::Managed { 0 } else { bytes.saturating_sub(spare) }, bytes, || {
+        let allocate = || {
             let code = call();
             if code == 0 {
                 self.books.with(|books| books.pools.put_piece(address(), (handle, bytes)));
@@ -190,11 +194,27 @@ impl Process {
                 self.note_peak(gpu);
             }
             code
+        };
+        self.one_at_a_time(|| {
+            let growth = if kind == Kind::Managed { 0 } else { bytes.saturating_sub(self.spare_bytes(handle)) };
+            self.grant(gpu, growth, bytes, allocate)
         })
+    }
+
+    /// What a pool has reserved and not handed out.
+    fn spare_bytes(&self, pool: usize) -> u64 {
+        self.changing(|| self.refresh_pools());
+        let key = (Kind::Pool, pool as u64);
+        let reserved = self.books.with(|books| books.blocks.get(&key).map_or(0, |block| block.bytes));
+        reserved.saturating_sub(self.pool(pool).used)
     }
 
     /// Reads the size of a device's graph memory again. Returns its growth, if the limit has no room for that.
     pub fn refresh_graphs(&self, device: i32) -> Option<(usize, u64)> {
+        self.one_at_a_time(|| self.enter_graph_size(device))
+    }
+
+    fn enter_graph_size(&self, device: i32) -> Option<(usize, u64)> {
         let (gpu, mut bytes) = (self.gpu_of(device)?, 0);
         relaxed(
             || cuda!(c"cuDeviceGetGraphMemAttribute"(device => i32, GRAPH_RESERVED_MEM_CURRENT => u32, &mut bytes => *mut u64)),

@@ -20,6 +20,10 @@ pub struct Process {
     pub books: Lock<Books>,
     /// It has used a pool, so its other allocations must look at those too.
     pub has_pools: AtomicBool,
+    /// Held while the pools' sizes are read and entered, so that an older size never replaces a newer one.
+    pub pool_sizes: Lock<()>,
+    /// See [`Self::one_at_a_time`].
+    pub pool_turn: Lock<()>,
     pub checks: Checks,
     pub unused_range: UnusedRange,
     /// The living context that was looked up last, with its GPU in the lowest byte.
@@ -111,6 +115,8 @@ fn join() -> Option<Process> {
             limit: counters.limit.load(SeqCst),
             books: Lock::new(Books::default()),
             has_pools: AtomicBool::new(false),
+            pool_sizes: Lock::new(()),
+            pool_turn: Lock::new(()),
             checks: Checks::default(),
             unused_range: UnusedRange::default(),
             last_context: AtomicUsize::new(0),
@@ -152,7 +158,9 @@ impl Process {
     pub fn bury_the_dead(&self, gpu: usize) {
         let cells = &self.counters.gpus[gpu].cells;
         let holds = |cell: &Cell| {
-            [&cell.held, &cell.overhead, &cell.claimed, &cell.managed].iter().any(|word| word.load(Relaxed) != 0)
+            [&cell.held, &cell.overhead, &cell.claimed, &cell.freeing, &cell.managed]
+                .iter()
+                .any(|word| word.load(Relaxed) != 0)
         };
         let mut others = self.counters.slots().filter(|&slot| slot != self.slot && holds(&cells[slot])).peekable();
         if let Some(descriptor) = others.peek().and_then(|_| open_counters()) {

@@ -39,7 +39,7 @@ pub fn try_lock(descriptor: i32, byte: usize) -> bool {
     unsafe { fcntl(descriptor, F_OFD_SETLK, lock.as_ptr()) == 0 }
 }
 
-/// It is held only for bookkeeping, never across a call of the driver. All zeroes is unlocked.
+/// It spins, so it is never held across a call that waits for the GPU. All zeroes is unlocked.
 pub struct Lock<T> {
     taken: AtomicBool,
     value: UnsafeCell<T>,

@@ -49,7 +49,7 @@ impl Process {
     fn let_go(&self, books: &mut Books, id: u64) -> Dropped {
         let left = books.mapped.uses.remove(&id).unwrap_or(1) - 1;
         books.mapped.uses.extend((left > 0).then_some((id, left)));
-        (id, (left == 0).then(|| self.enter(books, (Kind::Virtual, id), None)).flatten())
+        (id, (left == 0).then(|| self.begin_free(books, (Kind::Virtual, id))).flatten())
     }
 
     fn reference(&self, books: &mut Books, handle: u64, dropped: Dropped) {
@@ -86,9 +86,14 @@ impl Process {
                 Some(self.let_go(books, id))
             });
             let code = call();
-            dropped
-                .filter(|_| code != 0)
-                .inspect(|&dropped| self.books.with(|books| self.reference(books, handle, dropped)));
+            if code != 0
+                && let Some(dropped) = dropped
+            {
+                self.books.with(|books| self.reference(books, handle, dropped));
+            }
+            if let Some((_, Some(block))) = dropped {
+                self.end_free(block);
+            }
             code
         })
     }
@@ -130,11 +135,16 @@ impl Process {
                 covered.into_iter().map(|(at, mapping)| (at, mapping, self.let_go(books, mapping.0))).collect()
             });
             let code = call();
-            for (at, mapping, dropped) in gone.into_iter().filter(|_| code != 0) {
-                self.books.with(|books| {
-                    books.mapped.mappings.insert(at, mapping);
-                    self.hold(books, dropped);
-                });
+            for (at, mapping, dropped) in gone {
+                if code != 0 {
+                    self.books.with(|books| {
+                        books.mapped.mappings.insert(at, mapping);
+                        self.hold(books, dropped);
+                    });
+                }
+                if let (_, Some(block)) = dropped {
+                    self.end_free(block);
+                }
             }
             code
         })
