@@ -104,3 +104,27 @@ def test_a_process_that_hangs_in_an_allocation_and_keeps_another_out_voids_the_l
     until(lambda: CONTEXT_BYTES + PIECE in here.driver.peaks().values())
     result = here.finish(run, stdin="\n")
     assert result.code == 125 and "stood still in the middle of an allocation" in " ".join(result.err.split())
+
+
+THREADS_WITH_CONTEXTS = """
+    import ctypes, threading
+    from concurrent.futures import ThreadPoolExecutor
+    call("cuInit", 0)
+    barrier = threading.Barrier(4, timeout=30)
+    def repeat(_):
+        for _ in range(5):
+            handle = ctypes.c_void_p()
+            barrier.wait()
+            try: call("cuCtxCreate_v2", ctypes.byref(handle), 0, 0)
+            except CudaError: handle = None
+            barrier.wait()
+            if handle: call("cuCtxDestroy_v2", handle)
+    list(ThreadPoolExecutor(4).map(repeat, range(4)))
+"""
+
+
+@pytest.mark.parametrize("pids", ["local", "empty"])
+def test_contexts_that_threads_make_together_are_each_held_to_the_limit(machine, pids):
+    result = machine(pids=pids).run(THREADS_WITH_CONTEXTS, "--limit=700MiB")
+    assert (result.code, result.gpu["peak_bytes"]) == (0, 2 * CONTEXT_BYTES)
+    assert [each["bytes"] for each in result.gpu["refusals"]] == [CONTEXT_BYTES] * 10

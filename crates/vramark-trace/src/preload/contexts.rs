@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::driver::OUT_OF_MEMORY;
 use super::process::Process;
-use crate::counters::{Cause, Cell, Trouble};
+use crate::counters::{Cause, Cell, GPUS, Trouble};
 
 #[derive(Default)]
 pub struct Contexts {
@@ -82,14 +82,20 @@ impl Process {
             .or_else(|| self.current_context().and_then(|_| known()))
     }
 
+    /// The driver gives one figure for all of a process's contexts on a device, so they come and go one at a time.
+    fn changing_contexts<T>(&self, device: i32, work: impl FnOnce() -> T) -> T {
+        self.context_turns[device as usize % GPUS].with(|()| self.changing(work))
+    }
+
     /// Counts the current context, which was made out of the hooks' sight and so cannot be refused.
     #[cold]
     fn adopt(&self, context: usize) -> Option<usize> {
         let device = cuda_get!(c"cuCtxGetDevice"() -> i32)?;
         let gpu = self.gpu_of(device)?;
-        self.changing(|| {
+        self.changing_contexts(device, || {
             if let Some(overhead) = self.measure_if_new(context, device, gpu, 0) {
                 self.cell(gpu).overhead.fetch_max(overhead, SeqCst);
+                self.note_peak(gpu);
             }
         });
         Some(gpu)
@@ -103,6 +109,7 @@ impl Process {
         }
         let cell = self.cell(gpu);
         cell.since.store(since, SeqCst);
+        cell.measured.store(0, SeqCst);
         cell.contexts.fetch_add(1, SeqCst);
         if !self.ask_vramark(&cell.unmeasured) {
             self.counters.report(Trouble::NoAnswer);
@@ -119,11 +126,13 @@ impl Process {
         primary: bool,
         undo: impl FnOnce(),
     ) -> u32 {
-        let since = self.counters.readings.load(SeqCst);
-        self.changing(|| match call() {
-            0 => self.admit(context(), device, primary, since, undo),
-            OUT_OF_MEMORY => self.gpu_of(device).map_or(OUT_OF_MEMORY, |gpu| self.refuse(gpu, 0, Cause::Driver)),
-            code => code,
+        self.changing_contexts(device, || {
+            let since = self.counters.readings.load(SeqCst);
+            match call() {
+                0 => self.admit(context(), device, primary, since, undo),
+                OUT_OF_MEMORY => self.gpu_of(device).map_or(OUT_OF_MEMORY, |gpu| self.refuse(gpu, 0, Cause::Driver)),
+                code => code,
+            }
         })
     }
 
@@ -156,8 +165,23 @@ impl Process {
         self.refuse(gpu, size, Cause::LimitAfterwards)
     }
 
+    /// Makes a call that may end a context. `is_gone` says afterwards whether it did.
+    pub fn end_context(&self, context: usize, call: impl FnOnce() -> u32, is_gone: impl FnOnce() -> bool) -> u32 {
+        self.check_overhead();
+        let Some((device, _)) = self.books.with(|books| books.contexts.living.get(&context).copied()) else {
+            return self.changing(call);
+        };
+        self.changing_contexts(device, || {
+            let code = call();
+            if code == 0 && is_gone() {
+                self.forget(context);
+            }
+            code
+        })
+    }
+
     /// A context has gone, and with it its share of the overhead.
-    pub fn forget(&self, context: usize) {
+    fn forget(&self, context: usize) {
         if let Some(cell) = self.strike_off(context) {
             let left = cell.contexts.load(SeqCst);
             cell.overhead.store(cell.overhead.load(SeqCst) / (left + 1) * left, SeqCst);
@@ -176,7 +200,6 @@ impl Process {
             let (_, gpu) = books.contexts.living.remove(&context)?;
             let cell = self.cell(gpu);
             cell.contexts.fetch_sub(1, SeqCst);
-            cell.measured.store(0, SeqCst);
             Some(cell)
         })
     }
@@ -219,7 +242,7 @@ impl Process {
         if reset || self.drop_reference(device) {
             self.check_overhead();
         }
-        self.changing(|| {
+        self.changing_contexts(device, || {
             let (code, mut flags, mut active) = (call(), 0, 1);
             cuda!(c"cuDevicePrimaryCtxGetState"(device => i32, &mut flags => *mut u32, &mut active => *mut i32));
             if code == 0 && (reset || active == 0) {

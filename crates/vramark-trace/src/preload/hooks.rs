@@ -233,14 +233,12 @@ hooks! { process, call, form;
         process.created(call, || *context, device, false, || _ = cuCtxDestroy_v2(*context))
     }
     cuCtxDestroy 2000 | cuCtxDestroy_v2 4000: (context: usize) {
-        process.check_overhead();
-        process.changing(|| then(call(), || process.forget(context)))
+        process.end_context(context, call, || true)
     }
     cuCtxDetach 2000: (context: usize) {
-        process.check_overhead();
         // The last detach destroys the context, which takes it off the thread's stack.
         let is_gone = || cuda_get!(c"cuCtxGetCurrent"() -> usize).is_some_and(|current| current != context);
-        process.changing(|| then(call(), || _ = is_gone().then(|| process.forget(context))))
+        process.end_context(context, call, is_gone)
     }
 
     cuGreenCtxCreate 12040: (green: *mut usize, resources: usize, device: i32, flags: u32) {

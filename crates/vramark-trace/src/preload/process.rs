@@ -11,7 +11,7 @@ use super::driver::in_libc;
 use super::fork;
 use super::sys::{self, Lock};
 use super::unused_range::UnusedRange;
-use crate::counters::{Cell, Counters, MAGIC, SLOTS, Trouble, VARIABLE};
+use crate::counters::{Cell, Counters, GPUS, MAGIC, SLOTS, Trouble, VARIABLE};
 
 pub struct Process {
     pub counters: &'static Counters,
@@ -24,6 +24,8 @@ pub struct Process {
     pub pool_sizes: Lock<()>,
     /// See [`Self::one_at_a_time`].
     pub pool_turn: Lock<()>,
+    /// See [`Self::changing_contexts`].
+    pub context_turns: [Lock<()>; GPUS],
     pub checks: Checks,
     pub unused_range: UnusedRange,
     /// The living context that was looked up last, with its GPU in the lowest byte.
@@ -117,6 +119,7 @@ fn join() -> Option<Process> {
             has_pools: AtomicBool::new(false),
             pool_sizes: Lock::new(()),
             pool_turn: Lock::new(()),
+            context_turns: core::array::from_fn(|_| Lock::new(())),
             checks: Checks::default(),
             unused_range: UnusedRange::default(),
             last_context: AtomicUsize::new(0),

@@ -39,7 +39,7 @@ pub fn try_lock(descriptor: i32, byte: usize) -> bool {
     unsafe { fcntl(descriptor, F_OFD_SETLK, lock.as_ptr()) == 0 }
 }
 
-/// It spins, so it is never held across a call that waits for the GPU. All zeroes is unlocked.
+/// Most holders let go at once, so a waiter first yields, and sleeps only after that. All zeroes is unlocked.
 pub struct Lock<T> {
     taken: AtomicBool,
     value: UnsafeCell<T>,
@@ -51,8 +51,14 @@ impl<T> Lock<T> {
     }
 
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let mut yields = 0;
         while self.taken.swap(true, Acquire) {
-            sched_yield();
+            if yields < 100 {
+                yields += 1;
+                sched_yield();
+            } else {
+                usleep(100);
+            }
         }
         // SAFETY: this thread has just taken the lock, and `work` never takes it again.
         let result = work(unsafe { &mut *self.value.get() });
