@@ -46,7 +46,7 @@ def test_the_peak_is_the_programs_beside_a_neighbour(counted):
         "device_shared_peak_bytes": 512 * MiB,
         "device_reserved_bytes": 400 * MiB,
     }
-    assert ({key: result.gpu[key] for key in expected}, result.code) == (expected, 0)
+    assert ({key: result.gpu[key] for key in expected}, result.code) == (expected, 0), result.err
 
 
 def test_an_impossible_value_leaves_the_cards_growth(counted):

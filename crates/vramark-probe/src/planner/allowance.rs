@@ -65,9 +65,14 @@ impl Allowance {
         self.rounds[3] = cost;
         let usual = self.rounds.into_iter().min().unwrap_or_default();
         // A round that was merely descheduled should not blind the next ones, so lists pay for it while they can.
-        let excess = (cost - usual).seconds().min(self.rest.max(0.0));
-        self.rest -= excess;
-        self.cards -= cost.seconds() - excess;
+        let excess = (cost - usual).seconds();
+        let from_lists = excess.min(self.rest.max(0.0));
+        // What they cannot pay is lent, for one stall at a time. Only a driver that keeps stalling is read less often.
+        let may_borrow = usual > Nanos::ZERO && self.loan < BURST;
+        let borrowed = if may_borrow { excess - from_lists } else { 0.0 };
+        self.rest -= from_lists;
+        self.loan += borrowed;
+        self.cards -= cost.seconds() - from_lists - borrowed;
         usual.times(1.0 / CARD_SHARE).max(Nanos::from_seconds(-self.cards / CARD_SHARE))
     }
 
