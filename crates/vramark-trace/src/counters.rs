@@ -162,6 +162,10 @@ impl Counters {
         0..(self.slots_used.load(SeqCst) as usize).min(SLOTS)
     }
 
+    pub fn has_context(&self, gpu: usize, slot: usize) -> bool {
+        self.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0
+    }
+
     pub fn sums(&self, gpu: usize) -> Sums {
         self.gpus[gpu].cells[self.slots()].iter().fold(Sums::default(), |sums, cell| {
             let held = cell.held.load(SeqCst);
@@ -184,22 +188,25 @@ impl Counters {
     /// The caller must hold the slot's lock.
     pub fn clear(&self, slot: usize) {
         for gpu in self.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0) {
-            let cell = &gpu.cells[slot];
+            let Cell {
+                held,
+                overhead,
+                measured,
+                taken_back,
+                claimed,
+                freeing,
+                managed,
+                peak,
+                recent,
+                contexts,
+                unmeasured,
+                since,
+                largest,
+            } = &gpu.cells[slot];
             // `contexts` goes first, so that a reader who finds it set afterwards has read nothing half cleared.
-            let words = [
-                &cell.contexts,
-                &cell.held,
-                &cell.overhead,
-                &cell.measured,
-                &cell.taken_back,
-                &cell.claimed,
-                &cell.freeing,
-                &cell.managed,
-                &cell.peak,
-                &cell.unmeasured,
-                &cell.since,
-            ];
-            let words = words.into_iter().chain(&cell.largest).chain(&cell.recent);
+            let words =
+                [contexts, held, overhead, measured, taken_back, claimed, freeing, managed, peak, unmeasured, since];
+            let words = words.into_iter().chain(largest).chain(recent);
             words.for_each(|word| word.store(0, SeqCst));
         }
         self.ended[slot].store(self.begun[slot].load(SeqCst), SeqCst);

@@ -223,7 +223,7 @@ impl Tracer {
     /// The processes among `slots` that have a context on a GPU.
     fn members(&self, gpu: usize, slots: &[usize]) -> Vec<Member> {
         let counters = self.file.counters();
-        let with_context = slots.iter().filter(|&&slot| counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0);
+        let with_context = slots.iter().filter(|&&slot| counters.has_context(gpu, slot));
         with_context.map(|&slot| Member { gpu, slot, pid: counters.pids[slot].load(SeqCst) }).collect()
     }
 

@@ -92,8 +92,7 @@ impl Overheads {
         self.listings.forget_unlisted(view);
         let settling = if self.agrees_with_card(list) { Nanos::ZERO } else { SETTLING };
         let is_quiet = |slot: usize| quiet_time(slot).is_some_and(|time| time >= settling || paused.contains(&slot));
-        let has_context = |slot: usize| counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0;
-        for slot in counters.slots().filter(|&slot| has_context(slot) && is_quiet(slot)) {
+        for slot in counters.slots().filter(|&slot| counters.has_context(gpu, slot) && is_quiet(slot)) {
             let process = process(counters, gpu, slot);
             if paused.contains(&slot) {
                 self.listings.identify(&process, view);
@@ -108,7 +107,7 @@ impl Overheads {
             let process = process(counters, gpu, slot);
             let bytes =
                 if is_quiet(slot) { Some(process.held + process.overhead) } else { most_ever(counters, gpu, slot) };
-            if has_context(slot) {
+            if counters.has_context(gpu, slot) {
                 processes.push(Explained { process, bytes });
             }
         }
@@ -122,7 +121,7 @@ impl Overheads {
     pub fn escaped(&self, counters: &Counters, gpu: usize, view: &View, has_moved: impl Fn(usize) -> bool) -> Bytes {
         let is_making_a_context = |pid: u32| {
             let slot = counters.slots().find(|&slot| counters.pids[slot].load(SeqCst) == u64::from(pid));
-            slot.is_some_and(|slot| counters.gpus[gpu].cells[slot].contexts.load(SeqCst) > 0 || has_moved(slot))
+            slot.is_some_and(|slot| counters.has_context(gpu, slot) || has_moved(slot))
         };
         let untraced = view.entries().iter().filter(|entry| {
             entry.owner == Owner::Tree && !self.welcomed.contains(&entry.pid) && !is_making_a_context(entry.pid)
