@@ -1,6 +1,7 @@
 //! Exit codes. Of those that apply, the first one here wins, after a failed command's own.
 
-use vramark_core::summary::{Summary, Verdict};
+use vramark_core::Verdict;
+use vramark_core::summary::Summary;
 
 pub const CANNOT_EXECUTE: i32 = 126;
 pub const NOT_FOUND: i32 = 127;
@@ -16,7 +17,7 @@ pub fn first_of(codes: impl IntoIterator<Item = i32>) -> i32 {
 
 /// The code for what was asked of a program: its limit, and its budget.
 pub fn for_summary(summary: &Summary) -> i32 {
-    if summary.warnings.iter().any(|warning| warning.code == vramark_core::warning::LIMIT_NOT_ENFORCED) {
+    if summary.blind_spots.contains(&vramark_core::doubt::BlindSpot::LimitNotEnforced) {
         return FAILED;
     }
     for_verdict(summary.budget.map(|budget| budget.verdict))

@@ -6,23 +6,24 @@ use std::path::Path;
 
 use anyhow::Result;
 use vramark_core::Bytes;
-use vramark_core::analysis::{Analysis, analyse, analyse_log};
+use vramark_core::analysis::{Analysis, analyse};
+use vramark_core::input::{Format, ReadError, Reader, saved};
 use vramark_core::log::Log;
-use vramark_core::recording::{ReadError, Reader};
 
 /// Reads a recording or an nvidia-smi log. `columns` names the fields of a log that has no header.
 pub fn read(path: &Path, budget: Option<Bytes>, columns: Option<&str>) -> Result<Analysis> {
-    let file = open(path)?;
-    match analyse(&mut Reader::new(&file), budget) {
-        Err(ReadError::NoRecording) => read_log(path, file, budget, columns),
-        recording => Ok(recording?),
+    let mut file = open(path)?;
+    match Format::of(&mut file)? {
+        Format::Recording => Ok(analyse(&mut Reader::new(file), budget)?),
+        Format::SavedResult => Err(ReadError::SavedResult.into()),
+        Format::Other => read_log(path, file, budget, columns),
     }
 }
 
 fn read_log(path: &Path, file: File, budget: Option<Bytes>, columns: Option<&str>) -> Result<Analysis> {
-    let mut analysis = analyse_log(&mut Log::open(file, columns, tempfile::tempfile().ok())?, budget)?;
-    analysis.summary.name = path.file_name().filter(|&name| name != "-").map(|name| name.to_string_lossy().into());
-    Ok(analysis)
+    let mut log = Log::open(file, columns)?;
+    log.name = path.file_name().filter(|&name| name != "-").map(|name| name.to_string_lossy().into());
+    Ok(analyse(&mut log, budget)?)
 }
 
 /// A recording is read twice, so what comes through a pipe is kept in a temporary file.
@@ -41,21 +42,20 @@ fn open(path: &Path) -> io::Result<File> {
 /// A recording, a log, or a saved result, which has no timelines and may hold several summaries.
 pub fn read_any(path: &Path, columns: Option<&str>) -> Result<Vec<Analysis>> {
     let mut file = open(path)?;
-    match analyse(&mut Reader::new(&mut file), None) {
-        Err(ReadError::NoRecording) => Ok(vec![read_log(path, file, None, columns)?]),
-        Err(ReadError::Result) => {
-            io::Seek::rewind(&mut file)?;
-            let summaries = vramark_core::saved::read(&file, file.metadata()?.len())?;
+    match Format::of(&mut file)? {
+        Format::Other => Ok(vec![read_log(path, file, None, columns)?]),
+        Format::SavedResult => {
+            let summaries = saved::read(&file, file.metadata()?.len())?;
             Ok(summaries
                 .into_iter()
                 .map(|summary| Analysis {
                     summary,
                     timelines: Vec::new(),
-                    course: Default::default(),
+                    run_timeline: Default::default(),
                     enforcement: Default::default(),
                 })
                 .collect())
         }
-        other => Ok(vec![other?]),
+        Format::Recording => Ok(vec![analyse(&mut Reader::new(file), None)?]),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use vramark_core::Nanos;
-use vramark_core::analysis::{Analysis, Survey};
+use vramark_core::analysis::{Analysis, Scan};
 use vramark_core::recording::{Header, Kind, Record, Stop, mask_secrets};
 use vramark_probe::gpu::Selection;
 use vramark_probe::sampler::{Board, Edge, Inventory, Sampler, Sink, Subscription, Tap};
@@ -60,7 +60,7 @@ pub struct Session {
     pub subscription: Subscription,
     pub tape: Tape,
     kind: Kind,
-    survey: Arc<Mutex<Survey>>,
+    survey: Arc<Mutex<Scan>>,
 }
 
 impl Session {
@@ -74,7 +74,7 @@ impl Session {
                 bail!("--gpu {choice}: there is no such GPU among the {count} here; `vramark` lists them");
             }
         }
-        let (tape, survey) = (Tape::new(header), Arc::new(Mutex::new(Survey::default())));
+        let (tape, survey) = (Tape::new(header), Arc::new(Mutex::new(Scan::default())));
         let (sink_tape, sink_survey) = (tape.clone(), survey.clone());
         let sink = move |record: &Record| {
             also.record(record);

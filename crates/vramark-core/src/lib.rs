@@ -1,18 +1,30 @@
 //! A recording goes in; a summary and its reports come out. Nothing here knows a driver or an operating system.
+//!
+//! Each group of modules uses only itself and the groups above it.
 #![forbid(unsafe_code)]
 
-pub mod analysis;
-pub mod compare;
-pub mod finding;
-pub mod job;
-pub mod log;
-pub mod naming;
+// What is measured, and how it is stored.
+mod bounds;
 pub mod recording;
-pub mod report;
-pub mod saved;
+pub mod units;
+pub mod words;
+
+// What can be said of it.
+pub mod doubt;
+pub mod finding;
 pub mod status;
 pub mod summary;
-pub mod units;
+pub mod verdict;
 pub mod warning;
 
+// From a file to a summary.
+pub mod analysis;
+pub mod input;
+pub mod log;
+
+// From summaries to reports.
+pub mod job;
+pub mod report;
+
+pub use bounds::{Bounds, Verdict};
 pub use units::{Bytes, Nanos};

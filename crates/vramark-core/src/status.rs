@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::Bytes;
-use crate::summary::{Warning, gpu_label};
+use crate::warning::Warning;
+use crate::words::gpu_label;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Status {
@@ -44,7 +45,7 @@ pub struct GpuStatus {
 
 impl GpuStatus {
     pub fn label(&self) -> String {
-        gpu_label(self.index, self.mig_index)
+        gpu_label(self.index, self.mig_index, None)
     }
 }
 

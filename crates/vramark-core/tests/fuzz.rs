@@ -3,12 +3,11 @@
 use std::io::Cursor;
 
 use fastrand::Rng;
-use vramark_core::Bytes;
 use vramark_core::analysis::{Analysis, analyse};
+use vramark_core::input::{ReadError, Reader};
 use vramark_core::log::Log;
-use vramark_core::recording::{ReadError, Reader};
 use vramark_core::report::text;
-use vramark_core::summary::Verdict;
+use vramark_core::{Bytes, Verdict};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests");
 const BUDGET: Bytes = Bytes::mib(8192);
@@ -48,10 +47,7 @@ fn damage(rng: &mut Rng, sample: &[u8]) -> Vec<u8> {
 }
 
 fn read_log(bytes: &[u8], columns: Option<&str>) -> Result<Analysis, ReadError> {
-    vramark_core::analysis::analyse_log(
-        &mut Log::open(Cursor::new(bytes.to_vec()), columns, columns.map(|_| Cursor::default()))?,
-        Some(BUDGET),
-    )
+    analyse(&mut Log::open(Cursor::new(bytes.to_vec()), columns)?, Some(BUDGET))
 }
 
 /// What holds for any input: no panic, no control codes for the terminal, and figures that agree with each other.

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use vramark_core::analysis::{Analysis, analyse};
-use vramark_core::recording::Reader;
+use vramark_core::input::Reader;
 use vramark_core::report::document::{Document, Table, Tone};
 use vramark_core::report::html::{fragment, page};
 
@@ -14,7 +14,7 @@ fn run() -> Analysis {
 #[test]
 fn overlaid_runs_share_their_charts_and_their_time() {
     let (mut before, after) = (run(), run());
-    before.course.length = after.course.length.times(2.0);
+    before.run_timeline.length = after.run_timeline.length.times(2.0);
     let runs = vec![("before".into(), &before), ("after".into(), &after)];
     let html = page(&Document { runs, overlaid: true, ..Document::default() });
     assert_eq!(html.matches("<figure").count(), 3);
@@ -33,7 +33,7 @@ fn overlaid_runs_are_paired_by_name() {
 
 #[test]
 fn a_run_without_timelines_has_only_its_tables() {
-    let saved = Analysis { timelines: Vec::new(), course: Default::default(), ..run() };
+    let saved = Analysis { timelines: Vec::new(), run_timeline: Default::default(), ..run() };
     let html = page(&Document::of(&saved));
     assert!(html.contains("<td>5.29 GiB</td>") && !html.contains("<figure"));
 }

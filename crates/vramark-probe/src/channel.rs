@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 use vramark_core::Nanos;
-use vramark_core::recording::{Caller, Found, Record};
+use vramark_core::recording::{BlockPeaks, Caller, Record};
 
 use crate::sampler::Tap;
 use crate::{launcher, now, os};
@@ -31,7 +31,7 @@ const PERIOD: Nanos = Nanos::millis(20);
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Message {
     Enter { id: u64, parent: Option<u64>, name: String, caller: Caller, unix_ns: Nanos },
-    Leave { id: u64, ns: Nanos, out_of_memory: bool, found: Box<Found> },
+    Leave { id: u64, ns: Nanos, out_of_memory: bool, found: Box<BlockPeaks> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,7 +83,7 @@ impl Writer {
         });
     }
 
-    pub fn leave(&self, id: u64, ns: Nanos, out_of_memory: bool, found: Found) {
+    pub fn leave(&self, id: u64, ns: Nanos, out_of_memory: bool, found: BlockPeaks) {
         self.send(Message::Leave { id: Self::unique(id), ns, out_of_memory, found: Box::new(found) });
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use vramark_core::recording::{Cause, Counted, Identity, Sensors};
+use vramark_core::recording::{Cause, Identity, Sensors, WddmCounters};
 use vramark_core::{Bytes, Nanos};
 
 /// The longest that anybody waits for the driver to start, and for one of its calls.
@@ -57,7 +57,7 @@ pub struct Processes {
     pub listed: Vec<Listed>,
     /// Those that only Windows's performance counters show, and what else the counters said.
     pub beyond: Vec<Listed>,
-    pub counters: Option<Counted>,
+    pub counters: Option<WddmCounters>,
 }
 
 impl From<Vec<Listed>> for Processes {

@@ -1,6 +1,6 @@
 //! What a job's launcher tells a process about its place in the job.
 
-use vramark_core::recording::Place;
+use vramark_core::recording::JobRank;
 
 /// The variables for the rank and for the number of ranks. The innermost launcher comes first, since torchrun may
 /// itself run under Slurm. Slurm gives a batch script a rank too, but a step's size only to the tasks of `srun`.
@@ -11,7 +11,7 @@ const LAUNCHERS: [(&str, &str); 4] = [
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 ];
 
-pub fn place(variable: impl Fn(&str) -> Option<String>) -> Option<Place> {
+pub fn place(variable: impl Fn(&str) -> Option<String>) -> Option<JobRank> {
     let number = |name: &str| variable(name)?.trim().parse().ok();
     LAUNCHERS.iter().find_map(|&(rank, size)| {
         let rank = number(rank)?;
@@ -19,16 +19,16 @@ pub fn place(variable: impl Fn(&str) -> Option<String>) -> Option<Place> {
             number("SLURM_NTASKS")
                 .filter(|_| size.starts_with("SLURM") && (rank > 0 || number("SLURM_JOB_ID").is_none()))
         };
-        Some(Place { rank, world_size: number(size).or_else(of_job).filter(|&size| size > rank) })
+        Some(JobRank { rank, world_size: number(size).or_else(of_job).filter(|&size| size > rank) })
     })
 }
 
-pub fn own_place() -> Option<Place> {
+pub fn own_place() -> Option<JobRank> {
     place(|name| std::env::var(name).ok())
 }
 
 /// A process's place, by the environment that it was started with.
-pub fn place_of(pid: u32) -> Option<Place> {
+pub fn place_of(pid: u32) -> Option<JobRank> {
     let entries = crate::os::environment(pid)?;
     place(|name| entries.iter().find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.into())))
 }

@@ -8,7 +8,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 use vramark_core::Nanos;
 use vramark_core::analysis::{Analysis, analyse};
-use vramark_core::recording::{Header, Kind, ReadError, Reader, Record, write_line};
+use vramark_core::input::{ReadError, Reader};
+use vramark_core::recording::{Header, Kind, Record, write_line};
 
 use crate::sampler::Sink;
 
@@ -109,7 +110,7 @@ impl Seek for Tape {
 
 #[cfg(test)]
 mod tests {
-    use vramark_core::recording::Replay;
+    use vramark_core::input::Replay;
 
     use super::*;
 

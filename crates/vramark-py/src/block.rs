@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use vramark_core::analysis::{Analysis, set_speedups};
-use vramark_core::recording::{Found, Header, Kind, Record, Stop};
+use vramark_core::recording::{Header, Kind, Record, Stop};
 use vramark_core::report::document::Document;
 use vramark_core::report::{bench, html, text};
 use vramark_core::summary::Results;
-use vramark_core::warning::Concern;
+use vramark_core::warning::{BenchWarning, Warning};
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::channel;
 use vramark_probe::gpu::Selection;
@@ -116,13 +116,17 @@ fn side_by_side(py: Python, blocks: &[PyRef<Block>]) -> PyResult<Vec<Analysis>> 
 #[pyfunction]
 pub fn compare(py: Python, blocks: Vec<PyRef<Block>>) -> PyResult<(String, String)> {
     let rows = side_by_side(py, &blocks)?;
-    let all = Results::new(rows.iter().map(|row| &row.summary).collect(), vec![Concern::SharedProcess.into()]);
+    let all =
+        Results::new(rows.iter().map(|row| &row.summary).collect(), vec![Warning::Bench(BenchWarning::SharedProcess)]);
     Ok((serde_json::to_string(&all).map_err(value_error)?, bench::render(&all.results, &all.warnings, false)))
 }
 
 #[pyfunction]
 pub fn compare_html(py: Python, blocks: Vec<PyRef<Block>>) -> PyResult<String> {
-    Ok(html::fragment(&Document::of_benchmarks(&side_by_side(py, &blocks)?, &[Concern::SharedProcess.into()])))
+    Ok(html::fragment(&Document::of_benchmarks(
+        &side_by_side(py, &blocks)?,
+        &[Warning::Bench(BenchWarning::SharedProcess)],
+    )))
 }
 
 struct Recording {
@@ -184,7 +188,7 @@ impl Block {
             let leave = Record::Leave { t, id: self.own.id, out_of_memory, found: None };
             outer.iter().for_each(|block| torch.iter().chain([&leave]).for_each(|record| block.write(record)));
             if let Some(channel) = self.around.channel.as_ref().filter(|channel| channel.is_open()) {
-                let found = self.own.tape.analyse().map(|analysis| Found::from(&analysis.summary));
+                let found = self.own.tape.analyse().map(|analysis| analysis.summary.block_peaks());
                 channel.leave(self.own.id, length, out_of_memory, found.unwrap_or_default());
             }
         });

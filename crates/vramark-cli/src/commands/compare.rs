@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use vramark_core::analysis::Analysis;
-use vramark_core::compare::{Growth, Limits, Percent, compare};
 use vramark_core::report;
 use vramark_core::summary::Summary;
+use vramark_core::verdict::compare::{Growth, Limits, Percent, compare};
 
 use crate::cli::Forms;
 use crate::outputs::{Claims, Outputs, Stdout};

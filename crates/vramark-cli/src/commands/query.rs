@@ -11,7 +11,6 @@ use vramark_core::Nanos;
 use vramark_core::recording::{Cause, Source};
 use vramark_core::report::csv::cell;
 use vramark_core::report::layout::printable;
-use vramark_core::warning::{driver_trouble, gpu_trouble};
 use vramark_probe::gpu::{Failure, Selection};
 use vramark_probe::now;
 use vramark_probe::query::{self, APP_FIELDS, Field, GPU_FIELDS, Row, Value};
@@ -149,9 +148,14 @@ fn answer(arguments: &Arguments) -> Result<i32, Refusal> {
 
     let ids: Vec<&str> = arguments.id.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     let sampler = Sampler::new(Root::Nobody, Selection(ids.iter().map(|&id| id.into()).collect()));
-    let inventory = sampler
-        .inventory()
-        .map_err(|failure| Refusal(code_for(&failure), driver_trouble(failure.cause, &failure.detail).1))?;
+    let inventory = sampler.inventory().map_err(|failure| {
+        Refusal(
+            code_for(&failure),
+            vramark_core::warning::DriverWarning::Unusable { cause: failure.cause, detail: failure.detail.clone() }
+                .explain()
+                .message(),
+        )
+    })?;
     let boards = choose(&sampler, inventory.boards, &ids)?;
 
     let path = arguments.filename.as_deref().unwrap_or(Path::new("standard output"));
@@ -189,7 +193,16 @@ fn answer(arguments: &Arguments) -> Result<i32, Refusal> {
                 Err(failure) => {
                     let (label, source) =
                         (format!("GPU {}", board.index), if of_apps { Source::List } else { Source::Other });
-                    terminal::complain(&gpu_trouble(&label, source, failure.cause, &failure.detail).1);
+                    terminal::complain(
+                        &vramark_core::warning::DriverWarning::GpuFailed {
+                            gpu: label.clone(),
+                            source,
+                            cause: failure.cause,
+                            detail: failure.detail.clone(),
+                        }
+                        .explain()
+                        .message(),
+                    );
                     failed.push((board.index, code_for(&failure)));
                 }
             }

@@ -50,7 +50,7 @@ pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32
         {
             Err(error) => {
                 terminal::fail(&error);
-                unread.push(format!("Left out: {error:#}."));
+                unread.push(format!("{error:#}"));
             }
             Ok(analysis) => {
                 names.push(path.to_string_lossy());
@@ -69,8 +69,7 @@ pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32
         outputs.write_all(&only.summary, &Document::of(only))?;
     } else if runs.iter().any(|run| run.summary.benchmark.is_none()) {
         let named: Vec<_> = names.iter().zip(&runs).map(|(name, run)| (&**name, &run.summary)).collect();
-        let mut job = Job::new(&named);
-        unread.into_iter().for_each(|why| job.lacks(why));
+        let job = Job::new(&named, &unread);
         let document = report::job::document(&job, &runs);
         show(report::terminal::render(&document, color))?;
         let results = Results::new(runs.iter().map(|run| &run.summary).collect(), job.warnings.clone());
@@ -98,7 +97,7 @@ fn forget_charts(runs: &mut [Analysis]) {
     let drawn = runs.iter_mut().filter(|run| !run.timelines.is_empty() && run.summary.benchmark.is_none());
     let mut drawn: Vec<_> = drawn.collect();
     if drawn.len() > DRAWN {
-        drawn.sort_by_cached_key(|run| Job::new(&[("", &run.summary)]).ranks.first().map(Member::nearness));
-        drawn.split_off(DRAWN).into_iter().for_each(|run| (run.timelines, run.course) = Default::default());
+        drawn.sort_by_cached_key(|run| Job::new(&[("", &run.summary)], &[]).ranks.first().map(Member::nearness));
+        drawn.split_off(DRAWN).into_iter().for_each(|run| (run.timelines, run.run_timeline) = Default::default());
     }
 }

@@ -16,7 +16,7 @@ pub fn run(json: Json) -> Result<i32> {
     let status = query::status(&Sampler::new(Root::Nobody, Selection::default()));
     outputs.write(&status)?;
     if status.gpus.is_empty() {
-        status.warnings.iter().for_each(|warning| terminal::complain(&warning.message));
+        status.warnings.iter().for_each(|warning| terminal::complain(&warning.message()));
         return Ok(exit::NO_GPU);
     } else if !outputs.take_stdout() {
         terminal::out(&report::status::render(&status, terminal::stdout_has_color()))?;

@@ -9,7 +9,7 @@ use super::columns::{Columns, Field};
 use super::lines::{Line, each_line};
 use super::rows::{Layout, Parsed, Parser, excerpt};
 use super::time::{DAY, Order, SECOND, Stamp};
-use crate::recording::ReadError;
+use crate::input::ReadError;
 
 const HEAD_LINES: usize = 2000;
 const HEAD_BYTES: usize = 1 << 20;

@@ -41,7 +41,7 @@ pub enum LogError {
     DateOrder(u64, String),
 }
 
-impl From<LogError> for crate::recording::ReadError {
+impl From<LogError> for crate::input::ReadError {
     fn from(error: LogError) -> Self {
         Self::Foreign(Box::new(error))
     }

@@ -1,14 +1,8 @@
 //! The GPUs that a log has shown so far.
 
-use std::collections::HashMap;
-
 use super::rows::{Row, excerpt};
 use crate::recording::{Identity, MAX_GPUS};
-use crate::summary::Process;
 use crate::{Bytes, Nanos};
-
-/// The most processes that are named for a GPU: those with the highest peaks.
-const NAMED_PROCESSES: usize = 1024;
 
 #[derive(Default)]
 pub struct Gpu {
@@ -17,10 +11,8 @@ pub struct Gpu {
     /// What it held in its latest tick, and when that was.
     pub latest: Option<(Bytes, Nanos)>,
     pub least: Option<Bytes>,
-    pub min_free: Option<Bytes>,
     /// How many rows gave no memory, and what the first had instead.
     pub unknown: Option<(u64, String)>,
-    processes: HashMap<u32, Process>,
 }
 
 #[derive(Default)]
@@ -75,34 +67,14 @@ impl Gpu {
         let parts = row.used.zip(row.free).zip(row.reserved).map(|((used, free), reserved)| used + free + reserved);
         identity.total = identity.total.or(row.total).or(parts);
         identity.reserved = identity.reserved.or(row.reserved);
-        let rest = row.total.zip(row.used).zip(row.reserved).map(|((total, used), reserved)| total - used - reserved);
-        if let Some(free) = row.free.or(rest) {
-            self.min_free = Some(self.min_free.map_or(free, |least| least.min(free)));
-        }
     }
 
     pub fn lacks_memory(&mut self, cell: &str) {
         self.unknown.get_or_insert_with(|| (0, excerpt(cell))).0 += 1;
     }
-
-    pub fn process(&mut self, pid: u32, name: Option<&str>, bytes: Bytes) {
-        let new = || Process { pid, rank: None, name: name.map(|name| clipped(name).into()), peak_bytes: bytes };
-        let process = self.processes.entry(pid).or_insert_with(new);
-        process.peak_bytes = process.peak_bytes.max(bytes);
-        if self.processes.len() > 2 * NAMED_PROCESSES {
-            self.processes = self.largest().into_iter().map(|process| (process.pid, process)).collect();
-        }
-    }
-
-    pub fn largest(&self) -> Vec<Process> {
-        let mut processes: Vec<_> = self.processes.values().cloned().collect();
-        processes.sort_by_key(|process| (std::cmp::Reverse(process.peak_bytes), process.pid));
-        processes.truncate(NAMED_PROCESSES);
-        processes
-    }
 }
 
 /// Names are kept for the whole log, so their length is bounded.
-fn clipped(name: &str) -> &str {
+pub fn clipped(name: &str) -> &str {
     if name.len() <= 256 { name } else { name.char_indices().nth(256).map_or(name, |(at, _)| &name[..at]) }
 }

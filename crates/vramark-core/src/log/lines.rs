@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Seek};
 
 use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::recording::{MAX_LINE_BYTES, ReadError};
+use crate::input::{MAX_LINE_BYTES, ReadError};
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {

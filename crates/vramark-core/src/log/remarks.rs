@@ -6,8 +6,10 @@ use super::dialect::Dialect;
 use super::gpus::Gpu;
 use super::rows::excerpt;
 use crate::Nanos;
-use crate::naming::plural;
-use crate::summary::{self, Sampling, Summary, Warning, gpu_label};
+use crate::recording::{Hole, Record};
+use crate::warning::LogWarning;
+use crate::warning::Warning;
+use crate::words::{gpu_label, plural};
 
 /// How a log's last row ends.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -44,36 +46,30 @@ impl Remarks {
         self.lost |= lost;
     }
 
-    /// Corrects the summary of a log's records. `slots` has the number by which they name each of its GPUs.
-    pub fn amend(&self, summary: &mut Summary, slots: impl Iterator<Item = usize>) {
-        let timed = !self.untimed;
-        summary.complete = self.tail != Tail::Cut;
-        summary.seconds = summary.seconds.filter(|_| timed);
-        summary.all_gpus_peak_bytes = summary.all_gpus_peak_bytes.filter(|_| !self.clock.grouped);
-        let paced = timed && self.ticks > 1 && !self.clock.grouped;
-        summary.sampling = Sampling {
-            samples: self.ticks,
-            interval_seconds: paced.then(|| self.last_tick.seconds() / (self.ticks - 1) as f64),
-            longest_gap_seconds: paced.then(|| self.longest_gap.seconds()),
-        };
-        for (gpu, seen) in summary.gpus.iter_mut().zip(slots.filter_map(|slot| self.gpus.get(slot))) {
-            let summary::Gpu { peak_at_seconds, device_peak_bytes, .. } = gpu;
-            *peak_at_seconds = peak_at_seconds.filter(|_| timed);
-            *device_peak_bytes = device_peak_bytes.filter(|_| !self.dialect.layout.columns.of_processes());
-            (gpu.min_free_bytes, gpu.processes) = (seen.min_free, seen.largest());
+    pub fn clock(&self) -> crate::input::Clock {
+        match (self.untimed, self.clock.grouped) {
+            (true, _) => crate::input::Clock::OrderOnly,
+            (_, true) => crate::input::Clock::PerGpu,
+            _ => crate::input::Clock::Shared,
         }
-        summary.warnings = self.warnings();
     }
 
-    /// What kept the GPUs from being watched throughout, if anything did.
-    pub fn blind_spot(&self) -> Option<String> {
-        match self.tail {
-            Tail::Cut => Some("the log was cut short".into()),
-            Tail::Unsure => Some("the log's last number may be cut".into()),
-            _ if self.lost => Some("a skipped row may hide a peak".into()),
-            _ if self.gpus.iter().any(|gpu| gpu.unknown.is_some()) => Some("some rows do not give the memory".into()),
-            _ => self.gap().map(|gap| format!("nothing was logged for {gap}")),
-        }
+    pub fn records(&self) -> Vec<Record> {
+        let paced = !self.untimed && self.ticks > 1 && !self.clock.grouped;
+        let mut records = vec![Record::Sampling {
+            samples: self.ticks,
+            interval_ns: paced.then(|| Nanos(self.last_tick.0 / (self.ticks - 1))),
+            longest_gap_ns: paced.then_some(self.longest_gap),
+        }];
+        let holes = [
+            (self.tail == Tail::Cut).then_some(Hole::CutShort),
+            (self.tail == Tail::Unsure).then_some(Hole::Unsure),
+            self.lost.then_some(Hole::Unreadable),
+            self.gpus.iter().any(|gpu| gpu.unknown.is_some()).then_some(Hole::NoFigure),
+            self.gap().map(Hole::Pause),
+        ];
+        records.extend(holes.into_iter().flatten().map(|hole| Record::Hole { t: self.span, gpu: None, hole }));
+        records
     }
 
     /// A pause of ten times the mean of the others.
@@ -83,10 +79,11 @@ impl Remarks {
             .filter(|&gap| !self.untimed && usual > Nanos::ZERO && gap > Nanos::secs(1) + usual.times(10.0))
     }
 
-    fn warnings(&self) -> Vec<Warning> {
+    pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
-        let mut warn =
-            |code: &str, message: &str| warnings.push(Warning { code: code.into(), message: message.into() });
+        let mut warn = |code: &'static str, message: &str| {
+            warnings.push(Warning::Log(LogWarning { code, message: message.into() }))
+        };
         self.on_rows(&mut warn);
         self.on_memory(&mut warn);
         self.on_times(&mut warn);
@@ -94,7 +91,7 @@ impl Remarks {
         warnings
     }
 
-    fn on_rows(&self, warn: &mut impl FnMut(&str, &str)) {
+    fn on_rows(&self, warn: &mut impl FnMut(&'static str, &str)) {
         if self.dialect.overruled {
             warn("columns_ignored", "The log has a header that differs from --columns, and was read by its header.");
         }
@@ -116,7 +113,7 @@ impl Remarks {
         }
     }
 
-    fn on_memory(&self, warn: &mut impl FnMut(&str, &str)) {
+    fn on_memory(&self, warn: &mut impl FnMut(&'static str, &str)) {
         let columns = &self.dialect.layout.columns;
         if !columns.has_memory() {
             return warn(
@@ -142,13 +139,13 @@ impl Remarks {
                 }
                 _ => ("unknown_values", "The driver gave no figure there."),
             };
-            let (label, rows) = (gpu_label(gpu.identity.index, None), plural(*count as usize, "row", "rows"));
+            let (label, rows) = (gpu_label(gpu.identity.index, None, None), plural(*count as usize, "row", "rows"));
             let effect = if gpu.latest.is_some() { "which may hide a peak" } else { "so its peak is unknown" };
             warn(code, &format!("{label} has {cell:?} for its memory in {rows}, {effect}. {advice}"));
         }
     }
 
-    fn on_times(&self, warn: &mut impl FnMut(&str, &str)) {
+    fn on_times(&self, warn: &mut impl FnMut(&'static str, &str)) {
         if let Some(why) = &self.dialect.bad_times {
             warn(
                 "no_timestamps",
@@ -186,7 +183,7 @@ impl Remarks {
         }
     }
 
-    fn on_gpus(&self, warn: &mut impl FnMut(&str, &str)) {
+    fn on_gpus(&self, warn: &mut impl FnMut(&'static str, &str)) {
         let columns = &self.dialect.layout.columns;
         let doubt = match self.dialect.bursts {
             _ if columns.tells_gpus_apart() => return,

@@ -8,7 +8,8 @@ use super::lines::Line;
 use super::time::{Stamp, Stamps};
 use super::{LogError, MAX_COLUMNS};
 use crate::Bytes;
-use crate::recording::{ReadError, Sensors};
+use crate::input::ReadError;
+use crate::recording::Sensors;
 
 /// No card holds 16 TiB, so a larger bare number is not in MiB.
 const MOST_MIB: f64 = 16_777_216.0;

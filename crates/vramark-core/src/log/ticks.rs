@@ -13,7 +13,8 @@ use super::lines::Line;
 use super::remarks::{Remarks, Tail};
 use super::rows::{Parsed, Parser, Row};
 use super::time::SECOND;
-use crate::recording::{MAX_GPUS, ReadError, Record, Sensors, Stop};
+use crate::input::ReadError;
+use crate::recording::{Entry, MAX_GPUS, Owner, ProcessList, Record, Sensors, Stop};
 use crate::{Bytes, Nanos};
 
 /// The processes of one tick are listed within this time of each other.
@@ -29,7 +30,7 @@ struct Reading {
 
 pub struct Ticks<'a> {
     dialect: &'a Dialect,
-    each: &'a mut dyn FnMut(&Record),
+    each: &'a mut dyn FnMut(Record),
     parser: Parser,
     clock: Clock,
     gpus: Gpus,
@@ -39,14 +40,15 @@ pub struct Ticks<'a> {
     rows: usize,
     readings: Vec<Option<Reading>>,
     listed: HashSet<(usize, u64)>,
+    entries: Vec<(usize, Entry)>,
     /// A header has come since the latest row.
     headed: bool,
     last_cell: String,
 }
 
 impl<'a> Ticks<'a> {
-    pub fn new(dialect: &'a Dialect, each: &'a mut dyn FnMut(&Record)) -> Self {
-        each(&Record::Start { t: Nanos::ZERO });
+    pub fn new(dialect: &'a Dialect, each: &'a mut dyn FnMut(Record)) -> Self {
+        each(Record::Start { t: Nanos::ZERO });
         Self {
             dialect,
             each,
@@ -58,6 +60,7 @@ impl<'a> Ticks<'a> {
             rows: 0,
             readings: Vec::new(),
             listed: HashSet::new(),
+            entries: Vec::new(),
             headed: false,
             last_cell: String::new(),
         }
@@ -155,21 +158,28 @@ impl<'a> Ticks<'a> {
         if self.remarks.ticks == 0
             && let Some(version) = self.parser.cell(line.text, Field::Driver).filter(|version| !is_unknown(version))
         {
-            (self.each)(&Record::Driver { version: super::rows::excerpt(version) });
+            (self.each)(Record::Driver { version: super::rows::excerpt(version) });
         }
 
         let gpu = &mut self.gpus.all[slot];
         gpu.learn(row);
         match (row.used, row.pid) {
-            (Some(bytes), Some(pid)) => gpu.process(pid, name, bytes),
-            (Some(_), None) => {}
+            (Some(bytes), pid) if of_processes => {
+                if let (Some(pid), Some(name)) = (pid, name) {
+                    (self.each)(Record::Process { pid, name: super::gpus::clipped(name).into() });
+                }
+                let entry = Entry { pid: pid.unwrap_or(0), bytes: Some(bytes), shared: None, owner: Owner::Tree };
+                self.entries.push((slot, entry));
+            }
+            (Some(_), _) => {}
             (None, _) => {
                 let cell = |field| self.parser.cell(line.text, field);
                 gpu.lacks_memory(cell(Field::Used).or(cell(Field::Free)).unwrap_or_default());
             }
         }
+        let rest = row.total.zip(row.used).zip(row.reserved).map(|((total, used), reserved)| total - used - reserved);
         let reading =
-            self.readings[slot].get_or_insert(Reading { t, used: None, free: row.free, sensors: row.sensors });
+            self.readings[slot].get_or_insert(Reading { t, used: None, free: row.free.or(rest), sensors: row.sensors });
         reading.used = row.used.map(|used| used + reading.used.unwrap_or_default()).or(reading.used);
         (self.rows, self.headed) = (self.rows + 1, false);
         self.last_cell.clear();
@@ -204,14 +214,18 @@ impl<'a> Ticks<'a> {
                 };
                 let t = gpu.latest.map_or(t, |(_, then)| t.max(then));
                 if let Some(used) = used {
-                    if before != Some(used) {
-                        let rest = gpu.identity.total.map_or(Bytes(u64::MAX), |total| total - used);
-                        (self.each)(&Record::Card { t, gpu: slot, used, free: free.unwrap_or(rest) });
+                    if self.dialect.layout.columns.of_processes() {
+                        let entries =
+                            self.entries.extract_if(.., |listed| listed.0 == slot).map(|(_, entry)| entry).collect();
+                        let list = ProcessList { t, gpu: slot, before: None, after: None, entries, counters: None };
+                        (self.each)(Record::List(list));
+                    } else {
+                        (self.each)(Record::Card { t, gpu: slot, used, free });
                     }
                     (gpu.latest, gpu.least) = (Some((used, t)), Some(gpu.least.map_or(used, |least| least.min(used))));
                 }
                 if sensors != Sensors::default() {
-                    (self.each)(&Record::Sensors { t, gpu: slot, values: sensors });
+                    (self.each)(Record::Sensors { t, gpu: slot, values: sensors });
                 }
             }
         }
@@ -219,10 +233,10 @@ impl<'a> Ticks<'a> {
 
     pub fn finish(mut self) -> Remarks {
         self.close(true);
-        self.gpus.all.iter().for_each(|gpu| (self.each)(&Record::Gpu(gpu.identity.clone())));
+        self.gpus.all.iter().for_each(|gpu| (self.each)(Record::Gpu(gpu.identity.clone())));
         let t = self.remarks.span;
-        (self.each)(&Record::Stop(Stop { t, ..Stop::default() }));
-        (self.each)(&Record::End { t });
+        (self.each)(Record::Stop(Stop { t, ..Stop::default() }));
+        (self.each)(Record::End { t });
         Remarks {
             dialect: self.dialect.clone(),
             gpus: self.gpus.all,

@@ -4,12 +4,11 @@ use super::document::{Tone, benchmark_table};
 use super::layout::{clip, printable};
 use super::terminal;
 use super::text::{budget_sentence, known};
-use crate::naming::{label, subject};
 use crate::recording::BARE_CARD;
-use crate::summary::{Benchmark, Gpu, Method, Summary, Verdict, Warning};
+use crate::summary::{Benchmark, Gpu, Method, Summary};
 use crate::units::three_digits;
-use crate::warning::INCONCLUSIVE;
-use crate::{Bytes, Nanos};
+use crate::warning::Warning;
+use crate::{Bytes, Nanos, Verdict};
 
 fn time(seconds: Option<f64>) -> String {
     seconds.map_or("-".into(), |seconds| Nanos::from_seconds(seconds).to_string())
@@ -79,16 +78,16 @@ pub fn cells(summaries: &[&Summary]) -> Vec<Vec<String>> {
             _ => format!("{speedup:.2}"),
         });
         rows.push([
-            Some(clip(&subject(summary), 40)),
+            Some(clip(&summary.subject(), 40)),
             bench.device.as_deref().map(printable),
             (bench.device.is_some() || bench.batch != 1).then(|| bench.batch.to_string()),
             bench.load_seconds.map(|load| time(Some(load))),
             bench.first_seconds.map(|first| time(Some(first))),
             Some(
-                bench
-                    .error
-                    .as_ref()
-                    .map_or_else(|| mean_and_spread(bench), |error| printable(&error.code.replace('_', " "))),
+                bench.error.as_ref().map_or_else(
+                    || mean_and_spread(bench),
+                    |error| printable(&error.code.to_string().replace('_', " ")),
+                ),
             ),
             latency.map(|latency| time(Some(latency.median))),
             latency.map(|latency| time(Some(latency.p99))),
@@ -120,13 +119,16 @@ pub fn remarks(summaries: &[&Summary], shared: &[Warning]) -> Vec<(Tone, String)
             .cloned()
             .chain(Some(versions).filter(|_| !bench.versions.is_empty()))
             .map(|note| (Tone::Plain, note));
+        let warnings = summary
+            .warnings
+            .iter()
+            .filter(|warning| !["budget_inconclusive", "not_seen_on_gpu"].contains(&warning.code()));
         let warnings =
-            summary.warnings.iter().filter(|warning| ![INCONCLUSIVE, "not_seen_on_gpu"].contains(&&*warning.code));
-        let warnings = warnings.filter(|warning| bench.device.as_deref() != Some("cpu") || warning.code != "no_driver");
+            warnings.filter(|warning| bench.device.as_deref() != Some("cpu") || warning.code() != "no_driver");
         let budget = budget_sentence(summary)
             .map(|(verdict, sentence)| (if verdict == Verdict::Pass { Tone::Good } else { Tone::Bad }, sentence));
         let errors = bench.error.iter().map(|error| (Tone::Bad, error.message.clone())).chain(budget);
-        for remark in notes.chain(warnings.map(|warning| (Tone::Caution, warning.message.clone()))).chain(errors) {
+        for remark in notes.chain(warnings.map(|warning| (Tone::Caution, warning.message()))).chain(errors) {
             match found.iter_mut().find(|(known, _)| *known == remark) {
                 Some((_, rows)) => rows.push(summary),
                 None => found.push((remark, vec![summary])),
@@ -140,13 +142,13 @@ pub fn remarks(summaries: &[&Summary], shared: &[Warning]) -> Vec<(Tone, String)
             match rows.len() {
                 count if count == summaries.len() => text,
                 count if count == of_model && rows.iter().all(|row| row.name == rows[0].name) => {
-                    format!("{}: {text}", subject(rows[0]))
+                    format!("{}: {text}", Summary::subject(rows[0]))
                 }
-                _ => format!("{}: {text}", rows.iter().map(|row| label(row)).collect::<Vec<_>>().join(", ")),
+                _ => format!("{}: {text}", rows.iter().map(|row| Summary::label(row)).collect::<Vec<_>>().join(", ")),
             },
         )
     });
-    let mut remarks: Vec<_> = shared.iter().map(|note| (Tone::Plain, note.message.clone())).chain(worded).collect();
+    let mut remarks: Vec<_> = shared.iter().map(|note| (Tone::Plain, note.message())).chain(worded).collect();
     remarks.sort_by_key(|&(tone, _)| tone);
     remarks
 }

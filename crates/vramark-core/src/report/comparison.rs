@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use super::document::{Document, Table, Tone};
 use crate::analysis::Analysis;
-use crate::compare::{Amount, Change, Comparison, INCONCLUSIVE};
-use crate::naming::{label, plural};
-use crate::summary::Verdict;
-use crate::{Bytes, Nanos};
+use crate::verdict::compare::{Amount, Change, Comparison, Figure};
+use crate::words::plural;
+use crate::{Bytes, Nanos, Verdict};
 
 /// The most regressions, and the most doubts, that are spelt out.
 const MAX_TOLD: usize = 5;
@@ -21,12 +20,12 @@ fn amount(amount: Amount) -> String {
 
 fn figure(change: &Change) -> &'static str {
     match change.figure {
-        "peak_bytes" => "GPU peak",
-        "all_gpus_peak_bytes" => "peak of all GPUs together",
-        "torch.allocated_peak_bytes" => "PyTorch allocated",
-        "host_peak_bytes" => "host peak",
-        "latency_seconds.median" => "median latency",
-        _ => "time",
+        Figure::Peak => "GPU peak",
+        Figure::AllGpusPeak => "peak of all GPUs together",
+        Figure::TorchAllocated => "PyTorch allocated",
+        Figure::HostPeak => "host peak",
+        Figure::MedianLatency => "median latency",
+        Figure::Time => "time",
     }
 }
 
@@ -80,8 +79,9 @@ pub fn document<'a>(comparison: &Comparison, names: [&str; 2], sides: [&'a [Anal
             .filter(is_headline)
             .filter_map(|change| Some((Tone::Plain, sentence(change)?))),
     );
-    let (doubts, notes): (Vec<_>, Vec<_>) = warnings.iter().partition(|warning| warning.code == INCONCLUSIVE);
-    answer.extend(doubts.iter().take(MAX_TOLD).map(|doubt| (Tone::Caution, doubt.message.clone())));
+    let (doubts, notes): (Vec<_>, Vec<_>) =
+        warnings.iter().partition(|warning| crate::verdict::compare::is_doubt(warning));
+    answer.extend(doubts.iter().take(MAX_TOLD).map(|doubt| (Tone::Caution, doubt.message())));
 
     let row = |change: &Change| {
         let verdict = change.verdict.map(|verdict| match verdict {
@@ -101,7 +101,7 @@ pub fn document<'a>(comparison: &Comparison, names: [&str; 2], sides: [&'a [Anal
     let headings = ["result", "phase", "figure", "before", "after", "change", "verdict"];
     let runs = sides.into_iter().zip(["before", "after"]).flat_map(|(side, when)| {
         side.iter().map(move |run| {
-            (if side.len() > 1 { format!("{when}: {}", label(&run.summary)) } else { when.into() }, run)
+            (if side.len() > 1 { format!("{when}: {}", run.summary.label()) } else { when.into() }, run)
         })
     });
     let record =
@@ -113,7 +113,7 @@ pub fn document<'a>(comparison: &Comparison, names: [&str; 2], sides: [&'a [Anal
         title: format!("{} → {}", names[0], names[1]),
         answer,
         tables: Table::new("Changes", &headings, 3, changes.iter().map(row).collect()).into_iter().collect(),
-        remarks: notes.iter().map(|note| note.message.clone()).chain(undrawn).map(|note| (Tone::Plain, note)).collect(),
+        remarks: notes.iter().map(|note| note.message()).chain(undrawn).map(|note| (Tone::Plain, note)).collect(),
         runs: runs.collect(),
         overlaid: true,
         records: changes.iter().filter_map(record).collect(),

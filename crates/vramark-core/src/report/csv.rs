@@ -6,8 +6,7 @@ use serde_json::{Map, Value, json};
 use super::document::Document;
 use super::layout::printable;
 use crate::job::Member;
-use crate::naming::{flatten, subject};
-use crate::summary::{Phase, Summary};
+use crate::summary::{Phase, Summary, flatten};
 
 /// Users' text as one cell: never a formula, and never more than one column or line.
 pub fn cell(text: &str) -> String {
@@ -24,12 +23,12 @@ fn flat(value: &impl Serialize, prefix: &str, keys: &[&str]) -> Vec<(String, Val
 const PEAKS: [&str; 2] = ["peak_bytes", "peak_at_most_bytes"];
 
 fn row(summary: &Summary, own: Vec<(String, Value)>) -> Map<String, Value> {
-    let codes: Vec<&str> = summary.warnings.iter().map(|warning| &*warning.code).collect();
+    let codes: Vec<&str> = summary.warnings.iter().map(|warning| warning.code()).collect();
 
-    let mut row = Map::from_iter([("name".into(), json!(subject(summary)))]);
+    let mut row = Map::from_iter([("name".into(), json!(summary.subject()))]);
     row.extend(own);
     row.entry("rank").or_insert(json!(summary.rank));
-    row.entry("seconds").or_insert(json!(summary.known_seconds()));
+    row.entry("seconds").or_insert(json!(summary.seconds));
     let rest = [
         ("host", json!(summary.host)),
         ("exit_code", json!(summary.exit_code)),

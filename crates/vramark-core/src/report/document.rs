@@ -6,11 +6,10 @@ use super::layout::printable;
 use super::text::{allocated, budget_sentence, known, outcome};
 use super::{bench, csv};
 use crate::analysis::Analysis;
-use crate::finding::is_finding;
-use crate::naming::{flatten, label, method_words, plural, subject};
-use crate::summary::{Gpu, Phase, Summary, Verdict, Warning};
-use crate::warning::INCONCLUSIVE;
-use crate::{Bytes, Nanos};
+use crate::summary::{Gpu, Phase, Summary, flatten};
+use crate::warning::Warning;
+use crate::words::plural;
+use crate::{Bytes, Nanos, Verdict};
 
 /// The most rows of processes, or of phases.
 const MAX_ROWS: usize = 200;
@@ -111,21 +110,22 @@ impl<'a> Document<'a> {
         let mut answer = vec![(Tone::Plain, facts.join("; ") + ".")];
         answer.extend(budget_sentence(summary).map(|(verdict, sentence)| (verdict.into(), sentence)));
 
-        let warnings = summary.warnings.iter().filter(|warning| warning.code != INCONCLUSIVE);
-        let (findings, warnings): (Vec<_>, Vec<_>) = warnings.partition(|warning| is_finding(warning));
-        answer.extend(findings.iter().map(|finding| (Tone::Bad, finding.message.clone())));
+        let warnings = summary.warnings.iter().filter(|warning| !matches!(warning, Warning::BudgetInconclusive(_)));
+        let (findings, warnings): (Vec<_>, Vec<_>) =
+            warnings.partition(|warning| matches!(warning, Warning::Finding(_)));
+        answer.extend(findings.iter().map(|finding| (Tone::Bad, finding.message())));
         let notes = summary.benchmark.iter().flat_map(|bench| &bench.notes).map(|note| (Tone::Plain, note.clone()));
         let latency = summary.benchmark.as_ref().map(|_| benchmark_table(&[summary]));
         let [ranks, phases] = super::job::tables_of_workers(summary).unwrap_or_else(|| [None, phases(summary)]);
         Self {
-            title: subject(summary),
+            title: summary.subject(),
             answer,
             tables: [latency, gpus(summary), counted(summary), ranks, phases, processes(summary)]
                 .into_iter()
                 .flatten()
                 .collect(),
-            remarks: notes.chain(warnings.iter().map(|warning| (Tone::Caution, warning.message.clone()))).collect(),
-            runs: vec![(subject(summary), analysis)],
+            remarks: notes.chain(warnings.iter().map(|warning| (Tone::Caution, warning.message()))).collect(),
+            runs: vec![(summary.subject(), analysis)],
             overlaid: false,
             records: csv::records(summary),
         }
@@ -139,7 +139,7 @@ impl<'a> Document<'a> {
             Some((summary, bench.latency_seconds?.mean, bench.items_per_second?))
         });
         let fastest = timed.max_by(|a, b| a.2.total_cmp(&b.2)).map(|(summary, mean, _)| {
-            let (name, mean, peak) = (label(summary), Nanos::from_seconds(mean), known(summary.peak_bytes));
+            let (name, mean, peak) = (summary.label(), Nanos::from_seconds(mean), known(summary.peak_bytes));
             let lead = if rows.len() > 1 { "The most items a second: " } else { "" };
             (Tone::Plain, format!("{lead}{name}, at {mean} a call. Its peak GPU memory: {peak}."))
         });
@@ -151,7 +151,7 @@ impl<'a> Document<'a> {
             answer: fastest.into_iter().chain(answer).collect(),
             tables: vec![benchmark_table(&summaries)],
             remarks,
-            runs: rows.iter().map(|row| (label(&row.summary), row)).collect(),
+            runs: rows.iter().map(|row| (row.summary.label(), row)).collect(),
             overlaid: false,
             records: summaries.into_iter().flat_map(csv::records).collect(),
         }
@@ -167,7 +167,7 @@ fn gpus(summary: &Summary) -> Option<Table> {
     let row = |gpu: &Gpu| {
         vec![
             Some(format!("{} {}", gpu.label(), gpu.name.as_deref().unwrap_or_default())),
-            gpu.method.map(|method| method_words(method).into()),
+            gpu.method.map(|method| crate::summary::Method::words(method).into()),
             Some(known(gpu.peak_bytes)),
             size(gpu.peak_at_most_bytes.filter(|_| gpu.has_wider_bound())),
             gpu.peak_at_seconds.filter(|_| gpu.peak_bytes > Some(Bytes::ZERO)).and_then(time),

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use super::csv;
 use super::document::{Document, Table, Tone, indented, size, time};
 use super::text::known;
+use crate::Verdict;
 use crate::analysis::Analysis;
-use crate::finding::is_finding;
 use crate::job::{Job, Member, spell};
-use crate::naming::{flatten, plural, subject};
-use crate::summary::{Phase, Summary, Verdict, Warning};
+use crate::summary::{Phase, Summary, flatten};
+use crate::warning::Warning;
+use crate::words::plural;
 
 /// The most ranks that get a row, and the most that get a column.
 const ROWS: usize = 16;
@@ -25,7 +26,7 @@ fn ending(summary: &Summary) -> String {
 
 /// The tables of ranks and of phases, for a run that had a launcher inside it.
 pub fn tables_of_workers(summary: &Summary) -> Option<[Option<Table>; 2]> {
-    let job = (!summary.worker_ranks.is_empty()).then(|| Job::new(&[("", summary)]))?;
+    let job = (!summary.worker_ranks.is_empty()).then(|| Job::new(&[("", summary)], &[]))?;
     Some([ranks_table(&job), phases_table(&job)])
 }
 
@@ -44,7 +45,7 @@ fn ranks_table(job: &Job) -> Option<Table> {
             member.gpus.first().map(|(gpu, _)| gpu.label()),
             Some(known(member.peak_bytes)),
             size(member.min_free_bytes),
-            summary.known_seconds().filter(|_| several).and_then(time),
+            summary.seconds.filter(|_| several).and_then(time),
             several.then(|| ending(summary)),
             verdict.filter(|_| several).map(String::from),
         ]
@@ -146,9 +147,9 @@ fn remarks(job: &Job) -> Vec<(Tone, String)> {
     let mut kinds: BTreeMap<&str, (&Warning, Vec<&Member>)> = BTreeMap::new();
     for member in &job.ranks {
         for warning in
-            member.summary.warnings.iter().filter(|own| job.warnings.iter().all(|whole| whole.code != own.code))
+            member.summary.warnings.iter().filter(|own| job.warnings.iter().all(|whole| whole.code() != own.code()))
         {
-            let (_, members) = kinds.entry(&warning.code).or_insert((warning, Vec::new()));
+            let (_, members) = kinds.entry(warning.code()).or_insert((warning, Vec::new()));
             members.extend(members.last().is_none_or(|&last| !std::ptr::eq(last, member)).then_some(member));
         }
     }
@@ -156,11 +157,11 @@ fn remarks(job: &Job) -> Vec<(Tone, String)> {
         let (first, rest): (Vec<_>, Vec<_>) = members.iter().partition(|member| member.result == members[0].result);
         let also = if rest.is_empty() { String::new() } else { format!(" There is one like it for {}.", spell(&rest)) };
         (
-            if is_finding(warning) { Tone::Bad } else { Tone::Caution },
-            format!("{}: {}{also}", spell(&first), warning.message),
+            if matches!(warning, Warning::Finding(_)) { Tone::Bad } else { Tone::Caution },
+            format!("{}: {}{also}", spell(&first), warning.message()),
         )
     });
-    job.warnings.iter().take(ROWS).map(|warning| (Tone::Caution, warning.message.clone())).chain(own).collect()
+    job.warnings.iter().take(ROWS).map(|warning| (Tone::Caution, warning.message())).chain(own).collect()
 }
 
 /// `runs` are the analyses whose summaries make the job, in the same order.
@@ -168,7 +169,7 @@ pub fn document<'a>(job: &Job, runs: &'a [Analysis]) -> Document<'a> {
     let ranked = job.ranks.iter().all(|member| member.rank.is_some());
     let count =
         if ranked { plural(job.ranks.len(), "rank", "ranks") } else { plural(runs.len(), "recording", "recordings") };
-    let what = runs.first().filter(|_| ranked).map(|run| format!(" of {}", subject(&run.summary))).unwrap_or_default();
+    let what = runs.first().filter(|_| ranked).map(|run| format!(" of {}", run.summary.subject())).unwrap_or_default();
     let mut by_result: Vec<Vec<&Member>> = vec![Vec::new(); runs.len()];
     let mut order = Vec::new();
     for member in &job.ranks {

@@ -34,7 +34,7 @@ pub fn render(status: &Status, color: bool) -> String {
     }
     for warning in &status.warnings {
         let gap = if text.is_empty() || text.ends_with("\n\n") { "" } else { "\n" };
-        text += &format!("{gap}{} {}\n", paint(color, CAUTION, "warning:"), wrap(&printable(&warning.message), 9));
+        text += &format!("{gap}{} {}\n", paint(color, CAUTION, "warning:"), wrap(&printable(&warning.message()), 9));
     }
     text
 }

@@ -5,13 +5,12 @@ use anstyle::Style;
 use super::document::indented;
 use super::layout::{BAD, BOLD, CAUTION, DIM, WIDTH, clip, pad, printable, table, wrap};
 use crate::analysis::{Analysis, Series};
-use crate::finding::is_finding;
-use crate::naming::{flatten, method_words, plural, subject};
-use crate::recording::RefusedBy;
-use crate::summary::{Gpu, Method, Phase, Summary, Torch, Verdict};
+use crate::recording::{RefusedBy, Torch};
+use crate::summary::{Gpu, Method, Phase, Summary, flatten};
 use crate::units::three_digits;
-use crate::warning::INCONCLUSIVE;
-use crate::{Bytes, Nanos};
+use crate::warning::Warning;
+use crate::words::plural;
+use crate::{Bytes, Nanos, Verdict};
 
 /// Where the right-hand column starts.
 const RIGHT: usize = 56;
@@ -41,7 +40,7 @@ impl Page {
 pub fn render(analysis: &Analysis, color: bool) -> String {
     let summary = &analysis.summary;
     let mut page = Page { text: String::new(), color };
-    let subject = pad(&clip(&subject(summary), RIGHT - 11), RIGHT - 9);
+    let subject = pad(&clip(&summary.subject(), RIGHT - 11), RIGHT - 9);
     page.line(format!("{}  {subject}{}", page.paint(BOLD, "vramark"), outcome(summary).unwrap_or_default()));
     page.line("");
 
@@ -83,7 +82,7 @@ pub fn render(analysis: &Analysis, color: bool) -> String {
 
 /// How it ended and how long it took, unless that is unknown.
 pub fn outcome(summary: &Summary) -> Option<String> {
-    let time = Nanos::from_seconds(summary.known_seconds()?);
+    let time = Nanos::from_seconds(summary.seconds?);
     Some(match (summary.exit_code, &summary.exception) {
         (Some(code), _) => format!("exit {code} in {time}"),
         (_, Some(exception)) => format!("{} after {time}", clip(exception, 40)),
@@ -123,7 +122,7 @@ fn gpu_block(page: &mut Page, summary: &Summary, gpu: &Gpu, held: &Series) {
         .interval_seconds
         .filter(|_| method != Method::Traced)
         .map(|interval| format!(", every {}", Nanos::from_seconds(interval)));
-    let how = page.paint(DIM, &format!("{}{}", method_words(method), pace.unwrap_or_default()));
+    let how = page.paint(DIM, &format!("{}{}", Method::words(method), pace.unwrap_or_default()));
     let figure = page.paint(BOLD, &format!("{peak:<10}"));
     let when = when.unwrap_or_default() + " ";
     page.line(format!("  peak      {figure}{when:<12}{}  {how}", sparkline(held, peak, 20)));
@@ -257,9 +256,13 @@ fn phases<'a>(page: &mut Page, phases: impl Iterator<Item = &'a Phase>) {
 fn advice(page: &mut Page, summary: &Summary) {
     let notes = summary.benchmark.iter().flat_map(|bench| &bench.notes);
     let mut lines: Vec<_> = notes.map(|note| format!("note:    {}", wrap(&printable(note), 9))).collect();
-    for warning in summary.warnings.iter().filter(|warning| warning.code != INCONCLUSIVE) {
-        let label = if is_finding(warning) { page.paint(BAD, "finding:") } else { page.paint(CAUTION, "warning:") };
-        lines.push(format!("{label} {}", wrap(&printable(&warning.message), 9)));
+    for warning in summary.warnings.iter().filter(|warning| !matches!(warning, Warning::BudgetInconclusive(_))) {
+        let label = if matches!(warning, Warning::Finding(_)) {
+            page.paint(BAD, "finding:")
+        } else {
+            page.paint(CAUTION, "warning:")
+        };
+        lines.push(format!("{label} {}", wrap(&printable(&warning.message()), 9)));
     }
     if let Some((verdict, sentence)) = budget_sentence(summary) {
         lines.push(page.paint(super::terminal::style(verdict.into()), &wrap(&clip(&sentence, 4 * WIDTH), 0)));
@@ -282,7 +285,9 @@ pub fn budget_sentence(summary: &Summary) -> Option<(Verdict, String)> {
             let peak = summary.peak_bytes?;
             format!("Over the budget of {} by {}: the peak was {peak}.", budget.bytes, peak - budget.bytes)
         }
-        Verdict::Inconclusive => summary.warnings.iter().find(|warning| warning.code == INCONCLUSIVE)?.message.clone(),
+        Verdict::Inconclusive => {
+            summary.warnings.iter().find(|warning| matches!(warning, Warning::BudgetInconclusive(_)))?.message()
+        }
     };
     Some((budget.verdict, sentence))
 }

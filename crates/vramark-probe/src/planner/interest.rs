@@ -1,6 +1,6 @@
 //! How much a process list would tell, for one GPU. Lists are dear, so they are saved for possible new highs.
 
-use vramark_core::recording::{BARE_CARD, Entry, List, Owner};
+use vramark_core::recording::{BARE_CARD, Entry, Owner, ProcessList};
 use vramark_core::{Bytes, Nanos};
 
 use super::Edge;
@@ -103,7 +103,7 @@ impl Interest {
     }
 
     /// `gain` is what [`Self::begin_list`] returned.
-    pub fn end_list(&mut self, list: &List, gain: Bytes) {
+    pub fn end_list(&mut self, list: &ProcessList, gain: Bytes) {
         if self.listed_at.is_none() && !self.moved {
             self.residents = list.entries.iter().map(|entry| entry.pid).collect();
         }

@@ -8,7 +8,7 @@ mod watched;
 
 use std::collections::VecDeque;
 
-use vramark_core::recording::{Counted, Entry, Identity, List, Record, Sensors};
+use vramark_core::recording::{Entry, Identity, ProcessList, Record, Sensors, WddmCounters};
 use vramark_core::{Bytes, Nanos};
 
 use self::allowance::{Allowance, Need};
@@ -27,7 +27,7 @@ pub enum Call {
 
 pub enum Answer {
     Card(Memory),
-    List(Vec<Entry>, Option<Counted>),
+    List(Vec<Entry>, Option<WddmCounters>),
     Sensors(Sensors),
 }
 
@@ -57,7 +57,7 @@ pub enum Edge {
 /// A process list in the making.
 struct Listing {
     began: Nanos,
-    list: List,
+    list: ProcessList,
     compute: Option<Vec<Entry>>,
     /// The graphics and MPS entries, once it is clear that they must be fetched.
     extras: Option<Vec<Entry>>,
@@ -223,7 +223,8 @@ impl Planner {
         }
         self.queue.extend([(slot, compute), (slot, Call::Card)]);
         let gain = gpu.interest.begin_list(now, !self.allowance.covers(Need::Some));
-        let list = List { t: now, gpu: slot, before: gpu.used(), after: None, entries: Vec::new(), counters: None };
+        let list =
+            ProcessList { t: now, gpu: slot, before: gpu.used(), after: None, entries: Vec::new(), counters: None };
         self.listing = Some(Listing { began: now, list, compute: None, extras: None, gain, later: Vec::new() });
         self.lists_taken += 1;
         self.forced |= need == Need::Nothing;

@@ -1,6 +1,8 @@
 //! All that the planner knows of one GPU, and the records that tell of changes to it.
 
-use vramark_core::recording::{BARE_CARD, Cause, Entry, Fault, Identity, List, Record, Sensors, Source, nearly_full};
+use vramark_core::recording::{
+    BARE_CARD, Cause, Entry, Fault, Identity, ProcessList, Record, Sensors, Source, nearly_full,
+};
 use vramark_core::{Bytes, Nanos};
 
 use super::Call;
@@ -16,7 +18,7 @@ pub struct Watched {
     /// The latest of each reading, and its time.
     pub memory: Option<(Nanos, Memory)>,
     pub sensors: Option<(Nanos, Sensors)>,
-    list: Option<List>,
+    list: Option<ProcessList>,
     pub list_began: Option<Nanos>,
     /// The card has changed since the list that was last recorded.
     changed: bool,
@@ -57,7 +59,7 @@ impl Watched {
 
     /// Whether only a list would show growth, which on a full card goes to system memory.
     pub fn may_be_spilling(&self) -> bool {
-        self.list.as_ref().is_some_and(List::is_counted)
+        self.list.as_ref().is_some_and(ProcessList::is_counted)
             && self.memory.is_some_and(|(_, memory)| nearly_full(memory.used, memory.free))
     }
 
@@ -69,7 +71,7 @@ impl Watched {
     /// A list from before `since` is left out unless a card reading can contradict it.
     pub fn snapshot(&self, since: Nanos) -> impl Iterator<Item = Record> {
         let gpu = self.identity.gpu;
-        let card = self.memory.map(|(t, memory)| Record::Card { t, gpu, used: memory.used, free: memory.free });
+        let card = self.memory.map(|(t, memory)| Record::Card { t, gpu, used: memory.used, free: Some(memory.free) });
         let sensors = self.sensors.map(|(t, values)| Record::Sensors { t, gpu, values });
         let list = self.list.clone().filter(|list| card.is_some() || list.t >= since).map(Record::List);
         let readings = [Some(Record::Gpu(self.identity.clone())), list, card, sensors];
@@ -84,7 +86,7 @@ impl Watched {
         }
         if self.used() != Some(memory.used) {
             self.changed = true;
-            out.push(Record::Card { t, gpu: self.identity.gpu, used: memory.used, free: memory.free });
+            out.push(Record::Card { t, gpu: self.identity.gpu, used: memory.used, free: Some(memory.free) });
         }
         self.interest.card(memory.used);
         self.memory = Some((t, memory));
@@ -92,7 +94,7 @@ impl Watched {
 
     /// Whether `list` leaves as much of the card unexplained as the last full one did. Then the graphics and MPS
     /// lists have nothing new to say.
-    pub fn is_explained_by(&self, list: &List) -> bool {
+    pub fn is_explained_by(&self, list: &ProcessList) -> bool {
         let (Some(before), Some(after)) = (list.before, list.after) else {
             // With no card to check against, they are fetched once a second, unless they have entries.
             return self.extras.is_empty() && self.extras_at.is_some_and(|at| list.t < at + Nanos::secs(1));
@@ -107,12 +109,12 @@ impl Watched {
     }
 
     /// `moved` says that the card changed while the list was made.
-    pub fn listed(&mut self, list: List, moved: bool, out: &mut Vec<Record>) {
+    pub fn listed(&mut self, list: ProcessList, moved: bool, out: &mut Vec<Record>) {
         self.faults.retain(|fault| fault.source != Source::List);
         if let Some(card) = list.card() {
             self.remainder = Some(i128::from(card.0) - i128::from(list.total().0));
         }
-        let same = |last: &List| {
+        let same = |last: &ProcessList| {
             (last.before, last.after, &last.entries, &last.counters)
                 == (list.before, list.after, &list.entries, &list.counters)
         };

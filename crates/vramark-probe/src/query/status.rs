@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use vramark_core::recording::{Cause, Counted, Identity, Source};
+use vramark_core::recording::{Cause, Identity, Source, WddmCounters};
 use vramark_core::status::{GpuStatus, ProcessStatus, Status};
-use vramark_core::summary::{SCHEMA, Warning};
-use vramark_core::warning::{Concern, IMPOSSIBLE_COUNT, driver_trouble, gpu_trouble};
+use vramark_core::summary::SCHEMA;
+use vramark_core::warning::{DriverWarning, GpuWarning, IMPOSSIBLE_COUNT, Warning};
 
 use super::{Subject, Value};
 use crate::gpu::{Device, Failure, ListKind, Listed, Processes};
@@ -14,11 +14,16 @@ use crate::sampler::{Question, Sampler};
 
 pub fn status(sampler: &Arc<Sampler>) -> Status {
     let mut status = Status { schema: SCHEMA, ..Status::default() };
-    let warning = |(code, message): (&str, String)| Warning { code: code.into(), message };
     let inventory = match sampler.inventory() {
         Ok(inventory) => inventory,
         Err(failure) => {
-            return Status { warnings: vec![warning(driver_trouble(failure.cause, &failure.detail))], ..status };
+            return Status {
+                warnings: vec![Warning::Driver(DriverWarning::Unusable {
+                    cause: failure.cause,
+                    detail: failure.detail,
+                })],
+                ..status
+            };
         }
     };
     (status.driver_version, status.cuda_version) = (inventory.version, inventory.cuda_version);
@@ -42,10 +47,13 @@ pub fn status(sampler: &Arc<Sampler>) -> Status {
                 let GpuStatus { index, mig_index, uuid, board_uuid, name, .. } = gpu.clone();
                 *gpu = GpuStatus { index, mig_index, uuid, board_uuid, name, ..card };
                 match list {
-                    Ok((processes, Counted { dedicated, shared, impossible, failure })) => {
+                    Ok((processes, WddmCounters { dedicated, shared, impossible, failure })) => {
                         let why = failure.as_deref().or(impossible.first().map(|_| IMPOSSIBLE_COUNT));
                         let why = why.filter(|_| processes.iter().any(|process| process.used_bytes.is_none()));
-                        status.warnings.extend(why.map(|why| Concern::NoCounters { gpu: gpu.label(), why }.into()));
+                        status.warnings.extend(why.map(|why| Warning::Gpu {
+                            gpu: gpu.label(),
+                            warning: GpuWarning::CountersUnusable { why: why.into() },
+                        }));
                         (gpu.processes, gpu.dedicated_bytes, gpu.shared_bytes) = (Some(processes), dedicated, shared);
                         continue;
                     }
@@ -54,7 +62,12 @@ pub fn status(sampler: &Arc<Sampler>) -> Status {
                 }
             }
         };
-        status.warnings.push(warning(gpu_trouble(&gpu.label(), source, failure.cause, &failure.detail)));
+        status.warnings.push(Warning::Driver(DriverWarning::GpuFailed {
+            gpu: gpu.label(),
+            source,
+            cause: failure.cause,
+            detail: failure.detail.clone(),
+        }));
         gpu.error = (source == Source::Card).then_some(failure.detail);
     }
     status
@@ -81,7 +94,10 @@ fn read_card(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<GpuStatus
     })
 }
 
-fn read_processes(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<(Vec<ProcessStatus>, Counted), Failure> {
+fn read_processes(
+    device: &dyn Device,
+    alive: &(dyn Fn() + Sync),
+) -> Result<(Vec<ProcessStatus>, WddmCounters), Failure> {
     // Each list is slow, so they are taken side by side.
     let (compute, others) = std::thread::scope(|scope| {
         let start =

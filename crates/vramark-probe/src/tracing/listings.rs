@@ -158,7 +158,7 @@ impl Listings {
 #[cfg(test)]
 mod tests {
     use vramark_core::Nanos;
-    use vramark_core::recording::{List, Record};
+    use vramark_core::recording::{ProcessList, Record};
 
     use super::super::views::Views;
     use super::*;
@@ -169,7 +169,7 @@ mod tests {
         for (list, reading) in lists.iter().zip(1..) {
             let entry = |&(pid, mib)| Entry { pid, bytes: Some(Bytes::mib(mib)), shared: None, owner: Owner::Foreign };
             let entries = list.iter().map(entry).collect();
-            let list = List { t: Nanos::ZERO, gpu: 0, before: None, after: None, entries, counters: None };
+            let list = ProcessList { t: Nanos::ZERO, gpu: 0, before: None, after: None, entries, counters: None };
             views.observe(&Record::List(list), reading);
         }
         views.gpus[&0].clone()

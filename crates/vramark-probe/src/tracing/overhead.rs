@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::atomic::Ordering::SeqCst;
 
-use vramark_core::recording::{BARE_CARD, LARGEST_CONTEXT, List, Owner};
+use vramark_core::recording::{BARE_CARD, LARGEST_CONTEXT, Owner, ProcessList};
 use vramark_core::{Bytes, Nanos};
 use vramark_trace::counters::Counters;
 
@@ -130,7 +130,7 @@ impl Overheads {
     }
 
     /// A change that came and went inside the list leaves it at odds with the card.
-    fn agrees_with_card(&self, list: &List) -> bool {
+    fn agrees_with_card(&self, list: &ProcessList) -> bool {
         let Some(card) = list.card() else { return false };
         self.remainder
             .is_none_or(|usual| card + BARE_CARD >= list.total() + usual && card <= list.total() + usual + BARE_CARD)
@@ -191,7 +191,7 @@ mod tests {
     /// Follows a list that shows 2,200 MiB for it while the card moves. Returns its overhead and the bound, in MiB.
     fn follow(file: &CountersFile, paused: &[usize], quiet_time: Option<Nanos>) -> (u64, u64) {
         let entries = vec![Entry { pid: 10, bytes: Some(Bytes::mib(2200)), shared: None, owner: Owner::Tree }];
-        let list = List { t: Nanos::ZERO, gpu: 0, before: None, after: None, entries, counters: None };
+        let list = ProcessList { t: Nanos::ZERO, gpu: 0, before: None, after: None, entries, counters: None };
         let mut views = Views::default();
         views.observe(&Record::List(list), 1);
         let mut overheads = Overheads::default();

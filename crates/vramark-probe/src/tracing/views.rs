@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use vramark_core::Bytes;
-use vramark_core::recording::{Entry, List, Record};
+use vramark_core::recording::{Entry, ProcessList, Record};
 
 /// How many changes of a card are remembered: some seconds' worth, which is as long as making a context takes.
 const HISTORY: usize = 8192;
@@ -14,7 +14,7 @@ const HISTORY: usize = 8192;
 pub struct View {
     pub uuid: Option<String>,
     pub card: Option<Bytes>,
-    pub list: Option<List>,
+    pub list: Option<ProcessList>,
     /// These go by the numbers of the readings: the card's changes, each PID's first listing, and the command's start.
     cards: Arc<VecDeque<(u64, Bytes)>>,
     first_listed: HashMap<u32, u64>,
@@ -23,7 +23,7 @@ pub struct View {
 
 impl View {
     pub fn list_is_current(&self) -> bool {
-        self.card.is_some() && self.list.as_ref().and_then(List::card) == self.card
+        self.card.is_some() && self.list.as_ref().and_then(ProcessList::card) == self.card
     }
 
     pub fn entries(&self) -> &[Entry] {

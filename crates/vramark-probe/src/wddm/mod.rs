@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 
 use parking_lot::Mutex;
 use vramark_core::Nanos;
-use vramark_core::recording::{Counted, Identity, Sensors};
+use vramark_core::recording::{Identity, Sensors, WddmCounters};
 
 use self::reading::Adapters;
 use crate::gpu::{Device, Driver, Failure, ListKind, Memory, PciAddress, Processes};
@@ -133,7 +133,7 @@ impl Device for WddmDevice {
         if kind != ListKind::Compute || found.listed.iter().any(|process| process.bytes.is_some()) {
             return Ok(found);
         }
-        let failed = |failure| Some(Counted { failure: Some(failure), ..Counted::default() });
+        let failed = |failure| Some(WddmCounters { failure: Some(failure), ..WddmCounters::default() });
         Ok(self.count(&found).unwrap_or_else(|failure| Processes { counters: failed(failure), ..found }))
     }
 

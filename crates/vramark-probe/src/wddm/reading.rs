@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use vramark_core::Bytes;
-use vramark_core::recording::Counted;
+use vramark_core::recording::WddmCounters;
 
 use super::{Collection, Luid};
 use crate::gpu::{Listed, PciAddress, Processes};
@@ -107,7 +107,7 @@ impl Adapters {
         Processes {
             listed: listed.iter().map(|process| sized(process.pid)).collect(),
             beyond: holders().filter(|&pid| listed.iter().all(|process| process.pid != pid)).map(sized).collect(),
-            counters: Some(Counted { dedicated, shared, impossible, failure: None }),
+            counters: Some(WddmCounters { dedicated, shared, impossible, failure: None }),
         }
     }
 }
@@ -157,7 +157,7 @@ mod tests {
         let found = adapters(&[&rows[..], &[(3, 10, 0, 0, 0)]].concat()).fill((0, 10), &sizeless(&[1, 4]), CARD);
         assert_eq!(found.listed, [entry(1, Some(600), Some(50)), entry(4, None, None)]);
         assert_eq!(found.beyond, [entry(2, Some(30), Some(0))]);
-        let whole = Counted { dedicated: Some(Bytes(900)), shared: Some(Bytes(90)), ..Counted::default() };
+        let whole = WddmCounters { dedicated: Some(Bytes(900)), shared: Some(Bytes(90)), ..WddmCounters::default() };
         assert_eq!(found.counters, Some(whole));
     }
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, value_parser};
 use serde::Serialize;
-use vramark_core::Nanos;
 use vramark_core::analysis::{Analysis, set_speedups};
-use vramark_core::recording::{Header, Kind};
-use vramark_core::report;
+use vramark_core::recording::{BenchError, BenchErrorCode, Header, Kind};
 use vramark_core::report::document::Document;
-use vramark_core::summary::{Results, Summary, Warning};
+use vramark_core::summary::{Results, Summary};
+use vramark_core::warning::{BenchWarning, Warning};
+use vramark_core::{Nanos, report};
 use vramark_probe::gpu::Selection;
 use vramark_probe::query::{self, visible};
 use vramark_probe::sampler::Sampler;
@@ -194,18 +194,15 @@ pub fn run(arguments: Arguments) -> Result<i32> {
                 let (error, interrupted) =
                     (error_of(&row.summary).cloned(), row.summary.exit_code == Some(130) || child::told_to_end());
                 match error {
-                    Some(Warning { code, message }) if code == "cpu_fallback" && !chosen => {
-                        notes.push(Warning {
-                            code: "cuda_left_out".into(),
-                            message: format!("{name} was not run on CUDA: {message}."),
-                        });
+                    Some(BenchError { code: BenchErrorCode::CpuFallback, message }) if !chosen => {
+                        notes.push(Warning::Bench(BenchWarning::CudaLeftOut { model: name.to_string(), why: message }));
                         continue 'devices;
                     }
                     _ => rows.push(row),
                 }
-                match error_of(&rows[rows.len() - 1].summary).map(|error| &*error.code) {
+                match error_of(&rows[rows.len() - 1].summary).map(|error| &error.code) {
                     _ if interrupted => break 'models,
-                    Some("bad_model") => continue 'models,
+                    Some(BenchErrorCode::BadModel) => continue 'models,
                     _ => {}
                 }
             }
@@ -242,15 +239,15 @@ fn visible_gpus() -> usize {
     gpus.iter().filter(|gpu| gpu.cuda_index.is_some()).count()
 }
 
-fn error_of(summary: &Summary) -> Option<&Warning> {
+fn error_of(summary: &Summary) -> Option<&BenchError> {
     summary.benchmark.as_ref()?.error.as_ref()
 }
 
 fn code_for_error(summary: &Summary) -> i32 {
-    match error_of(summary).map(|error| &*error.code) {
+    match error_of(summary).map(|error| &error.code) {
         None => 0,
-        Some("cpu_fallback") => exit::NO_GPU,
-        Some("out_of_memory") => exit::EXCEEDED,
+        Some(BenchErrorCode::CpuFallback) => exit::NO_GPU,
+        Some(BenchErrorCode::OutOfMemory) => exit::EXCEEDED,
         Some(_) => exit::FAILED,
     }
 }

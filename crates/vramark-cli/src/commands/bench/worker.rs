@@ -9,9 +9,9 @@ use std::sync::Weak;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use vramark_core::analysis::Analysis;
-use vramark_core::recording::{Bench, Header, Record};
+use vramark_core::recording::{Bench, BenchError, BenchErrorCode, Header, Record};
 use vramark_core::report::layout::progress_bar;
-use vramark_core::summary::{Summary, Warning};
+use vramark_core::summary::Summary;
 use vramark_probe::marks::Mark;
 use vramark_probe::sampler::Tap;
 use vramark_probe::tracing::Tracer;
@@ -122,22 +122,29 @@ fn diagnose(summary: &mut Summary, job: &Job, transcript: &Transcript) {
         (job.device != "cpu", job.visible > job.device.strip_prefix("cuda:").and_then(|n| n.parse().ok()).unwrap_or(0));
     let Some(bench) = &mut summary.benchmark else { return };
     let (code, message) = match (summary.exit_code.unwrap_or(0), &bench.error) {
-        (_, Some(error)) if error.code == "crashed" && on_cuda && !has_gpu => {
-            ("cpu_fallback", format!("CUDA shows no such GPU here; run `vramark doctor`. {}", error.message))
-        }
+        (_, Some(error)) if error.code == BenchErrorCode::Crashed && on_cuda && !has_gpu => (
+            BenchErrorCode::CpuFallback,
+            format!("CUDA shows no such GPU here; run `vramark doctor`. {}", error.message),
+        ),
         (130, _) | (_, Some(_)) => return,
         (0, None) if bench.runs == 0 => {
-            ("crashed", format!("the process ended before it had timed anything{last_words}"))
+            (BenchErrorCode::Crashed, format!("the process ended before it had timed anything{last_words}"))
         }
         (0, None) if on_cuda && job.function.is_some() && !(summary.seen_on_gpu && has_gpu) => (
-            "cpu_fallback",
+            BenchErrorCode::CpuFallback,
             format!("it was asked for {} and was not seen on that GPU; check that it uses its device", job.device),
         ),
         (0, None) => return,
-        (137, None) => ("crashed", format!("it was killed, as happens when the host runs out of memory{last_words}")),
-        (code, None) if transcript.lacked().memory => ("out_of_memory", format!("it ended with {code}{last_words}")),
-        (code @ 129..=192, None) if cfg!(unix) => ("crashed", format!("it died of signal {}{last_words}", code - 128)),
-        (code, None) => ("crashed", format!("it ended with exit code {code}{last_words}")),
+        (137, None) => {
+            (BenchErrorCode::Crashed, format!("it was killed, as happens when the host runs out of memory{last_words}"))
+        }
+        (code, None) if transcript.lacked().memory => {
+            (BenchErrorCode::OutOfMemory, format!("it ended with {code}{last_words}"))
+        }
+        (code @ 129..=192, None) if cfg!(unix) => {
+            (BenchErrorCode::Crashed, format!("it died of signal {}{last_words}", code - 128))
+        }
+        (code, None) => (BenchErrorCode::Crashed, format!("it ended with exit code {code}{last_words}")),
     };
-    bench.error = Some(Warning { code: code.into(), message });
+    bench.error = Some(BenchError { code, message });
 }

@@ -11,7 +11,6 @@ use vramark_core::recording::{Header, Kind};
 use vramark_core::report::text::known;
 use vramark_core::status::GpuStatus;
 use vramark_core::summary::{Gpu, Method, Summary};
-use vramark_core::warning::NO_COUNTERS;
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::{tape, tracing};
 
@@ -75,9 +74,11 @@ pub fn check(visible: &[&GpuStatus], checks: &mut Vec<Check>) -> Vec<Trial> {
     let trial = |status: &&GpuStatus| {
         let [small, large] = runs.each_ref().map(|run| run.gpus.iter().find(|gpu| gpu.uuid == status.uuid));
         let (label, method) = (status.label(), large.and_then(|gpu| gpu.method));
-        let no_counters = runs[1].warnings.iter().find(|warning| warning.code == NO_COUNTERS);
+        let no_counters = runs[1].warnings.iter().find(|warning| warning.code() == "counters_unusable");
         checks.push(match no_counters.filter(|_| method == Some(Method::DeviceDelta)) {
-            Some(why) => Check::warning("method", format!("{label}: device_delta"), why.message.trim_end_matches('.')),
+            Some(why) => {
+                Check::warning("method", format!("{label}: device_delta"), why.message().trim_end_matches('.'))
+            }
             None => explain(&label, method, large.is_some_and(Gpu::is_counted)),
         });
         let measured = [small, large].map(|gpu| gpu?.peak_bytes);

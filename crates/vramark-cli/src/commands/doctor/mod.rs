@@ -10,10 +10,9 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use vramark_core::Nanos;
-use vramark_core::naming::plural;
 use vramark_core::report::layout::{BAD, CAUTION, GOOD, paint, printable, wrap};
 use vramark_core::status::{GpuStatus, Status};
-use vramark_core::warning::NO_COUNTERS;
+use vramark_core::words::plural;
 use vramark_probe::gpu::{ListKind, Selection};
 use vramark_probe::query::{self, visible};
 use vramark_probe::sampler::{Question, Sampler};
@@ -185,11 +184,15 @@ fn hardware(status: &Status, setting: Option<&str>, checks: &mut Vec<Check>) {
         ));
     }
     for warning in &status.warnings {
-        let (message, remedy) =
-            warning.message.trim_end_matches('.').split_once("). ").unwrap_or((&warning.message, ""));
+        let explanation = warning.explain();
+        let remedy = explanation.remedy.unwrap_or_default();
         // Without the counters there is still the card's growth to go by.
-        let check = if warning.code == NO_COUNTERS { Check::warning } else { Check::failed };
-        checks.push(check(if status.gpus.is_empty() { "driver" } else { "GPU" }, format!("{message})"), remedy));
+        let check = if warning.code() == "counters_unusable" { Check::warning } else { Check::failed };
+        checks.push(check(
+            if status.gpus.is_empty() { "driver" } else { "GPU" },
+            explanation.cause.trim_end_matches('.').to_string(),
+            remedy.trim_end_matches('.'),
+        ));
     }
     for gpu in status.gpus.iter().filter(|gpu| gpu.error.is_none()) {
         let size = gpu.total_bytes.map_or("shared memory".into(), |total| total.to_string());

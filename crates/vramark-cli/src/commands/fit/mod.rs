@@ -13,8 +13,8 @@ use serde::Serialize;
 use vramark_core::analysis::Enforcement;
 use vramark_core::report::layout::{BOLD, paint, printable, wrap};
 use vramark_core::report::text::known;
-use vramark_core::summary::{SCHEMA, Warning};
-use vramark_core::warning::{LIMIT_NOT_ENFORCED, driver_trouble};
+use vramark_core::summary::SCHEMA;
+use vramark_core::warning::{FitWarning, Warning};
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::gpu::Selection;
 use vramark_probe::sampler::Sampler;
@@ -31,16 +31,6 @@ use crate::{exit, terminal};
 const STEP: Bytes = Bytes::mib(64);
 /// After the first run.
 const TRIALS: u32 = 9;
-const RAN_OUT: &str = "The real card ran out of memory before the limit was reached, so more may fit than this shows. \
-                       Free the card, or use a larger one.";
-const ADAPTS: &str = "The program adapts to the card: under a limit it does without much of its memory, and may be moving \
-                      work to the host. So that it ends well shows nothing of what it needs. Make it keep everything \
-                      on the GPU, and fit it again.";
-const WENT_WITHOUT: &str = "In the run that this answer rests on, the program was refused memory and went on without it. \
-                            That is harmless if it was a workspace or a cache. If it left work on the CPU, then it did \
-                            not really fit: make it keep everything on the GPU, and fit it again.";
-const UNEXPLAINED: &str = "Some trials count as too small for growth of the card that the driver did not tie to the \
-                           program. If a neighbour grew meanwhile, less may do: fit it again on a quiet card.";
 
 #[derive(Args)]
 #[command(
@@ -148,7 +138,11 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     }
     let sampler = Sampler::new(Root::Nobody, Selection::default());
     if let Err(failure) = sampler.inventory() {
-        terminal::complain(&driver_trouble(failure.cause, &failure.detail).1);
+        terminal::complain(
+            &vramark_core::warning::DriverWarning::Unusable { cause: failure.cause, detail: failure.detail.clone() }
+                .explain()
+                .message(),
+        );
         return Ok(exit::NO_GPU);
     }
     let mut search = Search {
@@ -165,28 +159,29 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     fit.complete = stopped.is_none();
     fit.peak_bytes =
         fit.trials.first().filter(|first| first.outcome == Outcome::Fits).and_then(|first| first.peak_bytes);
-    let worth_telling = |warning: &&Warning| ["preallocation", "untraced_memory"].contains(&&*warning.code);
+    let worth_telling = |warning: &&Warning| ["preallocation", "untraced_memory"].contains(&warning.code());
     fit.warnings =
         fit.trials.iter().take(1).flat_map(|first| &first.summary.warnings).filter(worth_telling).cloned().collect();
     let lacked_room = fit.trials.iter().any(Trial::lacked_room);
     let unexplained = fit.trials.iter().any(|trial| trial.enforcement == Enforcement::PerhapsPassed);
     let went_without =
         fit.adapted_limit_bytes.is_none() && fit.deciding_trial().is_some_and(|trial| trial.went_without);
-    for (applies, code, message) in [
-        (fit.adapted_limit_bytes.is_some(), "adapts", ADAPTS),
-        (went_without, "went_without", WENT_WITHOUT),
-        (lacked_room, "card_ran_out", RAN_OUT),
-        (unexplained, "unexplained_growth", UNEXPLAINED),
+    for (applies, warning) in [
+        (fit.adapted_limit_bytes.is_some(), FitWarning::Adapts),
+        (went_without, FitWarning::WentWithout),
+        (lacked_room, FitWarning::CardRanOut),
+        (unexplained, FitWarning::UnexplainedGrowth),
     ] {
         if applies {
-            fit.warnings.push(Warning { code: code.into(), message: message.into() });
+            fit.warnings.push(Warning::Fit(warning));
         }
     }
     outputs.write(&fit)?;
     if !outputs.take_stdout() && !answer.is_empty() {
         let mut lines: Vec<String> = answer.iter().map(|line| wrap(&printable(line), 0)).collect();
         lines[0] = paint(terminal::stdout_has_color(), BOLD, &lines[0]);
-        lines.extend(fit.warnings.iter().map(|warning| format!("warning: {}", wrap(&printable(&warning.message), 9))));
+        lines
+            .extend(fit.warnings.iter().map(|warning| format!("warning: {}", wrap(&printable(&warning.message()), 9))));
         terminal::out(&format!("\n{}\n", lines.join("\n")))?;
     }
     let found = if arguments.param.is_some() {
@@ -256,8 +251,8 @@ impl Search<'_> {
                 )),
             ),
             Outcome::NotEnforced => {
-                let why = trial.summary.warnings.iter().find(|warning| warning.code == LIMIT_NOT_ENFORCED);
-                ("not enforced", Some((exit::FAILED, why.map(|warning| warning.message.clone()).unwrap_or_default())))
+                let why = trial.summary.warnings.iter().find(|warning| warning.code() == "limit_not_enforced");
+                ("not enforced", Some((exit::FAILED, why.map(|warning| warning.message()).unwrap_or_default())))
             }
         };
         terminal::err(&format!(

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use vramark_core::recording::{Cause, Entry, Header, Identity, Kind, Owner, Record, Sensors, Source};
 use vramark_core::report::layout::printable;
 use vramark_core::report::text::known;
-use vramark_core::summary::gpu_label;
+use vramark_core::words::gpu_label;
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::query::local_time;
 
@@ -127,7 +127,7 @@ impl Live {
 
 impl Gpu {
     pub fn label(&self) -> String {
-        gpu_label(self.identity.index, self.identity.mig)
+        gpu_label(self.identity.index, self.identity.mig, None)
     }
 
     pub fn figures(&self, attached: bool) -> String {

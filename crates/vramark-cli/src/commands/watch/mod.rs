@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 use vramark_core::Nanos;
 use vramark_core::recording::{Header, Kind, Record, Stop};
 use vramark_core::report::text;
-use vramark_core::warning::driver_trouble;
 use vramark_probe::tree::Root;
 use vramark_probe::{now, os, tape};
 
@@ -70,7 +69,11 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let root = pid.map_or(Root::Nobody, Root::Process);
     let session = Session::start(root, sampling.gpu, &header, move |record: &Record| fed.lock().observe(record))?;
     if let (Err(failure), None) = (session.sampler.inventory(), pid) {
-        terminal::complain(&driver_trouble(failure.cause, &failure.detail).1);
+        terminal::complain(
+            &vramark_core::warning::DriverWarning::Unusable { cause: failure.cause, detail: failure.detail.clone() }
+                .explain()
+                .message(),
+        );
         return Ok(exit::NO_GPU);
     }
     let recorder = recording.map(|path| Recorder::start(path, session.tape.clone()));

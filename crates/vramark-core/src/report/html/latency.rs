@@ -3,9 +3,9 @@
 use super::markup::{aside, axis, text};
 use super::{Room, groups};
 use crate::Nanos;
-use crate::naming::plural;
 use crate::report::document::Document;
 use crate::summary::Latency;
+use crate::words::plural;
 
 const BINS: usize = 60;
 

@@ -5,13 +5,13 @@ use super::markup::{aside, text};
 use super::{Room, Run, groups};
 use crate::Bytes;
 use crate::analysis::{Analysis, Timeline};
-use crate::naming::{method_words, plural};
 use crate::report::document::Document;
 use crate::summary::{Gpu, Method};
+use crate::words::plural;
 
 /// Gives up detail until the charts fit their room.
 pub fn render(document: &Document, room: Room) -> String {
-    let has_course = |run: &Run| !run.1.timelines.is_empty() || run.1.course.host.highest().is_some();
+    let has_course = |run: &Run| !run.1.timelines.is_empty() || run.1.run_timeline.host.highest().is_some();
     let mut groups = groups(document);
     groups.iter_mut().for_each(|(_, runs)| runs.retain(has_course));
     groups.retain(|(_, runs)| !runs.is_empty());
@@ -51,14 +51,14 @@ fn shown(analysis: &Analysis, most: usize) -> Vec<(&Gpu, &Timeline)> {
 /// The charts of one run, or of two that are overlaid: they share their time, and zoom together.
 fn section(title: &str, runs: &[Run], overlaid: bool, room: Room) -> String {
     let frame = Frame {
-        length: runs.iter().map(|run| run.1.course.length).max().unwrap_or_default(),
-        timed: runs.iter().all(|run| run.1.summary.known_seconds().is_some()),
+        length: runs.iter().map(|run| run.1.run_timeline.length).max().unwrap_or_default(),
+        timed: runs.iter().all(|run| run.1.summary.seconds.is_some()),
         detail: room.detail,
     };
     let layer = |at: usize, name, series| Layer {
         name: if overlaid { runs[at].0 } else { name },
         series,
-        share: if frame.timed { frame.share(runs[at].1.course.length) } else { 1.0 },
+        share: if frame.timed { frame.share(runs[at].1.run_timeline.length) } else { 1.0 },
         look: if at + 1 < runs.len() { Look::Dashed } else { Look::Solid },
     };
     let chart = |class, title, unit, layers| Chart {
@@ -71,7 +71,7 @@ fn section(title: &str, runs: &[Run], overlaid: bool, room: Room) -> String {
         phases: Vec::new(),
     };
     let phases: Vec<_> =
-        runs.iter().map(|run| (if overlaid { run.0 } else { "phases" }, &run.1.course.spans)).collect();
+        runs.iter().map(|run| (if overlaid { run.0 } else { "phases" }, &run.1.run_timeline.spans)).collect();
 
     let gpus: Vec<_> = runs.iter().map(|run| shown(run.1, room.gpus)).collect();
     let (mut memory, mut extras) = (String::new(), String::new());
@@ -92,7 +92,7 @@ fn section(title: &str, runs: &[Run], overlaid: bool, room: Room) -> String {
             rules.extend(levels.into_iter().filter_map(|(name, level)| Some((name, level?))));
         }
         let names = distinct(here().filter_map(|(_, gpu, _)| gpu.name.clone()));
-        let methods = distinct(here().map(|(_, gpu, _)| gpu.method.map_or("no figure", method_words).to_owned()));
+        let methods = distinct(here().map(|(_, gpu, _)| gpu.method.map_or("no figure", Method::words).to_owned()));
         let (subtitle, rules) = ([names, methods].concat().join(" · "), distinct(rules.into_iter()));
         let held =
             Chart { subtitle, rules, phases: phases.clone(), ..chart("memory", label.clone(), Unit::Bytes, layers) };
@@ -101,7 +101,7 @@ fn section(title: &str, runs: &[Run], overlaid: bool, room: Room) -> String {
         let busy = chart("busy", format!("Utilisation of {label}"), Unit::Percent, busy);
         extras.extend(room.extras.then(|| busy.render(&frame)).flatten());
     }
-    let hosts = runs.iter().enumerate().map(|(at, run)| layer(at, "this program", &run.1.course.host)).collect();
+    let hosts = runs.iter().enumerate().map(|(at, run)| layer(at, "this program", &run.1.run_timeline.host)).collect();
     let no_gpu = memory.is_empty();
     let host = Chart {
         phases: if no_gpu { phases } else { Vec::new() },

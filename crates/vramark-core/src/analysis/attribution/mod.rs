@@ -1,0 +1,35 @@
+//! Whose memory is it? Gives bounds on what the program held at each moment, and an account of what was not watched.
+//!
+//! A [`Scan`] of the whole recording leads to an [`Attribution`]. With that, [`Levels`] gives a [`Level`] for each
+//! reading. `docs/architecture.md` has a worked example.
+
+pub mod blind_spots;
+mod estimator;
+mod gpu_scan;
+mod hindsight;
+mod level;
+mod levels;
+mod limit;
+mod list_totals;
+mod listed_pids;
+pub mod method;
+mod ownership;
+mod queue;
+mod scan;
+mod stage;
+mod torch_floor;
+mod tracer;
+mod unlisted_stretch;
+mod wddm;
+
+pub use self::gpu_scan::GpuScan;
+pub use self::hindsight::Attribution;
+pub use self::level::Level;
+pub use self::levels::Levels;
+pub use self::limit::{Enforcement, UnderLimit};
+pub use self::ownership::Ownership;
+pub use self::scan::Scan;
+pub use self::stage::Stage;
+pub use self::torch_floor::{Reserved, Stretch, TorchFloor};
+pub use self::tracer::{TracedFigures, TracerAndDriver};
+pub use self::wddm::Spill;

@@ -1,0 +1,142 @@
+//! The first pass: what must be known of the whole recording before any reading can be attributed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::gpu_scan::GpuScan;
+use super::listed_pids::{ListedPids, MAX_PIDS};
+use super::stage::Stage;
+use crate::Nanos;
+use crate::recording::{Bench, Caller, Fault, Framework, Hole, JobRank, Record, Stop};
+
+const MAX_TRACER_FAILURES: usize = 8;
+
+#[derive(Default)]
+pub struct Scan {
+    pub gpus: BTreeMap<usize, GpuScan>,
+    pub pids: ListedPids,
+    /// By PID.
+    pub ranks: HashMap<u32, JobRank>,
+    pub driver_version: Option<String>,
+    pub driver_faults: Vec<Fault>,
+    pub tracer_failures: Vec<String>,
+    pub frameworks: BTreeSet<Framework>,
+    pub bench: Option<Bench>,
+    pub worst_hole: Option<Hole>,
+    /// The recording has holes in the place of figures, on no GPU in particular.
+    pub has_figureless_readings: bool,
+    /// As the heartbeats count them.
+    pub samples: u64,
+    pub longest_gap: Nanos,
+    pub stop: Option<Stop>,
+    /// The recording has its last record.
+    pub ended: bool,
+    start: Option<Nanos>,
+    latest: Nanos,
+    stage: Stage,
+}
+
+impl Scan {
+    pub fn observe(&mut self, record: &Record) {
+        self.latest = self.latest.max(record.time().unwrap_or_default());
+        self.stage = self.stage.after(record);
+        let stage = self.stage;
+        match record {
+            Record::Driver { version } => self.driver_version = Some(version.clone()),
+            Record::Gpu(identity) => self.gpu(identity.gpu).identity = identity.clone(),
+            Record::Card { gpu, used, free, .. } => self.gpu(*gpu).reading(*used, *free, stage),
+            Record::List(list) => {
+                let is_baseline = stage == Stage::Baseline || self.gpu(list.gpu).awaits_baseline_list;
+                self.pids.observe(list, is_baseline);
+                self.gpu(list.gpu).list(list, stage);
+            }
+            Record::Traced(traced) => self.gpu(traced.gpu).tracer.observe(traced),
+            Record::Refused { gpu, refusal, taken_back, .. } => self.gpu(*gpu).tracer.refused(*refusal, *taken_back),
+            Record::TracerFailed { detail } if self.tracer_failures.len() < MAX_TRACER_FAILURES => {
+                self.tracer_failures.push(detail.clone());
+            }
+            Record::Fault(fault) => self.fault(fault),
+            Record::Hole { gpu, hole, .. } => self.hole(*gpu, *hole),
+            Record::Beat { samples, longest_gap_ns, .. } => {
+                self.samples = self.samples.saturating_add(*samples);
+                self.longest_gap = self.longest_gap.max(*longest_gap_ns);
+            }
+            Record::Loaded { framework } => {
+                self.frameworks.insert(*framework);
+            }
+            Record::Bench(bench) => self.bench = Some(*bench.clone()),
+            Record::Rank { pid, place } if self.ranks.len() < MAX_PIDS => {
+                self.ranks.entry(*pid).or_insert(*place);
+            }
+            // A process may have set its rank itself, after it started.
+            Record::Enter { caller: Some(Caller { pid, place: Some(place) }), .. } if self.ranks.len() < MAX_PIDS => {
+                self.ranks.insert(*pid, *place);
+            }
+            Record::Start { t } if self.start.is_none() => self.start = Some(*t),
+            Record::Stop(stop) if self.stop.is_none() => self.stop = Some(stop.clone()),
+            Record::End { .. } => self.ended = true,
+            _ => {}
+        }
+    }
+
+    fn gpu(&mut self, gpu: usize) -> &mut GpuScan {
+        self.gpus.entry(gpu).or_insert_with(|| GpuScan::new(gpu))
+    }
+
+    fn fault(&mut self, fault: &Fault) {
+        let faults = match fault.gpu {
+            Some(gpu) => &mut self.gpu(gpu).faults,
+            None => &mut self.driver_faults,
+        };
+        if !faults.iter().any(|known| known.source == fault.source && known.cause == fault.cause) {
+            faults.push(fault.clone());
+        }
+    }
+
+    fn hole(&mut self, gpu: Option<usize>, hole: Hole) {
+        self.worst_hole = Some(self.worst_hole.map_or(hole, |worst| worst.min(hole)));
+        match gpu {
+            Some(gpu) => self.gpu(gpu).has_figureless_readings |= hole == Hole::NoFigure,
+            None => self.has_figureless_readings |= hole == Hole::NoFigure,
+        }
+    }
+
+    pub fn start_time(&self) -> Nanos {
+        self.start.unwrap_or(self.latest)
+    }
+
+    /// The stop, or as far as the recording goes.
+    pub fn stop_time(&self) -> Nanos {
+        self.stop.as_ref().map_or(self.latest, |stop| stop.t)
+    }
+
+    /// The time measured.
+    pub fn length(&self) -> Nanos {
+        self.stop_time() - self.start_time()
+    }
+
+    /// A record's time as a time within the measurement.
+    pub fn since_start(&self, t: Nanos) -> Nanos {
+        (t - self.start_time()).min(self.length())
+    }
+
+    pub fn reached_its_end(&self) -> bool {
+        self.ended && self.stop.is_some()
+    }
+
+    /// The members that outlived the tree's root. `None` if the root itself lived on.
+    pub fn survivors(&self) -> Option<&[u32]> {
+        self.stop.as_ref()?.survivors.as_deref()
+    }
+
+    /// How many of the survivors are still on a GPU.
+    pub fn left_running(&self) -> usize {
+        let listed = self.survivors().unwrap_or_default().iter().filter_map(|pid| self.pids.all.get(pid));
+        listed.filter(|listed| listed.is_still_listed()).count()
+    }
+
+    /// A pause in sampling that the interval asked for does not explain.
+    pub fn unexplained_gap(&self, interval: Nanos) -> Option<Nanos> {
+        let expected = Nanos::secs(1) + interval.times(2.0);
+        (self.samples > 0 && self.longest_gap > expected).then_some(self.longest_gap)
+    }
+}

@@ -1,0 +1,6 @@
+//! What the figures show of the program itself.
+
+pub mod leak;
+pub mod out_of_memory;
+pub mod preallocation;
+pub mod stray_contexts;

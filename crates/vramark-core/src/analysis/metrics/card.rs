@@ -1,0 +1,132 @@
+//! The figures that describe a whole card, whoever uses it.
+
+use crate::analysis::attribution::Stage;
+use crate::recording::Sensors;
+use crate::{Bytes, Nanos};
+
+/// The reasons for lower clocks that cost a busy program speed: NVML's bits, and nvidia-smi's names.
+const THROTTLES: [(u64, &str); 5] = [
+    (0x4, "sw_power_cap"),
+    (0x8, "hw_slowdown"),
+    (0x20, "sw_thermal_slowdown"),
+    (0x40, "hw_thermal_slowdown"),
+    (0x80, "hw_power_brake_slowdown"),
+];
+/// From this utilisation on, a card is busy.
+const BUSY_PERCENT: u32 = 10;
+
+/// A mean over time of readings that each describe the stretch before them.
+#[derive(Default)]
+struct Mean {
+    sum: f64,
+    weight: f64,
+}
+
+impl Mean {
+    fn add(&mut self, value: Option<u32>, over: Nanos) {
+        if let Some(value) = value {
+            let weight = over.0.max(1) as f64;
+            self.sum += f64::from(value) * weight;
+            self.weight += weight;
+        }
+    }
+
+    /// To three decimals.
+    fn value(&self) -> Option<f64> {
+        (self.weight > 0.0).then(|| (self.sum / self.weight * 1e3).round() / 1e3)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct EnergyReading {
+    t: Nanos,
+    millijoules: u64,
+}
+
+#[derive(Default)]
+pub struct Card {
+    pub peak: Option<Bytes>,
+    pub least_free: Option<Bytes>,
+    pub peak_celsius: Option<u32>,
+    pub was_busy_before_the_start: bool,
+    sensors_read_at: Nanos,
+    percent: Mean,
+    milliwatts: Mean,
+    slowdown_bits: Option<u64>,
+    latest_energy: Option<EnergyReading>,
+    /// How much the energy counter has risen, and over how long.
+    millijoules: u64,
+    counted_time: Nanos,
+}
+
+impl Card {
+    pub fn memory(&mut self, used: Bytes, free: Option<Bytes>, stage: Stage) {
+        match stage {
+            Stage::Baseline => {
+                self.peak = Some(used);
+                self.least_free = free;
+            }
+            Stage::Running => {
+                self.peak = self.peak.max(Some(used));
+                self.least_free = [self.least_free, free].into_iter().flatten().min();
+            }
+            Stage::Stopped => {}
+        }
+    }
+
+    /// `start` is the measurement's.
+    pub fn sensors(&mut self, t: Nanos, values: &Sensors, stage: Stage, start: Nanos) {
+        let energy = values.millijoules.map(|millijoules| EnergyReading { t, millijoules });
+        match stage {
+            Stage::Baseline => self.was_busy_before_the_start = values.percent >= Some(BUSY_PERCENT),
+            Stage::Running => {
+                let over = t - self.sensors_read_at.max(start);
+                self.percent.add(values.percent, over);
+                self.milliwatts.add(values.milliwatts, over);
+                self.peak_celsius = self.peak_celsius.max(values.celsius);
+                if let Some(bits) = values.slowdown {
+                    *self.slowdown_bits.get_or_insert(0) |= bits;
+                }
+                if let (Some(before), Some(now)) = (self.latest_energy, energy) {
+                    self.count_energy(before, now);
+                }
+            }
+            Stage::Stopped => {}
+        }
+        self.latest_energy = energy.or(self.latest_energy);
+        self.sensors_read_at = t;
+    }
+
+    fn count_energy(&mut self, before: EnergyReading, now: EnergyReading) {
+        // A counter that fell was reset.
+        if let Some(rise) = now.millijoules.checked_sub(before.millijoules) {
+            self.millijoules = self.millijoules.saturating_add(rise);
+            self.counted_time = self.counted_time + (now.t - before.t);
+        }
+    }
+
+    pub fn mean_percent(&self) -> Option<f64> {
+        self.percent.value()
+    }
+
+    pub fn mean_watts(&self) -> Option<f64> {
+        Some(self.milliwatts.value()?.round() / 1e3)
+    }
+
+    pub fn throttle_reasons(&self) -> Option<Vec<String>> {
+        let bits = self.slowdown_bits?;
+        Some(THROTTLES.iter().filter(|(bit, _)| bits & bit != 0).map(|&(_, name)| name.into()).collect())
+    }
+
+    /// The counter is read near the start and the stop, not at them. A rough fit is scaled; a poor one says nothing.
+    pub fn joules(&self, length: Nanos) -> Option<f64> {
+        let joules = self.millijoules as f64 / 1e3;
+        let share_counted = self.counted_time.seconds() / length.seconds();
+        match share_counted {
+            _ if self.millijoules == 0 => None,
+            0.9..1.1 => Some(joules),
+            0.5..2.0 => Some(joules / share_counted),
+            _ => None,
+        }
+    }
+}

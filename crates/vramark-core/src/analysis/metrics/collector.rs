@@ -1,0 +1,223 @@
+//! Hands each record of the second pass, and its level, to the figures that it concerns.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::gpu::GpuMetrics;
+use super::host::Host;
+use super::laps::{Lap, Laps};
+use super::phases::{Call, Phases};
+use super::processes::MAX_PROCESSES;
+use super::remote_phases::{self, RemoteCall, Unfinished};
+use super::torch::TorchCounters;
+use crate::analysis::attribution::{Attribution, Level, Scan, Stage};
+use crate::recording::{BlockPeaks, Cause, Fault, Record, Refusal, Source, Traced};
+use crate::summary::Sampling;
+use crate::{Bounds, Bytes, Nanos};
+
+pub struct Metrics<'a> {
+    scan: &'a Scan,
+    attribution: &'a Attribution,
+    stage: Stage,
+    /// By their numbers in the recording.
+    pub gpus: BTreeMap<usize, GpuMetrics<'a>>,
+    pub all_gpus_peak: Option<Bytes>,
+    pub host: Host,
+    pub phases: Phases,
+    pub torch: TorchCounters,
+    pub laps: Laps,
+    /// By PID.
+    pub names: HashMap<u32, String>,
+    /// As a source without heartbeats gives it.
+    pub stated_sampling: Option<Sampling>,
+}
+
+impl<'a> Metrics<'a> {
+    pub fn new(scan: &'a Scan, attribution: &'a Attribution) -> Self {
+        let length = scan.length();
+        let gpus = scan.gpus.iter().map(|(&gpu, seen)| (gpu, GpuMetrics::new(seen, attribution.method(gpu), length)));
+        Self {
+            scan,
+            attribution,
+            stage: Stage::Baseline,
+            gpus: gpus.collect(),
+            all_gpus_peak: None,
+            host: Host::new(length),
+            phases: Phases::default(),
+            torch: TorchCounters::default(),
+            laps: Laps::default(),
+            names: HashMap::new(),
+            stated_sampling: None,
+        }
+    }
+
+    pub fn observe(&mut self, record: Record, level: Option<Level>) {
+        if is_block_boundary(&record) {
+            self.end_torch_stretch();
+        }
+        let earlier_stage = self.stage;
+        self.stage = earlier_stage.after(&record);
+        if earlier_stage == Stage::Baseline && self.stage == Stage::Running {
+            self.start();
+        }
+        match record.gpu() {
+            Some(number) => self.observe_gpu(number, record, level),
+            None => self.observe_program(record),
+        }
+    }
+
+    fn observe_gpu(&mut self, number: usize, record: Record, level: Option<Level>) {
+        let Some(gpu) = self.gpus.get_mut(&number) else { return };
+        let level = level.map(|level| gpu.driver_showed(level, self.stage));
+        match record {
+            Record::Card { used, free, .. } => {
+                gpu.card.memory(used, free, self.stage);
+                if let Some(level) = level
+                    && self.stage != Stage::Stopped
+                {
+                    self.take_level(number, level);
+                }
+            }
+            Record::List(list) => {
+                gpu.list(self.scan.since_start(list.t), &list, self.attribution, self.stage);
+                if let Some(level) = level {
+                    self.take_level(number, level);
+                }
+            }
+            Record::Traced(traced) => self.take_traced(&traced),
+            Record::Sensors { t, values, .. } if self.stage != Stage::Stopped => {
+                gpu.timeline.busy.set(self.scan.since_start(t), values.percent.map(u64::from));
+                gpu.card.sensors(t, &values, self.stage, self.scan.start_time());
+            }
+            Record::Refused { refusal, .. } => gpu.last_refusal = Some(refusal),
+            Record::GaveUp { pid, held_bytes, by, .. } => {
+                gpu.last_refusal = Some(Refusal { bytes: Bytes::ZERO, held_bytes, pid, by });
+            }
+            Record::Fault(fault) if hides_the_card(&fault) => gpu.go_blank(self.scan.since_start(fault.t)),
+            Record::Hole { t, .. } => gpu.go_blank(self.scan.since_start(t)),
+            _ => {}
+        }
+    }
+
+    fn observe_program(&mut self, record: Record) {
+        match record {
+            Record::Enter { t, id, parent, name, caller } => {
+                let remote_pid = caller.map(|caller| caller.pid);
+                let rank = remote_pid.and_then(|pid| self.attribution.rank(pid));
+                self.phases.enter(t, id, Call { parent, name, remote_pid, rank }, self.highest_now());
+            }
+            Record::Leave { t, id, out_of_memory, found } => {
+                if let Some(found) = found {
+                    self.take_remote_peaks(t, id, &found);
+                }
+                self.phases.note_ending(id, out_of_memory);
+                self.phases.leave(t, id);
+            }
+            Record::Torch { devices } => {
+                let stretch = self.torch.read(&devices, self.stage);
+                self.phases.reach_torch(stretch);
+            }
+            Record::Lap { calls, .. } => self.laps.push(Lap { calls, held: self.total_now(), torch: self.torch.now() }),
+            Record::Host { t, bytes, peak } => self.host.observe(self.scan.since_start(t), bytes, peak),
+            Record::Process { pid, name } => self.name(pid, name),
+            Record::Sampling { samples, interval_ns, longest_gap_ns } => {
+                self.stated_sampling = Some(Sampling {
+                    samples,
+                    interval_seconds: interval_ns.map(Nanos::seconds),
+                    longest_gap_seconds: longest_gap_ns.map(Nanos::seconds),
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// Closes the phases of processes that died in them, and says which those were.
+    pub fn close_unfinished_phases(&mut self) -> Option<Unfinished> {
+        remote_phases::close_unfinished(&self.gpus, &mut self.phases, self.scan.stop_time())
+    }
+
+    /// The baseline's last levels are the measurement's first.
+    fn start(&mut self) {
+        let levels: Vec<_> = self.gpus.iter().filter_map(|(&number, gpu)| Some((number, gpu.now?))).collect();
+        for (number, level) in levels {
+            self.take_level(number, Level { t: self.scan.start_time(), ..level });
+        }
+    }
+
+    fn take_level(&mut self, number: usize, level: Level) {
+        let Some(gpu) = self.gpus.get_mut(&number) else { return };
+        let level = Level { t: self.scan.since_start(level.t), ..level };
+        match self.stage {
+            Stage::Baseline => gpu.now = Some(level),
+            Stage::Running => {
+                gpu.reach(level);
+                if self.scan.stop.as_ref().is_some_and(|stop| stop.out_of_memory || stop.exit_code.unwrap_or(0) != 0) {
+                    gpu.note_fullness(level, self.phases.innermost());
+                }
+                self.all_gpus_peak = self.all_gpus_peak.max(self.total_now());
+                self.phases.reach(level.held);
+            }
+            // A dead program's memory lingers, and may be listed only now.
+            Stage::Stopped => gpu.has_reached(level.t, level.held.at_least),
+        }
+    }
+
+    fn take_traced(&mut self, traced: &Traced) {
+        let Some(gpu) = self.gpus.get_mut(&traced.gpu) else { return };
+        gpu.tracer.tracer_showed(traced);
+        for &(pid, peak) in &traced.processes {
+            gpu.processes.raise(pid, peak);
+        }
+        let card = gpu.now.and_then(|now| now.card);
+        for total in [traced.recent, traced.total] {
+            self.take_level(traced.gpu, Level { t: traced.t, held: Bounds::exactly(total), card });
+        }
+    }
+
+    fn take_remote_peaks(&mut self, t: Nanos, id: u64, found: &BlockPeaks) {
+        let Some(open) = self.phases.remote_call(id) else { return };
+        let call = RemoteCall { open, left: t, left_since_start: self.scan.since_start(t) };
+        let peaks = self.gpus.values_mut().filter_map(|gpu| call.merge(found, gpu, self.attribution));
+        self.phases.take_own_figures(id, Bounds::highest(peaks), found.torch);
+        self.torch.take_remote(found.torch);
+    }
+
+    /// Gives the open phases any peak that only PyTorch's counter saw.
+    fn end_torch_stretch(&mut self) {
+        for gpu in self.gpus.values_mut() {
+            if let Some(reserved) = self.torch.take_reserved(&gpu.scan.identity)
+                && let Some(missed) = gpu.torch_showed(reserved)
+            {
+                self.phases.reach(missed);
+            }
+        }
+    }
+
+    fn name(&mut self, pid: u32, name: String) {
+        // A name can come before its process's first list, so some room is kept for names without a peak.
+        let with_a_peak: usize = self.gpus.values().map(|gpu| gpu.processes.peaks.len()).sum();
+        if self.names.len() > with_a_peak + 4 * MAX_PROCESSES {
+            self.names.retain(|pid, _| self.gpus.values().any(|gpu| gpu.processes.peaks.contains_key(pid)));
+        }
+        self.names.insert(pid, name);
+    }
+
+    /// What the program holds on all GPUs together.
+    fn total_now(&self) -> Option<Bytes> {
+        self.gpus.values().filter_map(|gpu| Some(gpu.now?.held.at_least)).reduce(|total, held| total + held)
+    }
+
+    /// The most that it holds on any one GPU.
+    fn highest_now(&self) -> Option<Bounds> {
+        Bounds::highest(self.gpus.values().filter_map(|gpu| Some(gpu.now?.held)))
+    }
+}
+
+/// PyTorch's counters are read just before each of these.
+fn is_block_boundary(record: &Record) -> bool {
+    use Record::{Enter, Lap, Leave, Start, Stop};
+    matches!(record, Start { .. } | Enter { .. } | Leave { .. } | Lap { .. } | Stop(_))
+}
+
+fn hides_the_card(fault: &Fault) -> bool {
+    fault.cause == Cause::Lost || (fault.source == Source::Card && fault.cause != Cause::Unsupported)
+}

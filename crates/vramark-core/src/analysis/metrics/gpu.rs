@@ -1,0 +1,138 @@
+//! One GPU's running figures.
+
+use super::card::Card;
+use super::fullest::Fullest;
+use super::neighbours::Neighbours;
+use super::peak::Peak;
+use super::phases::PhaseId;
+use super::processes::Processes;
+use super::timeline::Timeline;
+use crate::analysis::attribution::{
+    Attribution, GpuScan, Level, Ownership, Reserved, Stage, TorchFloor, TracerAndDriver,
+};
+use crate::recording::{Entry, ProcessList, Refusal};
+use crate::summary::Method;
+use crate::{Bounds, Bytes, Nanos};
+
+pub struct GpuMetrics<'a> {
+    pub scan: &'a GpuScan,
+    /// How the driver's figures are obtained.
+    pub driver_method: Option<Method>,
+    pub tracer: TracerAndDriver<'a>,
+    pub torch_floor: TorchFloor,
+    pub now: Option<Level>,
+    pub at_start: Option<Bytes>,
+    pub peak: Peak,
+    /// The most that the program took at once.
+    pub largest_step: Bytes,
+    /// How much of the card was not the program's, when that was last known.
+    pub rest_of_card: Option<Bytes>,
+    /// The last request that was not met. Its size is 0 where that is unknown.
+    pub last_refusal: Option<Refusal>,
+    pub card: Card,
+    pub processes: Processes,
+    pub neighbours: Neighbours,
+    pub fullest: Fullest,
+    pub timeline: Timeline,
+}
+
+impl<'a> GpuMetrics<'a> {
+    pub fn new(scan: &'a GpuScan, driver_method: Option<Method>, length: Nanos) -> Self {
+        Self {
+            scan,
+            driver_method,
+            tracer: TracerAndDriver::new(&scan.tracer, driver_method),
+            torch_floor: TorchFloor::default(),
+            now: None,
+            at_start: None,
+            peak: Peak::default(),
+            largest_step: Bytes::ZERO,
+            rest_of_card: None,
+            last_refusal: None,
+            card: Card::default(),
+            processes: Processes::default(),
+            neighbours: Neighbours::default(),
+            fullest: Fullest::default(),
+            timeline: Timeline::new(length),
+        }
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.scan.tracer.saw_the_program()
+    }
+
+    /// `t` is the list's time, counted from the start.
+    pub fn list(&mut self, t: Nanos, list: &ProcessList, attribution: &Attribution, stage: Stage) {
+        let owned = |ownership| -> Vec<Entry> {
+            list.entries.iter().filter(|entry| attribution.owners.of(entry) == ownership).copied().collect()
+        };
+        self.processes.listed(list.t, &owned(Ownership::Ours), attribution, stage);
+        match stage {
+            Stage::Baseline => self.neighbours = Neighbours::at_start(&owned(Ownership::Theirs)),
+            Stage::Running => self.neighbours.observe(&owned(Ownership::Theirs)),
+            Stage::Stopped => return,
+        }
+        self.timeline.others.set(t, self.neighbours.now.0);
+    }
+
+    /// Returns the level that counts, given what the tracer has shown.
+    pub fn driver_showed(&mut self, level: Level, stage: Stage) -> Level {
+        if stage == Stage::Baseline || level.held.is_exact() || self.rest_of_card.is_none() {
+            self.rest_of_card = level.rest_of_card();
+        }
+        if stage == Stage::Baseline { level } else { Level { held: self.tracer.driver_showed(level.held), ..level } }
+    }
+
+    /// Takes a level between the start and the stop, with its time counted from the start.
+    pub fn reach(&mut self, level: Level) {
+        let held = level.held.at_least;
+        if let Some(before) = self.now {
+            self.largest_step = self.largest_step.max(held - before.held.at_least);
+        }
+        self.now = Some(level);
+        self.at_start.get_or_insert(held);
+        self.peak.raise(level.held, Some(level.t));
+        self.torch_floor.sampled(level.held);
+        self.timeline.held.set(level.t, held.0);
+        if let Some(card) = level.card {
+            self.timeline.card.set(level.t, card.0);
+        }
+    }
+
+    /// Takes what the program is learnt to have held, when it may hold that no longer.
+    pub fn has_reached(&mut self, t: Nanos, held: Bytes) {
+        if self.peak.raise(Bounds::exactly(held), Some(t)) {
+            self.timeline.held.set(t, held.0);
+        }
+    }
+
+    pub fn note_fullness(&mut self, level: Level, phase: Option<PhaseId>) {
+        // The tracer's figure moves ahead of the card's.
+        let card = if self.is_traced() { self.rest_of_card.map(|rest| rest + level.held.at_least) } else { level.card };
+        self.fullest.observe(Level { card, ..level }, phase);
+    }
+
+    /// Returns a peak that only PyTorch's counter saw. The tracer misses none.
+    pub fn torch_showed(&mut self, mut reserved: Reserved) -> Option<Bounds> {
+        if self.is_traced() {
+            return None;
+        }
+        // On Windows, what is beyond the card is in system memory.
+        if let (Some(stretch), Some(total)) = (&mut reserved.stretch, self.scan.identity.total) {
+            stretch.peak = stretch.peak.min(total);
+        }
+        let missed = self.torch_floor.end_stretch(reserved, self.now?.held)?;
+        self.peak.raise(missed, None);
+        Some(missed)
+    }
+
+    /// The card cannot be read from `t` on.
+    pub fn go_blank(&mut self, t: Nanos) {
+        if !self.is_traced() {
+            self.timeline.held.set(t, None);
+        }
+        self.timeline.card.set(t, None);
+        self.timeline.others.set(t, None);
+        self.timeline.busy.set(t, None);
+    }
+}

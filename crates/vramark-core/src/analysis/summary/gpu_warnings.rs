@@ -1,0 +1,102 @@
+//! The warnings about one GPU.
+
+use super::facts::Facts;
+use crate::Bytes;
+use crate::analysis::attribution::Spill;
+use crate::analysis::findings::{out_of_memory, preallocation};
+use crate::analysis::metrics::GpuMetrics;
+use crate::finding::Leak;
+use crate::recording::{BARE_CARD, Cause, Fault, Kind};
+use crate::summary::{Gpu, Method};
+use crate::warning::{DriverWarning, Finding, GpuWarning, Warning};
+
+pub fn findings(gpu: &Gpu) -> Vec<Warning> {
+    let mut findings = Vec::new();
+    if let Some(found) = &gpu.out_of_memory {
+        findings.push(Finding::OutOfMemory {
+            gpu: gpu.label(),
+            found: Box::new(found.clone()),
+            by_card: gpu.method == Some(Method::DeviceDelta),
+            next_step: out_of_memory::next_step(gpu, found),
+        });
+    }
+    if let Some(leak) = gpu.leak {
+        // Once the card is full, it is idle to say when it will be.
+        let leak = if gpu.out_of_memory.is_some() { Leak { full_in_seconds: None, ..leak } } else { leak };
+        let by_card = matches!(gpu.method, Some(Method::Device | Method::DeviceDelta));
+        findings.push(Finding::Leak { gpu: gpu.label(), leak, by_card });
+    }
+    findings.into_iter().map(Warning::Finding).collect()
+}
+
+pub fn of_figures(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
+    let header = facts.header();
+    let seen = metrics.scan;
+    let faults = faults(gpu, &seen.faults);
+    let is_explained = !faults.is_empty() || seen.has_figureless_readings || facts.scan.has_figureless_readings;
+    let mut warnings = Vec::new();
+    match seen.wddm.spill(gpu, &seen.identity) {
+        Some(Spill::Seen(bytes)) => warnings.push(GpuWarning::Spilled(bytes)),
+        Some(Spill::Possible) => warnings.push(GpuWarning::MayHaveSpilled),
+        None => {}
+    }
+    if let Some(why) = seen.wddm.why_unusable(gpu) {
+        warnings.push(GpuWarning::CountersUnusable { why: why.into() });
+    }
+    if gpu.method.is_none() && !is_explained {
+        warnings.push(GpuWarning::NoFigure);
+    } else if let Some(warning) = why_the_peak_is_unsure(facts, gpu, metrics) {
+        warnings.push(warning);
+    }
+    if header.traced && metrics.tracer.fell_short() {
+        warnings.push(GpuWarning::Untraced);
+    } else if let Some(overhead) = gpu.overhead_bytes
+        && metrics.tracer.has_much_overhead()
+    {
+        warnings.push(GpuWarning::MuchOverhead(overhead));
+    }
+    let command = header.command.as_deref().unwrap_or_default();
+    let frameworks = &facts.scan.frameworks;
+    if let Some(framework) =
+        preallocation::recognise(gpu, metrics.largest_step, header.limit_bytes, frameworks, command)
+    {
+        warnings.push(GpuWarning::Preallocation(framework));
+    }
+    let processes = facts.attribution.processes_on(seen.identity.gpu);
+    if gpu.method == Some(Method::Inferred) && processes > 1 {
+        warnings.push(GpuWarning::SeveralInferred { processes });
+    }
+    faults.into_iter().chain(warnings.into_iter().map(|warning| Warning::Gpu { gpu: gpu.label(), warning })).collect()
+}
+
+/// One for each cause. What a GPU never offers is no news.
+fn faults(gpu: &Gpu, faults: &[Fault]) -> Vec<Warning> {
+    let mut told = vec![Cause::Unsupported];
+    let mut warnings = Vec::new();
+    for Fault { source, cause, detail, .. } in faults.iter().cloned() {
+        if !told.contains(&cause) {
+            told.push(cause);
+            warnings.push(Warning::Driver(DriverWarning::GpuFailed { gpu: gpu.label(), source, cause, detail }));
+        }
+    }
+    warnings
+}
+
+fn why_the_peak_is_unsure(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Option<GpuWarning> {
+    let peak = gpu.peak()?;
+    let method = gpu.method?;
+    let identity = &metrics.scan.identity;
+    let may_have_held_earlier = facts.header().kind != Kind::Run && peak.at_most > identity.most_when_bare();
+    if method == Method::DeviceDelta && (peak.at_least > Bytes::ZERO || may_have_held_earlier) {
+        return Some(GpuWarning::CardOnly);
+    }
+    if metrics.torch_floor.shows_a_missed_peak() && !peak.is_exact() {
+        return Some(GpuWarning::BriefPeak(peak));
+    }
+    let negligible = BARE_CARD.max(peak.at_least.times(0.02));
+    if !method.uses_lists() || peak.at_most <= peak.at_least + negligible {
+        return None;
+    }
+    let unlisted = facts.levels.unlisted_growth(identity.gpu);
+    Some(if unlisted > BARE_CARD { GpuWarning::UnlistedMemory(unlisted) } else { GpuWarning::UnexplainedGrowth(peak) })
+}

@@ -1,0 +1,1 @@
+//! The analysis, on made-up records.

@@ -1,0 +1,12 @@
+//! Reads what users have stored: recordings and saved results.
+
+mod format;
+mod reader;
+mod replay;
+pub mod saved;
+mod text;
+
+pub use self::format::Format;
+pub use self::reader::Reader;
+pub use self::replay::{Clock, MAX_LINE_BYTES, ReadError, Replay, Replayed};
+pub use self::text::decoded;

@@ -1,0 +1,77 @@
+//! Reads a result that `--json` or `to_dict()` gave.
+
+use std::io::Read;
+
+use serde_json::Value;
+
+use super::text::decoded;
+use crate::doubt::BlindSpot;
+use crate::recording::Hole;
+use crate::summary::{SCHEMA, SIGN_OF_USE, Summary};
+
+/// Enough for the ten million times of the longest benchmark.
+const MAX_BYTES: u64 = 512 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SavedError {
+    #[error("its JSON is damaged or cut short ({0}); save the result again")]
+    Json(#[from] serde_json::Error),
+    #[error("it is larger than 512 MiB, which no result is")]
+    TooLarge,
+    #[error("its schema is {0}, and this vramark reads up to {SCHEMA}; upgrade vramark")]
+    Newer(u64),
+    #[error("it holds no measurement; give a recording, or the JSON of run, bench, watch or report")]
+    NoMeasurement,
+}
+
+/// `length` is the source's, in bytes.
+pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> {
+    if length > MAX_BYTES {
+        return Err(SavedError::TooLarge);
+    }
+    let mut value: Value = serde_json::from_reader(decoded(source))?;
+    if let Some(schema) = value["schema"].as_u64()
+        && schema > SCHEMA.into()
+    {
+        return Err(SavedError::Newer(schema));
+    }
+    let results = match value.get_mut("results").map(Value::take) {
+        Some(Value::Array(results)) => results,
+        _ => vec![value],
+    };
+    let is_measurement = |result: &Value| result.get("peak_bytes").is_some() && result.get("seconds").is_some();
+    if results.is_empty() || !results.iter().all(is_measurement) {
+        return Err(SavedError::NoMeasurement);
+    }
+    results.into_iter().map(summary).collect()
+}
+
+/// JSON keeps a warning only as its code and its words. So a saved summary has no warnings, and gets its blind spots
+/// back from their codes.
+fn summary(result: Value) -> Result<Summary, SavedError> {
+    let warnings = result["warnings"].as_array().into_iter().flatten();
+    let mut blind_spots: Vec<_> = warnings.filter_map(|warning| blind_spot(warning["code"].as_str()?)).collect();
+    let saved: Summary = serde_json::from_value(result)?;
+    if !saved.complete {
+        blind_spots.push(BlindSpot::NotWhole);
+    }
+    // A result that somebody has trimmed may lack this key.
+    let seen_on_gpu = saved.seen_on_gpu || saved.peak_bytes > Some(SIGN_OF_USE);
+    Ok(Summary { blind_spots, seen_on_gpu, ..saved })
+}
+
+/// A code does not say whether the lost reading was one of memory, so this errs on the side of doubt.
+fn blind_spot(code: &str) -> Option<BlindSpot> {
+    Some(match code {
+        "spilled" => BlindSpot::Spilled,
+        "may_have_spilled" => BlindSpot::MayHaveSpilled,
+        "gpu_lost" | "driver_hung" | "driver_error" | "no_permission" => BlindSpot::GpuFailed { gpu: "a GPU".into() },
+        "limit_not_enforced" => BlindSpot::LimitNotEnforced,
+        "left_running" => BlindSpot::LeftRunning,
+        "sampling_gap" => BlindSpot::SamplingGap(None),
+        "skipped_rows" => BlindSpot::Hole(Hole::Unreadable),
+        "unknown_values" => BlindSpot::Hole(Hole::NoFigure),
+        "last_row_unsure" => BlindSpot::Hole(Hole::Unsure),
+        _ => return None,
+    })
+}

@@ -1,0 +1,145 @@
+//! What the driver says of a GPU: its identity, its processes and its sensors.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Bytes, Nanos};
+
+/// A card that holds no more than this has no CUDA context on it: real cards exceed the sum of their
+/// processes by up to 73 MiB, and the smallest context seen takes 107 MiB.
+pub const BARE_CARD: Bytes = Bytes::mib(96);
+
+/// No context, with all its kernels, has been seen to take this much.
+pub const LARGEST_CONTEXT: Bytes = Bytes::mib(768);
+
+/// From here on an allocation may fail or, under Windows, go to system memory.
+pub fn nearly_full(used: Bytes, free: Bytes) -> bool {
+    free < (used + free).times(0.1)
+}
+
+/// A GPU or a MIG instance. A later record for the same `gpu` replaces an earlier one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub gpu: usize,
+    pub index: u32,
+    pub uuid: Option<String>,
+    pub name: Option<String>,
+    pub total: Option<Bytes>,
+    /// Unknown on old drivers, which count it as used.
+    pub reserved: Option<Bytes>,
+    /// The instance's index on its GPU, under MIG.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mig: Option<u32>,
+    /// It is reached through WSL2, so Windows manages its memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wsl: bool,
+    /// Its machine, where one recording covers several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+}
+
+impl Identity {
+    /// The most that the card can hold with nobody on it. Old drivers add up to 640 MiB that they reserve.
+    pub fn most_when_bare(&self) -> Bytes {
+        match self.reserved {
+            Some(_) => BARE_CARD,
+            None => BARE_CARD + Bytes::mib(640),
+        }
+    }
+
+    pub fn has_uuid(&self, uuid: &str) -> bool {
+        self.uuid.as_deref().is_some_and(|own| is_same_uuid(own, uuid))
+    }
+}
+
+/// Whether NVML's UUID names the same GPU as CUDA's, which lacks the `GPU-` or `MIG-` before it.
+pub fn is_same_uuid(of_nvml: &str, of_cuda: &str) -> bool {
+    of_nvml.to_lowercase().ends_with(&of_cuda.to_lowercase())
+}
+
+/// A UUID as drivers print it, without the `GPU-` or `MIG-` before it.
+pub fn uuid_text(bytes: [u8; 16]) -> String {
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}
+
+/// The processes on a GPU, with the card's used memory just before and just after they were listed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProcessList {
+    pub t: Nanos,
+    pub gpu: usize,
+    pub before: Option<Bytes>,
+    pub after: Option<Bytes>,
+    pub entries: Vec<Entry>,
+    /// Present where the driver had no sizes, and Windows's performance counters were asked for them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counters: Option<WddmCounters>,
+}
+
+/// What the performance counters said, beside the entries' sizes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WddmCounters {
+    /// The whole adapter's memory: on the card, and in system memory.
+    pub dedicated: Option<Bytes>,
+    pub shared: Option<Bytes>,
+    /// The PIDs for which they gave more than the card's size.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub impossible: Vec<u32>,
+    /// Why they gave nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+impl ProcessList {
+    /// The reading that this list explains: there is one only if the card stood still meanwhile.
+    pub fn card(&self) -> Option<Bytes> {
+        if self.before == self.after { self.before } else { None }
+    }
+
+    /// Whether the performance counters gave the sizes. They cover every kind of process.
+    pub fn is_counted(&self) -> bool {
+        self.counters.as_ref().is_some_and(|counters| counters.failure.is_none())
+    }
+
+    pub fn total(&self) -> Bytes {
+        self.entries.iter().filter_map(|entry| entry.bytes).sum()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub pid: u32,
+    pub bytes: Option<Bytes>,
+    /// System memory that it holds through the GPU, on Windows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared: Option<Bytes>,
+    pub owner: Owner,
+}
+
+/// What the operating system knew of a PID when the driver first listed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owner {
+    /// A member of the measured tree.
+    Tree,
+    /// Another local process.
+    Other,
+    /// An older local process with no GPU library loaded: the number may be another namespace's.
+    Doubtful,
+    /// No such process, but the number was given out since the start: perhaps a short-lived member.
+    Gone,
+    /// No such process.
+    #[serde(other)]
+    Foreign,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sensors {
+    pub percent: Option<u32>,
+    pub milliwatts: Option<u32>,
+    pub millijoules: Option<u64>,
+    pub celsius: Option<u32>,
+    /// Why the clocks are held down, as NVML's bits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slowdown: Option<u64>,
+}

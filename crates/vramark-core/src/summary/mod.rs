@@ -1,0 +1,134 @@
+//! The summary: the one shape that every measurement takes, and the JSON that users get. Keys are only ever added.
+
+mod benchmark;
+mod gpu;
+mod phase;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::benchmark::{Benchmark, Latency};
+pub use self::gpu::{Gpu, Method, Process, RankPeak, peaks_by_gpu};
+pub use self::phase::{Phase, flatten};
+use crate::doubt::{BlindSpot, Failure};
+use crate::recording::{BlockPeaks, BlockPeaksOnGpu, Kind, Torch};
+use crate::warning::Warning;
+use crate::words::{shell_words, spell_ranks};
+use crate::{Bytes, Verdict};
+
+pub const SCHEMA: u32 = 1;
+
+/// A card that grew by less than this shows no sign of the program.
+pub const SIGN_OF_USE: Bytes = Bytes::mib(32);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub schema: u32,
+    pub kind: Kind,
+    pub name: Option<String>,
+    pub command: Option<Vec<String>>,
+    pub host: Option<String>,
+    pub rank: Option<u32>,
+    pub world_size: Option<u32>,
+    pub worker_ranks: Vec<u32>,
+    pub started_unix_seconds: Option<f64>,
+    pub driver_version: Option<String>,
+    pub complete: bool,
+    pub exit_code: Option<i32>,
+    pub exception: Option<String>,
+    /// Unknown if the source has no clock.
+    pub seconds: Option<f64>,
+    pub seen_on_gpu: bool,
+    pub peak_bytes: Option<Bytes>,
+    pub peak_at_most_bytes: Option<Bytes>,
+    pub growth_bytes: Option<Bytes>,
+    pub all_gpus_peak_bytes: Option<Bytes>,
+    pub host_peak_bytes: Option<Bytes>,
+    pub torch: Option<Torch>,
+    pub gpus: Vec<Gpu>,
+    pub phases: Vec<Phase>,
+    pub sampling: Sampling,
+    pub budget: Option<Budget>,
+    pub limit_bytes: Option<Bytes>,
+    #[serde(skip_deserializing)]
+    pub warnings: Vec<Warning>,
+    /// What was not watched, the gravest first. Users learn of these through the warnings.
+    #[serde(skip)]
+    pub blind_spots: Vec<BlindSpot>,
+    #[serde(flatten)]
+    pub benchmark: Option<Benchmark>,
+}
+
+impl Summary {
+    /// What was measured, in the user's words.
+    pub fn subject(&self) -> String {
+        match (&self.name, &self.command) {
+            (Some(name), _) => name.clone(),
+            (None, Some(command)) => shell_words(command),
+            (None, None) => String::new(),
+        }
+    }
+
+    /// The subject, with what tells this result from others of the same subject.
+    pub fn label(&self) -> String {
+        let subject = self.subject();
+        let ranks: Vec<u32> = self.worker_ranks.iter().copied().chain(self.rank).collect();
+        match &self.benchmark {
+            Some(Benchmark { device: Some(device), batch, .. }) => format!("{subject} ({device}, batch {batch})"),
+            _ if ranks.is_empty() => subject,
+            _ => format!("{subject} ({})", spell_ranks(ranks)),
+        }
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        let bench_error = self.benchmark.as_ref().and_then(|benchmark| benchmark.error.as_ref());
+        Failure::of(bench_error, self.exception.as_deref(), self.exit_code)
+    }
+
+    /// What a block tells the `vramark run` around it.
+    pub fn block_peaks(&self) -> BlockPeaks {
+        let on_gpu = |gpu: &Gpu| BlockPeaksOnGpu {
+            uuid: gpu.uuid.clone(),
+            own: match gpu.method {
+                Some(Method::Process | Method::Traced) => gpu.peak(),
+                _ => None,
+            },
+            card: gpu.device_peak_bytes,
+        };
+        BlockPeaks { gpus: self.gpus.iter().map(on_gpu).collect(), torch: self.torch }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sampling {
+    pub samples: u64,
+    pub interval_seconds: Option<f64>,
+    pub longest_gap_seconds: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Budget {
+    pub bytes: Bytes,
+    pub verdict: Verdict,
+}
+
+/// Several summaries as one result.
+#[derive(Serialize)]
+pub struct Results<'a> {
+    schema: u32,
+    peak_bytes: Option<Bytes>,
+    pub results: Vec<&'a Summary>,
+    /// What concerns them together.
+    pub warnings: Vec<Warning>,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(results: Vec<&'a Summary>, warnings: Vec<Warning>) -> Self {
+        Self {
+            schema: SCHEMA,
+            peak_bytes: results.iter().filter_map(|summary| summary.peak_bytes).max(),
+            results,
+            warnings,
+        }
+    }
+}

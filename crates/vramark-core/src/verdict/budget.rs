@@ -1,0 +1,44 @@
+//! Whether the program kept to a budget on every GPU.
+
+use super::evidence::Evidence;
+use crate::summary::Method;
+use crate::warning::BudgetDoubt;
+use crate::{Bounds, Bytes, Verdict};
+
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    Kept,
+    Exceeded,
+    Unknown(BudgetDoubt),
+}
+
+impl Outcome {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Kept => Verdict::Pass,
+            Self::Exceeded => Verdict::Fail,
+            Self::Unknown(_) => Verdict::Inconclusive,
+        }
+    }
+}
+
+pub fn judge(evidence: &Evidence, budget: Bytes) -> Outcome {
+    let mut undecided = None;
+    for gpu in evidence.gpus {
+        let Some(peak) = gpu.peak() else { continue };
+        match peak.judge(Bounds::exactly(budget)) {
+            // What was seen is over the budget, whatever else was missed.
+            Verdict::Fail => return Outcome::Exceeded,
+            Verdict::Inconclusive if undecided.is_none() => undecided = Some((gpu, peak.at_most)),
+            Verdict::Inconclusive | Verdict::Pass => {}
+        }
+    }
+    if let Some(doubt) = evidence.doubt() {
+        return Outcome::Unknown(BudgetDoubt::Result(doubt));
+    }
+    let Some((gpu, at_most)) = undecided else { return Outcome::Kept };
+    Outcome::Unknown(match gpu.method {
+        Some(Method::DeviceDelta) => BudgetDoubt::WholeCard { gpu: gpu.label(), at_most },
+        _ => BudgetDoubt::WithinBounds { gpu: gpu.label(), at_most },
+    })
+}

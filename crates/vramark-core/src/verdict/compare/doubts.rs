@@ -1,0 +1,98 @@
+//! Why two results' figures cannot be set against each other.
+
+use std::collections::BTreeSet;
+
+use super::pairing::Pair;
+use crate::doubt::Doubt;
+use crate::recording::Kind;
+use crate::summary::{Benchmark, Method, Summary};
+use crate::verdict::evidence::Evidence;
+use crate::warning::{ComparisonDoubt, Side};
+
+pub fn of_memory(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    if let Some(doubt) = of_any_figure(results) {
+        return Some(doubt);
+    }
+    if are_on_cpu(results) {
+        return None;
+    }
+    of_either(results, |evidence| evidence.doubt()).or_else(|| different_methods(results))
+}
+
+pub fn of_time(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    if let Some(doubt) = of_any_figure(results) {
+        return Some(doubt);
+    }
+    for (side, summary) in sides(results) {
+        let was_only_watched = matches!(summary.kind, Kind::Device | Kind::Attach);
+        if was_only_watched || seconds(summary).is_none() {
+            return Some(ComparisonDoubt::NoTime(side));
+        }
+    }
+    different_gpus(results).or_else(|| different_clocks(results))
+}
+
+pub fn are_on_cpu(results: Pair<&Summary>) -> bool {
+    let on_cpu = results.map(|summary| summary.benchmark.as_ref().is_some_and(Benchmark::is_on_cpu));
+    on_cpu.before && on_cpu.after
+}
+
+/// The time that a result is judged by.
+pub fn seconds(summary: &Summary) -> Option<f64> {
+    match &summary.benchmark {
+        Some(benchmark) => Some(benchmark.latency_seconds?.median),
+        None => summary.seconds,
+    }
+}
+
+fn sides(results: Pair<&Summary>) -> [(Side, &Summary); 2] {
+    [(Side::Before, results.before), (Side::After, results.after)]
+}
+
+fn of_either(results: Pair<&Summary>, doubt: fn(Evidence) -> Option<Doubt>) -> Option<ComparisonDoubt> {
+    let of_side = |(side, summary)| Some(ComparisonDoubt::Result(side, doubt(Evidence::of(summary))?));
+    sides(results).into_iter().find_map(of_side)
+}
+
+fn of_any_figure(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    if let Some(doubt) = of_either(results, |evidence| evidence.doubt_of_ending()) {
+        return Some(doubt);
+    }
+    let settings = results.map(|summary| summary.benchmark.as_ref().map(|bench| (&bench.device, bench.batch)));
+    match (settings.before, settings.after) {
+        (before, after) if before == after => None,
+        (Some(_), Some(_)) => Some(ComparisonDoubt::DifferentBenchmarks),
+        _ => Some(ComparisonDoubt::OnlyOneBenchmark),
+    }
+}
+
+fn different_methods(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    let methods_of = |summary: &Summary| {
+        let methods = summary.gpus.iter().filter(|gpu| gpu.was_used()).filter_map(|gpu| gpu.method);
+        // The lists give the same sizes whether the program's processes were matched or inferred.
+        let kinds = methods.map(|method| if method.uses_lists() { Method::Process } else { method });
+        kinds.collect::<BTreeSet<Method>>()
+    };
+    let methods = results.map(methods_of);
+    if methods.before == methods.after || methods.before.is_empty() || methods.after.is_empty() {
+        return None;
+    }
+    let Pair { before, after } = methods.map(|all| all.into_iter().map(Method::words).collect::<Vec<_>>().join(", "));
+    Some(ComparisonDoubt::DifferentMethods { before, after })
+}
+
+fn different_gpus(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    let Pair { before, after } = results.map(|summary| {
+        let used = summary.gpus.iter().filter(|gpu| gpu.was_used());
+        used.filter_map(|gpu| gpu.name.as_deref()).collect::<BTreeSet<&str>>()
+    });
+    if before == after {
+        return None;
+    }
+    Some(ComparisonDoubt::DifferentGpus { before: before.first()?.to_string(), after: after.first()?.to_string() })
+}
+
+fn different_clocks(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    let clocks = results.map(|summary| summary.benchmark.as_ref().map(|bench| &bench.clock));
+    (clocks.before != clocks.after).then_some(ComparisonDoubt::DifferentClocks)
+}

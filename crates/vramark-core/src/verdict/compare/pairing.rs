@@ -1,0 +1,75 @@
+//! Which result, and which phase, after a change stands for which before it.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::summary::{Phase, Summary, flatten};
+
+/// Something before a change, and after it.
+#[derive(Clone, Copy, Default)]
+pub struct Pair<T> {
+    pub before: T,
+    pub after: T,
+}
+
+impl<T> Pair<T> {
+    pub fn map<U>(self, of_each: impl Fn(T) -> U) -> Pair<U> {
+        Pair { before: of_each(self.before), after: of_each(self.after) }
+    }
+}
+
+/// What tells one of several results from the others.
+#[derive(PartialEq, Eq, Hash)]
+struct Key<'a> {
+    name: Option<&'a str>,
+    device_and_batch: Option<(Option<&'a str>, u64)>,
+    rank: Option<u32>,
+    worker_ranks: &'a [u32],
+}
+
+impl<'a> Key<'a> {
+    fn of(summary: &'a Summary, by_name: bool) -> Self {
+        Self {
+            name: if by_name { summary.name.as_deref() } else { None },
+            device_and_batch: summary.benchmark.as_ref().map(|bench| (bench.device.as_deref(), bench.batch)),
+            rank: summary.rank,
+            worker_ranks: &summary.worker_ranks,
+        }
+    }
+}
+
+/// For each result before, the position of its partner among those after.
+pub fn partners(before: &[&Summary], after: &[&Summary]) -> Vec<Option<usize>> {
+    if before.len() == 1 && after.len() == 1 {
+        return vec![Some(0)];
+    }
+    // With one model on each side, the change may be that of the model.
+    let has_one_name = |all: &[&Summary]| all.iter().all(|summary| summary.name == all[0].name);
+    let by_name = !(has_one_name(before) && has_one_name(after));
+    let mut unpaired: HashMap<Key, VecDeque<usize>> = HashMap::new();
+    for (position, summary) in after.iter().enumerate() {
+        unpaired.entry(Key::of(summary, by_name)).or_default().push_back(position);
+    }
+    before.iter().map(|summary| unpaired.get_mut(&Key::of(summary, by_name))?.pop_front()).collect()
+}
+
+/// Each phase of either result, under its full name. Those that are new come last.
+pub fn phases(results: Pair<&Summary>) -> Vec<(String, Pair<Option<&Phase>>)> {
+    let full_name = |path: &[&str], phase: &Phase| match phase.rank {
+        Some(rank) => format!("{} (rank {rank})", path.join("/")),
+        None => path.join("/"),
+    };
+    let mut pairs = Vec::new();
+    let mut positions = HashMap::new();
+    for (path, phase) in flatten(&results.before.phases) {
+        pairs.push((full_name(&path, phase), Pair { before: Some(phase), after: None }));
+        positions.insert((phase.rank, path), pairs.len() - 1);
+    }
+    for (path, phase) in flatten(&results.after.phases) {
+        let name = full_name(&path, phase);
+        match positions.get(&(phase.rank, path)) {
+            Some(&position) => pairs[position].1.after = Some(phase),
+            None => pairs.push((name, Pair { before: None, after: Some(phase) })),
+        }
+    }
+    pairs
+}

@@ -1,0 +1,129 @@
+//! Warnings about a measurement as a whole.
+
+use std::fmt;
+
+use super::explanation::Explanation;
+use crate::words::spell_ranks;
+use crate::{Bytes, Nanos};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RunWarning {
+    CutShort,
+    Damaged {
+        lines: u64,
+    },
+    SamplingGap(Nanos),
+    NotSeenOnGpu,
+    WorksElsewhere {
+        program: String,
+        launcher: Launcher,
+    },
+    LeftRunning {
+        processes: usize,
+    },
+    TooManyPhases,
+    /// `ranks` has those of the processes concerned, where they are known.
+    UnfinishedPhase {
+        ranks: Vec<u32>,
+        phase: String,
+    },
+    TracerFailed {
+        detail: String,
+    },
+    LimitNotEnforced(Loophole),
+}
+
+/// A kind of command that hands its work to another process tree.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Launcher {
+    Container,
+    Slurm,
+    Mpi,
+    Kubernetes,
+    Ssh,
+}
+
+/// How a program got past its limit.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loophole {
+    Untraced { gpu: String },
+    Held { gpu: String, bytes: Bytes },
+    MayHaveHeld { gpu: String, bytes: Bytes },
+    TracerFailed { detail: String },
+}
+
+impl RunWarning {
+    pub(super) fn explain(&self) -> Explanation {
+        match self {
+            Self::CutShort => Explanation::new(
+                "incomplete",
+                "The recording was cut short, so the figures cover only its part of the run.",
+            )
+            .remedy("Measure again to the end."),
+            Self::Damaged { lines } => Explanation::new(
+                "damaged_recording",
+                format!("{lines} of the recording's lines could not be read and may hide a peak."),
+            )
+            .remedy("Use an unedited copy."),
+            Self::SamplingGap(gap) => {
+                Explanation::new("sampling_gap", format!("Nothing was sampled for {gap}, and a peak may lie there."))
+                    .remedy("Was vramark suspended, or the driver busy?")
+            }
+            Self::NotSeenOnGpu => Explanation::new("not_seen_on_gpu", "The program was not seen on a GPU.")
+                .remedy("If a server does its work, measure that; with --gpu, check the choice."),
+            Self::WorksElsewhere { program, launcher } => Explanation::new(
+                "not_seen_on_gpu",
+                "This command hands its work to processes that vramark cannot see from here.",
+            )
+            .remedy(format!("Put vramark {}", launcher.where_vramark_belongs(program))),
+            Self::LeftRunning { processes } => Explanation::new(
+                "left_running",
+                format!("The command ended with {processes} of its processes still on a GPU."),
+            )
+            .remedy("Make it wait for them, to have them measured to their end."),
+            Self::TooManyPhases => Explanation::new(
+                "too_many_phases",
+                "There were too many different phases, or they nested too deeply: some count only towards their \
+                 parents.",
+            )
+            .remedy("Give the calls of one step one name."),
+            Self::UnfinishedPhase { ranks, phase } => {
+                let who = if ranks.is_empty() { "a process".into() } else { spell_ranks(ranks.iter().copied()) };
+                let cause = format!("A phase of {who} never ended, such as \"{phase}\", so its figures are rough.");
+                Explanation::new("unfinished_phase", cause).remedy("Look for why that process died.")
+            }
+            Self::TracerFailed { detail } => {
+                Explanation::new("tracer_failed", format!("Tracing is not whole: {detail}."))
+                    .remedy("The calls went through; compare with a run without --trace.")
+            }
+            Self::LimitNotEnforced(loophole) => Explanation::new(
+                "limit_not_enforced",
+                format!("The limit was not enforced: {loophole}. This run does not show that the program fits."),
+            ),
+        }
+    }
+}
+
+impl Launcher {
+    fn where_vramark_belongs(self, program: &str) -> String {
+        const IN_EACH_TASK: &str = "vramark run -o 'job-{host}-{rank}.jsonl' -- COMMAND";
+        match self {
+            Self::Container => format!("inside the container: {program} run --gpus all IMAGE vramark run -- COMMAND"),
+            Self::Slurm => format!("inside each task: srun {IN_EACH_TASK}"),
+            Self::Mpi => format!("inside each task: {program} {IN_EACH_TASK}"),
+            Self::Kubernetes => "inside the pod: kubectl exec POD -- vramark run -- COMMAND".into(),
+            Self::Ssh => "on the other machine: ssh HOST vramark run -- COMMAND".into(),
+        }
+    }
+}
+
+impl fmt::Display for Loophole {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Untraced { gpu } => write!(f, "some of the memory on {gpu} was not traced"),
+            Self::Held { gpu, bytes } => write!(f, "the program held {bytes} on {gpu}"),
+            Self::MayHaveHeld { gpu, bytes } => write!(f, "the program may have held {bytes} on {gpu}"),
+            Self::TracerFailed { detail } => write!(f, "{detail}"),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! How counts, commands, GPUs and ranks are put in words.
+
+/// The most items that a list spells out.
+const MAX_SPELT: usize = 6;
+
+pub fn plural(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// A command as one would type it.
+pub fn shell_words(command: &[String]) -> String {
+    let plain = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=:,+@%*".contains(c));
+    let quote = |word: &String| if plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) };
+    command.iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// How people name a GPU or a MIG instance. `host` is for where there are several machines.
+pub fn gpu_label(index: u32, mig: Option<u32>, host: Option<&str>) -> String {
+    let mut label = format!("GPU {index}");
+    if let Some(instance) = mig {
+        label += &format!(" MIG {instance}");
+    }
+    if let Some(host) = host {
+        label += &format!(" of {host}");
+    }
+    label
+}
+
+/// Ranks in a few words, like `ranks 0-3, 7`.
+pub fn spell_ranks(ranks: impl IntoIterator<Item = u32>) -> String {
+    let mut ranks = Vec::from_iter(ranks);
+    ranks.sort_unstable();
+    ranks.dedup();
+    let ranges: Vec<&[u32]> = ranks.chunk_by(|rank, next| rank.checked_add(1) == Some(*next)).collect();
+    let spell = |range: &&[u32]| match range {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => range[0].to_string(),
+    };
+    let spelt: Vec<String> = ranges.iter().take(MAX_SPELT).map(spell).collect();
+    let rest = ranges.iter().skip(MAX_SPELT).map(|range| range.len()).sum();
+    let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+    format!("{noun} {}", and_more(&spelt, rest))
+}
+
+/// The first few names, and how many more there are.
+pub fn spell_names(names: &[String]) -> String {
+    let (spelt, rest) = names.split_at(names.len().min(MAX_SPELT));
+    and_more(spelt, rest.len())
+}
+
+fn and_more(spelt: &[String], rest: usize) -> String {
+    match rest {
+        0 => spelt.join(", "),
+        _ => format!("{} and {rest} more", spelt.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_are_spelt_in_ranges_and_the_rest_is_counted() {
+        assert_eq!(spell_ranks([3]), "rank 3");
+        assert_eq!(spell_ranks([7, 0, 1, 2, 3, 3]), "ranks 0-3, 7");
+        assert_eq!(spell_ranks([0, 2, 4, 6, 8, 10, 12, 13, 20]), "ranks 0, 2, 4, 6, 8, 10 and 3 more");
+    }
+}
