@@ -70,10 +70,8 @@ def _ask_cuda() -> list[str] | None:
 
 def status(visible: bool = False) -> dict[str, Any]:
     found: dict[str, Any] = json.loads(_native.status(sampler(), _ask_cuda if visible else None))
-    for notice in found["warnings"]:
-        # A machine without a GPU is no news, but one whose driver is broken is.
-        if not found["gpus"] and notice["code"] not in ("no_driver", "no_gpus", "driver_not_loaded"):
-            warnings.warn(notice["message"], RuntimeWarning, stacklevel=3)
+    if not found["gpus"] and (problem := _native.driver_problem(sampler())):
+        warnings.warn(problem, RuntimeWarning, stacklevel=3)
     return found
 
 
@@ -89,12 +87,16 @@ def gpus(visible: bool = False) -> list[Gpu]:
 
 
 def _takes_a_context(gpu: Gpu) -> bool:
-    taken = any(process.pid != os.getpid() for process in gpu.processes or [])
-    return (
-        gpu.error is None
-        and gpu.compute_mode != "Prohibited"
-        and not (gpu.compute_mode == "Exclusive_Process" and taken)
-    )
+    if gpu.compute_mode == "Exclusive_Process" and any(process.pid != os.getpid() for process in gpu.processes or []):
+        return False
+    return gpu.error is None and gpu.compute_mode != "Prohibited"
+
+
+def _free_bytes(gpu: Gpu) -> int:
+    if gpu.free_bytes is not None:
+        return gpu.free_bytes
+    # A GPU without memory of its own shares the host's.
+    return _native.available_host_memory() or 0
 
 
 def pick_device(free: int | str = 0) -> str:
@@ -107,14 +109,11 @@ def pick_device(free: int | str = 0) -> str:
     needed = _units.size("free", free)
     if pytorch.is_cpu_only():
         return "cpu"
-    # A GPU without memory of its own shares the host's.
-    room = {
-        f"cuda:{gpu.cuda_index}": (_native.available_host_memory() or 0) if gpu.free_bytes is None else gpu.free_bytes
-        for gpu in gpus(visible=True)
-        if _takes_a_context(gpu)
-    }
-    best = max(room, key=room.__getitem__, default="cpu")
-    if room and room[best] < needed:
+    room = {f"cuda:{gpu.cuda_index}": _free_bytes(gpu) for gpu in gpus(visible=True) if _takes_a_context(gpu)}
+    if not room:
+        return "cpu"
+    best = max(room, key=room.__getitem__)
+    if room[best] < needed:
         most, wanted = _native.format_size(room[best]), _native.format_size(needed)
         raise NotEnoughMemory(
             f"no GPU has {wanted} free: {best} has the most, {most}; `vramark` shows who holds the rest"

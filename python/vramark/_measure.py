@@ -20,6 +20,8 @@ from ._summary import Summary
 P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 
+MAX_NAME_LENGTH = 1000
+
 
 def _torch_counters() -> str | None:
     if "torch" not in sys.modules:
@@ -28,6 +30,13 @@ def _torch_counters() -> str | None:
 
     counters = pytorch.counters()
     return json.dumps(counters) if counters else None
+
+
+def _is_failure(error: BaseException | None) -> bool:
+    """A closed generator and `sys.exit(0)` end a block with an exception, but end it well."""
+    if isinstance(error, SystemExit):
+        return bool(error.code)
+    return error is not None and not isinstance(error, GeneratorExit)
 
 
 def _lacked_gpu_memory(error: BaseException) -> bool:
@@ -58,7 +67,11 @@ class Measurement(Summary):
     __module__ = "vramark"
 
     def __init__(self, name: str | None, budget: int | None, interval: float, quiet: bool | None, sync: bool) -> None:
-        self._name, self._budget, self._interval, self._quiet, self._sync = name, budget, interval, quiet, sync
+        self._name = name
+        self._budget = budget
+        self._interval = interval
+        self._quiet = quiet
+        self._sync = sync
         self._block: _native.Block | None = None
         self._final: dict[str, Any] | None = None
         self._prints = False
@@ -106,33 +119,35 @@ class Measurement(Summary):
         if self._block and self._block.running:
             raise UsageError("this measurement is already running; call vramark.measure() again for a second one")
         name = self._name or f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
-        name = name[:1000].encode(errors="backslashreplace").decode()
+        name = name[:MAX_NAME_LENGTH].encode(errors="backslashreplace").decode()
         outer = _nesting.outer()
         # A phase of a block that prints appears in that block's report.
         self._prints = self._quiet is False and not any(entry.prints for entry in outer)
-        self._wait()
+        self._wait_for_gpu()
         blocks = [entry.block for entry in outer]
-        self._block = sampler().start(name, self._interval, self._budget, blocks, _torch_counters())
+        self._block = _native.Block(sampler(), name, self._interval, self._budget, blocks, _torch_counters())
         self._final = None
         _nesting.enter(self._block, self._prints, caller)
         return self
 
     def _stop(self, error: BaseException | None) -> None:
-        clean = isinstance(error, GeneratorExit) or (isinstance(error, SystemExit) and not error.code)
         block = self._started()
         if block.running:
-            self._wait()
-        ended, exception = time.perf_counter(), None if error is None or clean else type(error).__name__
-        stopped = block.stop(
-            exception, error is not None and _lacked_gpu_memory(error), _torch_counters(), time.perf_counter() - ended
-        )
+            self._wait_for_gpu()
+        ended = time.perf_counter()
+        exception = type(error).__name__ if _is_failure(error) else None
+        out_of_memory = error is not None and _lacked_gpu_memory(error)
+        counters = _torch_counters()
+        was_running = block.stop(exception, out_of_memory, counters, late=time.perf_counter() - ended)
         _nesting.forget_ended()
-        if stopped and self._prints:
+        if not was_running:
+            return
+        if self._prints:
             _console.write(block.text(_console.has_color()))
-        if stopped and self._budget is not None and (error is None or clean):
-            self._judge(self._budget, may_raise=error is None)
+        if self._budget is not None and exception is None:
+            self._act_on_verdict(may_raise=error is None)
 
-    def _wait(self) -> None:
+    def _wait_for_gpu(self) -> None:
         if self._sync:
             from ._harness import cuda
 
@@ -141,16 +156,20 @@ class Measurement(Summary):
                 if driver := cuda.in_use():
                     driver.wait()
 
-    def _judge(self, budget: int, may_raise: bool) -> None:
-        if self.peak_bytes is not None and self.peak_bytes > budget:
-            peak, limit, excess = map(_native.format_size, (self.peak_bytes, budget, self.peak_bytes - budget))
+    def _act_on_verdict(self, may_raise: bool) -> None:
+        budget = self.budget
+        assert budget is not None
+        if budget.verdict == "inconclusive":
+            warnings.warn(f"{self.name}: {self._started().budget_doubt()}", BudgetWarning, stacklevel=4)
+        elif budget.verdict == "fail":
+            assert self.peak_bytes is not None
+            peak, limit, excess = map(
+                _native.format_size, (self.peak_bytes, budget.bytes, self.peak_bytes - budget.bytes)
+            )
             message = f"{self.name} held {peak} of GPU memory, {excess} over its budget of {limit}"
             if may_raise:
                 raise BudgetExceeded(message, self)
             warnings.warn(message, BudgetWarning, stacklevel=4)
-        for notice in self.warnings:
-            if notice.code == "budget_inconclusive":
-                warnings.warn(f"{self.name}: {notice.message}", BudgetWarning, stacklevel=4)
 
     def _started(self) -> _native.Block:
         if self._block is None:
@@ -160,9 +179,11 @@ class Measurement(Summary):
     def _data(self) -> dict[str, Any]:
         if self._final is not None:
             return self._final
-        running = self._started().running
-        data: dict[str, Any] = json.loads(self._started().summary())
-        self._final = None if running else data
+        block = self._started()
+        has_ended = not block.running
+        data: dict[str, Any] = json.loads(block.summary())
+        if has_ended:
+            self._final = data
         return data
 
     def _keys(self) -> Iterable[str]:
@@ -182,8 +203,10 @@ class Measurement(Summary):
         return self._block.html() if self._block else None
 
     def __repr__(self) -> str:
-        if self._block is None or self._block.running:
-            return f"<Measurement {self._name!r}, {'running' if self._block else 'not started'}>"
+        if self._block is None:
+            return f"<Measurement {self._name!r}, not started>"
+        if self._block.running:
+            return f"<Measurement {self._name!r}, running>"
         peak = "unknown" if self.peak_bytes is None else _native.format_size(self.peak_bytes)
         return f"<Measurement {self.name!r}, peak {peak} in {_native.format_time(self.seconds)}>"
 

@@ -1,6 +1,7 @@
 //! Exit codes. Of those that apply, the first one here wins, after a failed command's own.
 
 use vramark_core::Verdict;
+use vramark_core::doubt::BlindSpot;
 use vramark_core::summary::Summary;
 
 pub const CANNOT_EXECUTE: i32 = 126;
@@ -10,6 +11,10 @@ pub const NO_GPU: i32 = 123;
 pub const EXCEEDED: i32 = 121;
 pub const INCONCLUSIVE: i32 = 122;
 
+/// As a shell reports a death by signal N: this plus N.
+pub const SIGNAL_BASE: i32 = 128;
+pub const INTERRUPTED: i32 = SIGNAL_BASE + 2;
+
 pub fn first_of(codes: impl IntoIterator<Item = i32>) -> i32 {
     let order = [FAILED, NO_GPU, EXCEEDED, INCONCLUSIVE, 0];
     codes.into_iter().min_by_key(|code| order.iter().position(|known| known == code)).unwrap_or(0)
@@ -17,7 +22,7 @@ pub fn first_of(codes: impl IntoIterator<Item = i32>) -> i32 {
 
 /// The code for what was asked of a program: its limit, and its budget.
 pub fn for_summary(summary: &Summary) -> i32 {
-    if summary.blind_spots.contains(&vramark_core::doubt::BlindSpot::LimitNotEnforced) {
+    if summary.blind_spots.contains(&BlindSpot::LimitNotEnforced) {
         return FAILED;
     }
     for_verdict(summary.budget.map(|budget| budget.verdict))

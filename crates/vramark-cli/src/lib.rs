@@ -6,6 +6,7 @@ mod commands;
 mod exit;
 mod inputs;
 mod measure;
+mod options;
 mod outputs;
 mod python;
 mod recorder;

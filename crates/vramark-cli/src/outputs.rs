@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 use vramark_core::report::{self, document::Document};
 
-use crate::cli::{Forms, Json};
+use crate::options::{Forms, Json};
 use crate::terminal;
 
 /// Whether `-` may stand for standard output.

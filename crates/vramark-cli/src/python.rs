@@ -14,22 +14,25 @@ pub struct Python {
 
 impl Python {
     pub fn find(&self) -> Option<PathBuf> {
-        // pipx and uv give a tool an environment of its own, which has none of the user's packages.
-        let is_private = |folder: &PathBuf| {
-            ["pipx_metadata.json", "uv-receipt.toml"].iter().any(|sign| folder.join("..").join(sign).exists())
-        };
-        let beside =
-            env::current_exe().ok().and_then(|own| Some(own.parent()?.to_owned())).filter(|folder| !is_private(folder));
-        // Outside a virtual environment, Windows keeps Python one folder above its scripts.
-        let above = beside.as_ref().filter(|folder| folder.ends_with("Scripts")).and_then(|folder| folder.parent());
-        let above = above.map(PathBuf::from);
-        let path = env::var_os("PATH").unwrap_or_default();
+        if self.python.is_some() {
+            return self.python.clone();
+        }
+        let mut folders = folders_beside_vramark();
+        folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
         let names = ["python", "python3"].map(|name| format!("{name}{}", env::consts::EXE_SUFFIX));
-        let mut places = beside
-            .into_iter()
-            .chain(above)
-            .chain(env::split_paths(&path))
-            .flat_map(|folder| names.clone().map(|name| folder.join(name)));
-        self.python.clone().or_else(|| places.find(|place| place.is_file()))
+        folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).find(|path| path.is_file())
+    }
+}
+
+fn folders_beside_vramark() -> Vec<PathBuf> {
+    let Some(own) = env::current_exe().ok().and_then(|own| Some(own.parent()?.to_owned())) else { return Vec::new() };
+    // pipx and uv give a tool an environment of its own, which has none of the user's packages.
+    if ["pipx_metadata.json", "uv-receipt.toml"].iter().any(|sign| own.join("..").join(sign).exists()) {
+        return Vec::new();
+    }
+    match own.parent() {
+        // Outside a virtual environment, Windows keeps Python one folder above its scripts.
+        Some(above) if own.ends_with("Scripts") => vec![own.clone(), above.into()],
+        _ => vec![own],
     }
 }

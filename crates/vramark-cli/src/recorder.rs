@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vramark_probe::os;
-use vramark_probe::tape::Tape;
+use vramark_probe::session::RecordingBuffer;
 
 use crate::outputs::cannot_write;
 use crate::terminal;
 
-const PERIOD: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_secs(10);
+const COPY_PERIOD: Duration = Duration::from_millis(100);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Recorder {
     path: PathBuf,
@@ -29,10 +29,13 @@ fn claim(path: &Path) -> io::Result<File> {
         return Ok(file);
     }
     // Where locks are more than advice, one would keep readers from a growing recording.
-    if !(cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock))) {
-        return file.set_len(0).map(|()| file);
+    let is_taken = cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    if !is_taken {
+        file.set_len(0)?;
+        return Ok(file);
     }
-    let (host, ending) = (os::host_name().unwrap_or_default(), path.extension().unwrap_or_default().display());
+    let host = os::host_name().unwrap_or_default();
+    let ending = path.extension().unwrap_or_default().display();
     let other = path.with_extension(format!("{host}-{}.{ending}", std::process::id()));
     let [taken, own] = [path, &other].map(Path::display);
     terminal::complain(&format!(
@@ -42,15 +45,16 @@ fn claim(path: &Path) -> io::Result<File> {
 }
 
 impl Recorder {
-    pub fn start(path: PathBuf, mut tape: Tape) -> Self {
-        let ((finish, finished), (report, outcome)) = (channel(), channel());
+    pub fn start(path: PathBuf, mut recording: RecordingBuffer) -> Self {
+        let (finish, finished) = channel();
+        let (report, outcome) = channel();
         let target = path.clone();
         let mut copy = move || {
             let mut file = claim(&target)?;
             loop {
-                io::copy(&mut tape, &mut file)?;
-                if finished.recv_timeout(PERIOD) != Err(RecvTimeoutError::Timeout) {
-                    return io::copy(&mut tape, &mut file).map(drop);
+                io::copy(&mut recording, &mut file)?;
+                if finished.recv_timeout(COPY_PERIOD) != Err(RecvTimeoutError::Timeout) {
+                    return io::copy(&mut recording, &mut file).map(drop);
                 }
             }
         };
@@ -61,7 +65,7 @@ impl Recorder {
 
     pub fn finish(self) -> Result<()> {
         drop(self.finish);
-        let outcome = self.outcome.recv_timeout(PATIENCE).unwrap_or(Err(ErrorKind::TimedOut.into()));
+        let outcome = self.outcome.recv_timeout(TIMEOUT).unwrap_or(Err(ErrorKind::TimedOut.into()));
         outcome.map_err(|error| cannot_write(&self.path, error).context("the recording is not whole"))
     }
 }

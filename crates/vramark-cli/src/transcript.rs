@@ -9,18 +9,28 @@ use memchr::memmem::Finder;
 use parking_lot::Mutex;
 
 const PHRASES: &str = include_str!("../../../python/vramark/_harness/out_of_memory.txt");
-const KEPT: usize = 16 << 10;
+const KEPT_BYTES: usize = 16 << 10;
 /// A longer line is searched in parts, which overlap by more than any phrase's length.
-const LINE: usize = 4 << 10;
+const LINE_BYTES: usize = 4 << 10;
 /// A process that outlives the command may keep the pipe open.
-const PATIENCE: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Each phrase, after whose memory it means.
-static FINDERS: LazyLock<Vec<(&str, Finder)>> = LazyLock::new(|| {
-    let listed = PHRASES.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
-    listed.map(|(whose, phrase)| (whose, Finder::new(phrase.trim_start()))).collect()
+/// The list's phrases, by whose memory they mean.
+struct Phrases {
+    gpu: Vec<Finder<'static>>,
+    host: Vec<Finder<'static>>,
+    either: Vec<Finder<'static>>,
+}
+
+static FINDERS: LazyLock<Phrases> = LazyLock::new(|| {
+    let under = |label| {
+        let phrases = PHRASES.lines().filter_map(|line| line.strip_prefix(label));
+        phrases.map(|phrase| Finder::new(phrase.trim_start())).collect()
+    };
+    Phrases { gpu: under("gpu "), host: under("host "), either: under("either ") }
 });
 
+/// What the output says that the program ran out of.
 #[derive(Clone, Copy, Default)]
 pub struct Lacked {
     pub gpu_memory: bool,
@@ -32,10 +42,11 @@ impl Lacked {
     /// A line that speaks of the host's memory is not about the GPU's.
     fn add(&mut self, line: &[u8]) {
         let line = line.to_ascii_lowercase();
-        let found = FINDERS.iter().filter(|(_, finder)| finder.find(&line).is_some());
-        let whose: Vec<&str> = found.map(|&(whose, _)| whose).collect();
-        self.memory |= !whose.is_empty();
-        self.gpu_memory |= whose.contains(&"gpu") && !whose.contains(&"host");
+        let has_any = |finders: &[Finder]| finders.iter().any(|finder| finder.find(&line).is_some());
+        let names_gpu = has_any(&FINDERS.gpu);
+        let names_host = has_any(&FINDERS.host);
+        self.memory |= names_gpu || names_host || has_any(&FINDERS.either);
+        self.gpu_memory |= names_gpu && !names_host;
     }
 }
 
@@ -60,15 +71,15 @@ impl Transcript {
 
     fn add(&mut self, bytes: &[u8]) {
         self.end.extend(bytes);
-        self.end.drain(..self.end.len().saturating_sub(KEPT));
+        self.end.drain(..self.end.len().saturating_sub(KEPT_BYTES));
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.line.extend(piece);
             if piece.ends_with(b"\n") {
                 self.earlier.add(&self.line);
                 self.line.clear();
-            } else if self.line.len() > 2 * LINE {
+            } else if self.line.len() > 2 * LINE_BYTES {
                 self.earlier.add(&self.line);
-                self.line.drain(..self.line.len() - LINE);
+                self.line.drain(..self.line.len() - LINE_BYTES);
             }
         }
     }
@@ -89,7 +100,7 @@ impl Write for Shared {
 }
 
 pub struct Listener {
-    heard: Shared,
+    transcript: Shared,
     closed: Receiver<()>,
 }
 
@@ -98,19 +109,19 @@ impl Listener {
     pub fn start() -> io::Result<(Self, PipeWriter)> {
         let (mut reader, writer) = io::pipe()?;
         let (close, closed) = channel();
-        let heard = Shared::default();
-        let mut sink = heard.clone();
+        let transcript = Shared::default();
+        let mut sink = transcript.clone();
         vramark_probe::spawn("vramark-output", move || {
             let _ = io::copy(&mut reader, &mut sink);
             let _ = close.send(());
         })?;
-        Ok((Self { heard, closed }, writer))
+        Ok((Self { transcript, closed }, writer))
     }
 
     /// Call it once the command has ended.
     pub fn finish(self) -> Transcript {
-        let _ = self.closed.recv_timeout(PATIENCE);
-        self.heard.0.lock().clone()
+        let _ = self.closed.recv_timeout(CLOSE_TIMEOUT);
+        self.transcript.0.lock().clone()
     }
 }
 
@@ -142,7 +153,9 @@ mod tests {
         ] {
             assert!(hear(said, 1).lacked().gpu_memory, "{said}");
             let buried = hear(&format!("{said}\n{}the end", "Shutting down\n".repeat(2000)), 4096);
-            assert!(buried.lacked().gpu_memory && buried.end().len() == KEPT && buried.end().ends_with("the end"));
+            assert!(
+                buried.lacked().gpu_memory && buried.end().len() == KEPT_BYTES && buried.end().ends_with("the end")
+            );
         }
     }
 

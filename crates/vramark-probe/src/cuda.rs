@@ -16,7 +16,12 @@ pub enum CudaError {
     Call { call: &'static str, code: u32, name: String },
 }
 
-pub const OUT_OF_MEMORY: u32 = 2;
+impl CudaError {
+    pub fn is_out_of_memory(&self) -> bool {
+        const CUDA_ERROR_OUT_OF_MEMORY: u32 = 2;
+        matches!(self, Self::Call { code: CUDA_ERROR_OUT_OF_MEMORY, .. })
+    }
+}
 
 pub struct Cuda(Library);
 
@@ -36,8 +41,8 @@ impl Cuda {
     /// Loads and initialises CUDA, which breaks this process's later forks.
     pub fn start() -> Result<Self, CudaError> {
         // SAFETY: loading the driver runs only its own initialisers.
-        let cuda =
-            Self(unsafe { Library::new(os::cuda_path()) }.map_err(|error| CudaError::NoLibrary(error.to_string()))?);
+        let library = unsafe { Library::new(os::cuda_path()) };
+        let cuda = Self(library.map_err(|error| CudaError::NoLibrary(error.to_string()))?);
         call!(cuda, cuInit(0 => u32))?;
         Ok(cuda)
     }

@@ -31,26 +31,28 @@ pub fn loaded_by(pid: u32) -> BTreeSet<Framework> {
 
 /// Reading a process's libraries takes milliseconds, so it is done only when a card has grown by a good part.
 #[derive(Default)]
-pub struct Lookout {
+pub struct FrameworkWatch {
     pub found: BTreeSet<Framework>,
-    pub due: bool,
-    cards: HashMap<usize, Levels>,
+    pub is_look_due: bool,
+    cards: HashMap<usize, CardGrowth>,
 }
 
-struct Levels {
+/// A look is due once a card's growth is this many times what it was at the last one, and a context more.
+const GROWTH_BETWEEN_LOOKS: f64 = 1.1;
+
+struct CardGrowth {
     lowest: Bytes,
-    /// How far above that the card was at the last look.
-    looked_at: Bytes,
+    at_last_look: Bytes,
 }
 
-impl Lookout {
-    pub fn card(&mut self, gpu: usize, used: Bytes) {
-        let levels = self.cards.entry(gpu).or_insert(Levels { lowest: used, looked_at: Bytes::ZERO });
-        levels.lowest = levels.lowest.min(used);
-        let growth = used - levels.lowest;
-        if growth > levels.looked_at.times(1.1) + BARE_CARD {
-            levels.looked_at = growth;
-            self.due = true;
+impl FrameworkWatch {
+    pub fn observe_card(&mut self, gpu: usize, used: Bytes) {
+        let card = self.cards.entry(gpu).or_insert(CardGrowth { lowest: used, at_last_look: Bytes::ZERO });
+        card.lowest = card.lowest.min(used);
+        let growth = used - card.lowest;
+        if growth > card.at_last_look.times(GROWTH_BETWEEN_LOOKS) + BARE_CARD {
+            card.at_last_look = growth;
+            self.is_look_due = true;
         }
     }
 }
@@ -74,10 +76,11 @@ mod tests {
 
     #[test]
     fn a_slow_ramp_costs_few_looks_and_a_sawtooth_none() {
-        let (mut lookout, mut looks) = (Lookout::default(), Vec::new());
+        let mut watch = FrameworkWatch::default();
+        let mut looks = Vec::new();
         for used in (0..80_000).chain((0..100).map(|step| step % 2 * 70_000)) {
-            lookout.card(0, Bytes::mib(used));
-            if std::mem::take(&mut lookout.due) {
+            watch.observe_card(0, Bytes::mib(used));
+            if std::mem::take(&mut watch.is_look_due) {
                 looks.push(used);
             }
         }

@@ -3,26 +3,39 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use vramark_core::recording::{Cause, Identity, Sensors, WddmCounters};
+use vramark_core::recording::{Cause, Identity, Sensors, Source, WddmCounters};
+use vramark_core::warning::{DriverWarning, Warning};
 use vramark_core::{Bytes, Nanos};
 
 /// The longest that anybody waits for the driver to start, and for one of its calls.
-pub const OPEN_PATIENCE: Nanos = Nanos::secs(3);
-pub const CALL_PATIENCE: Nanos = Nanos::secs(1);
+pub const OPEN_TIMEOUT: Nanos = Nanos::secs(3);
+pub const CALL_TIMEOUT: Nanos = Nanos::secs(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub cause: Cause,
     pub detail: String,
+    /// The call is unsupported because the driver has withdrawn it.
+    pub is_deprecated: bool,
 }
 
 impl Failure {
     pub fn new(cause: Cause, detail: impl ToString) -> Self {
-        Self { cause, detail: detail.to_string() }
+        Self { cause, detail: detail.to_string(), is_deprecated: false }
     }
 
     pub fn hung(after: Nanos) -> Self {
         Self::new(Cause::Hung, format!("no answer in {after}"))
+    }
+
+    /// The warning for a driver that could not be started.
+    pub fn of_driver(&self) -> Warning {
+        Warning::Driver(DriverWarning::Unusable { cause: self.cause, detail: self.detail.clone() })
+    }
+
+    /// The warning for a call on one GPU, which is given by its label.
+    pub fn of_gpu(&self, gpu: String, source: Source) -> Warning {
+        Warning::Driver(DriverWarning::GpuFailed { gpu, source, cause: self.cause, detail: self.detail.clone() })
     }
 }
 
@@ -55,8 +68,9 @@ pub struct Listed {
 pub struct Processes {
     /// Those in the list that was asked for.
     pub listed: Vec<Listed>,
-    /// Those that only Windows's performance counters show, and what else the counters said.
-    pub beyond: Vec<Listed>,
+    /// Those that only Windows's performance counters show.
+    pub only_counted: Vec<Listed>,
+    /// What else the counters said.
     pub counters: Option<WddmCounters>,
 }
 
@@ -123,13 +137,14 @@ pub trait Device: Send + Sync {
 pub struct Selection(pub Vec<String>);
 
 impl Selection {
-    fn names(choice: &str, gpu: &Identity) -> bool {
+    fn matches(choice: &str, gpu: &Identity) -> bool {
         let uuid = gpu.uuid.as_deref().unwrap_or_default().to_lowercase();
-        choice.parse() == Ok(gpu.index) || (choice.len() > 4 && uuid.starts_with(&choice.to_lowercase()))
+        let is_start_of_uuid = choice.len() > "GPU-".len() && uuid.starts_with(&choice.to_lowercase());
+        choice.parse() == Ok(gpu.index) || is_start_of_uuid
     }
 
     pub fn includes(&self, gpu: &Identity) -> bool {
-        self.0.is_empty() || self.0.iter().any(|choice| Self::names(choice, gpu))
+        self.0.is_empty() || self.0.iter().any(|choice| Self::matches(choice, gpu))
     }
 
     /// Whether the GPU must be opened to tell. Opening one can take seconds.
@@ -139,6 +154,6 @@ impl Selection {
 
     /// The first choice that names none of `gpus`.
     pub fn unmatched(&self, gpus: &[Identity]) -> Option<&str> {
-        self.0.iter().map(String::as_str).find(|choice| !gpus.iter().any(|gpu| Self::names(choice, gpu)))
+        self.0.iter().map(String::as_str).find(|choice| !gpus.iter().any(|gpu| Self::matches(choice, gpu)))
     }
 }

@@ -6,38 +6,52 @@ use vramark_core::Bytes;
 
 use crate::os::{self, Resident};
 
+/// Where the other processes hold less than this beside the largest, their shared pages are not worth finding.
+const NEGLIGIBLE_SHARE: f64 = 0.02;
+const NEGLIGIBLE_BYTES: Bytes = Bytes::mib(4);
+
 #[derive(Default)]
 pub struct HostMeter {
-    /// The kernel's high-water mark for each member, as last seen. A mark that rose is a peak that samples missed.
-    marks: HashMap<u32, Bytes>,
-    /// What the last full sample found beside the first process.
-    rest: Bytes,
+    /// The kernel's high-water mark for each member, as last seen. It never falls, so only a rise dates a new peak.
+    high_water_marks: HashMap<u32, Bytes>,
+    /// What the last sample of the whole tree found beside the root.
+    beside_root: Bytes,
 }
 
 impl HostMeter {
-    /// Reads one long-lived member alone, which is cheap enough for the edge of a block.
-    pub fn glance(&mut self, pid: u32) -> Option<Resident> {
-        let own = os::resident(pid)?;
-        let risen = self.marks.insert(pid, own.peak).is_some_and(|mark| own.peak > mark);
-        let now = own.now + self.rest;
-        Some(Resident { now, peak: if risen { own.peak.max(now) } else { now } })
+    /// Reads only the root, and takes the rest of the tree to be unchanged.
+    pub fn sample_root(&mut self, root: u32) -> Option<Resident> {
+        let own = os::resident(root)?;
+        let has_risen = self.high_water_marks.insert(root, own.peak).is_some_and(|mark| own.peak > mark);
+        let now = own.now + self.beside_root;
+        Some(Resident { now, peak: if has_risen { own.peak.max(now) } else { now } })
     }
 
-    pub fn sample(&mut self, members: &[u32], first: Option<u32>) -> Option<Resident> {
-        let each: Vec<_> = members.iter().filter_map(|&pid| Some((pid, os::resident(pid)?))).collect();
-        let largest = each.iter().map(|(_, own)| own.now).max()?;
-        let mut now: Bytes = each.iter().map(|(_, own)| own.now).sum();
-        // Forked workers share most of their pages, which a plain sum would count many times.
-        if now > largest.times(1.02) + Bytes::mib(4) {
-            let share = |&(pid, _): &(u32, Resident)| os::proportional(pid).or_else(|| Some(os::resident(pid)?.now));
-            now = each.iter().filter_map(share).sum::<Bytes>().max(largest);
+    /// `root` is there if the tree is older than the measurement.
+    pub fn sample_tree(&mut self, members: &[u32], root: Option<u32>) -> Option<Resident> {
+        let each: HashMap<u32, Resident> = members.iter().filter_map(|&pid| Some((pid, os::resident(pid)?))).collect();
+        let now = total(&each)?;
+        // A process's first mark counts only if the process was born during the measurement.
+        let are_newcomers_young = root.is_none() || !self.high_water_marks.is_empty();
+        let mut peak = now;
+        for (pid, own) in &each {
+            if self.high_water_marks.get(pid).map_or(are_newcomers_young, |&mark| own.peak > mark) {
+                peak = peak.max(own.peak);
+            }
         }
-        // Only for a process born under our eyes is a first mark known to lie within the measurement.
-        let seen_before = !self.marks.is_empty() || first.is_none();
-        let risen = each.iter().filter(|(pid, own)| self.marks.get(pid).map_or(seen_before, |&mark| own.peak > mark));
-        let peak = risen.map(|(_, own)| own.peak).fold(now, Bytes::max);
-        self.rest = each.iter().find(|(pid, _)| Some(*pid) == first).map_or(Bytes::ZERO, |(_, own)| now - own.now);
-        self.marks = each.iter().map(|(pid, own)| (*pid, own.peak)).collect();
+        self.beside_root = root.and_then(|pid| each.get(&pid)).map_or(Bytes::ZERO, |own| now - own.now);
+        self.high_water_marks = each.iter().map(|(&pid, own)| (pid, own.peak)).collect();
         Some(Resident { now, peak })
     }
+}
+
+/// Forked workers share most of their pages, which a plain sum would count many times.
+fn total(each: &HashMap<u32, Resident>) -> Option<Bytes> {
+    let largest = each.values().map(|own| own.now).max()?;
+    let sum: Bytes = each.values().map(|own| own.now).sum();
+    if sum - largest <= largest.times(NEGLIGIBLE_SHARE) + NEGLIGIBLE_BYTES {
+        return Some(sum);
+    }
+    let share = |&pid: &u32| os::proportional(pid).or_else(|| Some(os::resident(pid)?.now));
+    Some(each.keys().filter_map(share).sum::<Bytes>().max(largest))
 }

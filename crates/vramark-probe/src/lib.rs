@@ -1,34 +1,30 @@
-//! The sources (driver, process tree, host memory) and the sampler that turns them into a recording.
+//! Measures: reads the driver, the process tree and host memory, and makes a recording of them. It prints nothing.
+//!
+//! Start at [`session`]. Each group of modules uses only itself and the groups above it.
 
-pub mod channel;
+// What a system and a GPU vendor offer.
+mod clock;
+pub mod gpu;
+pub mod os;
+mod thread;
+
+// The sources.
 pub mod cuda;
 mod frameworks;
-pub mod gpu;
 mod host;
 pub mod launcher;
-pub mod marks;
 mod nvml;
-pub mod os;
-pub mod planner;
-pub mod query;
-pub mod sampler;
-pub mod tape;
-pub mod tracing;
 pub mod tree;
-pub mod wddm;
+mod wddm;
 
-use std::sync::LazyLock;
-use std::time::Instant;
+// When they are read.
+pub mod planner;
+pub mod sampler;
 
-use vramark_core::Nanos;
+// What is made of the readings.
+pub mod query;
+pub mod session;
+pub mod tracing;
 
-/// The time on the clock that this process's recordings use.
-pub fn now() -> Nanos {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    ORIGIN.elapsed().into()
-}
-
-/// Starts a thread that wakes on time, and leaves the program's signals to the program.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> std::io::Result<std::thread::JoinHandle<()>> {
-    os::without_signals(|| std::thread::Builder::new().name(name.into()).spawn(|| os::with_fine_timer(work)))
-}
+pub use clock::now;
+pub use thread::spawn;

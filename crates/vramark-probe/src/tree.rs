@@ -8,9 +8,13 @@ use vramark_core::recording::Owner;
 use crate::{now, os};
 
 /// How long a dead member is remembered: its memory lingers, and lists are paced.
-const MEMORY_OF_THE_DEAD: Nanos = Nanos::secs(30);
+const REMEMBER_DEAD_FOR: Nanos = Nanos::secs(30);
+/// All processes are looked at this often even if no PID seems to have been given out.
+const RESCAN_PERIOD: Nanos = Nanos::secs(1);
+/// A longer line of ancestors is a loop, which reused PIDs can make.
+const MAX_ANCESTORS: usize = 1000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Root {
     /// Every child that this process starts from now on, and their descendants.
     NewChildren,
@@ -19,10 +23,25 @@ pub enum Root {
     Nobody,
 }
 
+impl Root {
+    pub fn pid(self) -> Option<u32> {
+        match self {
+            Self::Process(pid) => Some(pid),
+            Self::NewChildren | Self::Nobody => None,
+        }
+    }
+}
+
 struct Member {
     started: u64,
     name: String,
     died: Option<Nanos>,
+}
+
+/// A look at all processes: when it was, and the last PID that had been given out by then.
+struct LastScan {
+    at: Nanos,
+    last_pid: u32,
 }
 
 pub struct Tree {
@@ -30,31 +49,26 @@ pub struct Tree {
     members: HashMap<u32, Member>,
     /// Living processes that are known not to be members.
     strangers: HashSet<u32>,
-    /// The last PID given out when the tree was made, and at the last scan.
-    first_pid: Option<u32>,
-    scanned: Option<(u32, Nanos)>,
+    last_pid_at_start: Option<u32>,
+    last_scan: Option<LastScan>,
 }
 
 impl Tree {
     pub fn new(root: Root) -> Self {
-        let mut tree =
-            Self { root, members: HashMap::new(), strangers: HashSet::new(), first_pid: os::last_pid(), scanned: None };
+        let mut tree = Self {
+            root,
+            members: HashMap::new(),
+            strangers: HashSet::new(),
+            last_pid_at_start: os::last_pid(),
+            last_scan: None,
+        };
         match root {
             // `neighbour & exec vramark run` leaves this process with a child that is not the command's.
             Root::NewChildren => tree.strangers = os::pids().into_iter().collect(),
-            Root::Process(pid) => os::process(pid).into_iter().for_each(|process| tree.admit(pid, process)),
+            Root::Process(pid) => tree.include(pid),
             Root::Nobody => {}
         }
         tree
-    }
-
-    pub fn root(&self) -> Root {
-        self.root
-    }
-
-    fn admit(&mut self, pid: u32, process: os::Process) {
-        self.strangers.remove(&pid);
-        self.members.insert(pid, Member { started: process.started, name: process.name, died: process.dead.then(now) });
     }
 
     /// Keeps one of this process's own helpers out of the tree.
@@ -65,34 +79,48 @@ impl Tree {
 
     /// Admits a process that is known to belong, even if its ancestors are gone.
     pub fn include(&mut self, pid: u32) {
-        os::process(pid).into_iter().for_each(|process| self.admit(pid, process));
+        if let Some(process) = os::process(pid) {
+            self.admit(pid, process);
+        }
     }
 
-    /// Looks at `pid` and its ancestors, and admits those that belong.
+    fn admit(&mut self, pid: u32, process: os::Process) {
+        self.strangers.remove(&pid);
+        self.members.insert(pid, Member { started: process.started, name: process.name, died: process.dead.then(now) });
+    }
+
+    /// Looks at `pid` and its ancestors, and admits them if they belong.
     pub fn contains(&mut self, pid: u32) -> bool {
-        let (mut line, mut next) = (Vec::<(u32, os::Process)>::new(), pid);
-        let belongs = loop {
-            let Some(process) = os::process(next).filter(|_| line.len() < 1000) else {
-                // Where an orphan keeps its parent's PID, a member that was born after it has only had the same number.
-                let elder = |member: &Member| line.last().is_none_or(|(_, child)| member.started <= child.started);
-                break self.members.get(&next).is_some_and(elder);
-            };
-            let known = self.members.get(&next).is_some_and(|member| member.started == process.started);
-            let stranger = self.strangers.contains(&next) && !os::REUSES_PIDS_SOON;
-            if !known && (stranger || matches!(self.root, Root::Nobody)) {
-                break false;
-            }
-            let ours = known || (matches!(self.root, Root::NewChildren) && process.parent == std::process::id());
-            let child = std::mem::replace(&mut next, process.parent);
-            line.push((child, process));
-            if ours {
-                break true;
-            }
-        };
-        if belongs {
-            line.into_iter().for_each(|(pid, process)| self.admit(pid, process));
+        let Some(line) = self.line_to_a_member(pid) else { return false };
+        for (pid, process) in line {
+            self.admit(pid, process);
         }
-        belongs
+        true
+    }
+
+    /// The processes from `pid` up to the nearest one that is known to belong. `None` if there is no such one.
+    fn line_to_a_member(&self, mut pid: u32) -> Option<Vec<(u32, os::Process)>> {
+        let mut line: Vec<(u32, os::Process)> = Vec::new();
+        while line.len() < MAX_ANCESTORS {
+            let Some(process) = os::process(pid) else {
+                let dead = self.members.get(&pid)?;
+                // Where an orphan keeps its parent's PID, a member born after it has only had the same number.
+                let is_older = line.last().is_none_or(|(_, child)| dead.started <= child.started);
+                return is_older.then_some(line);
+            };
+            let is_member = self.members.get(&pid).is_some_and(|member| member.started == process.started);
+            let is_stranger = self.root == Root::Nobody || (self.strangers.contains(&pid) && !os::REUSES_PIDS_SOON);
+            if is_stranger && !is_member {
+                return None;
+            }
+            let parent = process.parent;
+            line.push((pid, process));
+            if is_member || (self.root == Root::NewChildren && parent == std::process::id()) {
+                return Some(line);
+            }
+            pid = parent;
+        }
+        None
     }
 
     /// Says what a PID that the driver lists is, and a member's name.
@@ -100,40 +128,59 @@ impl Tree {
         if self.contains(pid) {
             return (Owner::Tree, self.members.get(&pid).map(|member| member.name.clone()));
         }
-        let recent = match (self.first_pid, os::last_pid()) {
-            (Some(first), Some(last)) if first <= last => first < pid && pid <= last,
-            (Some(first), Some(last)) => first < pid || pid <= last,
-            _ => false,
-        };
+        // vramark uses no GPU, but may share its number with a program in another namespace.
+        if pid == std::process::id() {
+            return (Owner::Doubtful, None);
+        }
+        let is_new = self.was_given_out_since_start(pid);
         let owner = match os::process(pid) {
-            Some(process) if recent || process.dead || os::uses_gpu(pid) != Some(false) => Owner::Other,
+            Some(process) if is_new || process.dead || os::uses_gpu(pid) != Some(false) => Owner::Other,
             Some(_) => Owner::Doubtful,
             None if os::is_hidden(pid) => Owner::Other,
-            None if recent => Owner::Gone,
+            None if is_new => Owner::Gone,
             None => Owner::Foreign,
         };
-        // vramark's own helpers may share a number with a program in another namespace.
-        (if pid == std::process::id() { Owner::Doubtful } else { owner }, None)
+        (owner, None)
     }
 
-    /// The living members. Unless `thorough`, new ones are looked for only if a PID was given out meanwhile.
-    pub fn living(&mut self, thorough: bool) -> Vec<u32> {
-        let (last, t) = (os::last_pid(), now());
-        let unchanged = self.scanned.is_some_and(|(then, at)| last == Some(then) && t < at + Nanos::secs(1));
-        if (thorough || !unchanged) && !matches!(self.root, Root::Nobody) {
-            self.scanned = last.map(|last| (last, t));
-            let all: HashSet<u32> = os::pids().into_iter().collect();
-            self.strangers.retain(|pid| all.contains(pid));
-            self.members.retain(|_, member| member.died.is_none_or(|died| t < died + MEMORY_OF_THE_DEAD));
-            for (_, member) in self.members.iter_mut().filter(|(pid, _)| !all.contains(pid)) {
-                member.died.get_or_insert(t);
-            }
-            for pid in all {
-                if !self.strangers.contains(&pid) && !self.contains(pid) {
-                    self.exclude(pid);
-                }
+    fn was_given_out_since_start(&self, pid: u32) -> bool {
+        let (Some(first), Some(last)) = (self.last_pid_at_start, os::last_pid()) else { return false };
+        let has_wrapped_around = last < first;
+        if has_wrapped_around { first < pid || pid <= last } else { first < pid && pid <= last }
+    }
+
+    /// The living members. New ones are looked for only if a PID was given out meanwhile.
+    pub fn living(&mut self) -> Vec<u32> {
+        let is_current = |scan: &LastScan| os::last_pid() == Some(scan.last_pid) && now() < scan.at + RESCAN_PERIOD;
+        if self.last_scan.as_ref().is_some_and(is_current) { self.known_living() } else { self.living_after_rescan() }
+    }
+
+    pub fn living_after_rescan(&mut self) -> Vec<u32> {
+        if self.root != Root::Nobody {
+            self.scan();
+        }
+        self.known_living()
+    }
+
+    fn known_living(&self) -> Vec<u32> {
+        self.members.iter().filter(|(_, member)| member.died.is_none()).map(|(&pid, _)| pid).collect()
+    }
+
+    fn scan(&mut self) {
+        let t = now();
+        self.last_scan = os::last_pid().map(|last_pid| LastScan { at: t, last_pid });
+        let all: HashSet<u32> = os::pids().into_iter().collect();
+        self.strangers.retain(|pid| all.contains(pid));
+        self.members.retain(|_, member| member.died.is_none_or(|died| t < died + REMEMBER_DEAD_FOR));
+        for (pid, member) in &mut self.members {
+            if member.died.is_none() && !all.contains(pid) {
+                member.died = Some(t);
             }
         }
-        self.members.iter().filter(|(_, member)| member.died.is_none()).map(|(&pid, _)| pid).collect()
+        for pid in all {
+            if !self.strangers.contains(&pid) && !self.contains(pid) {
+                self.exclude(pid);
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use vramark_core::recording::{Entry, Header, Identity, Kind, Owner, Record, Sens
 use vramark_core::summary::{Method, Summary};
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::gpu::{ListKind, Memory};
-use vramark_probe::planner::{Answer, Call, Edge, Planner, Step};
+use vramark_probe::planner::{Answer, Call, Planner, Step, SyncPoint};
 
 const CALL: Nanos = Nanos::micros(12);
 const LIST: Nanos = Nanos::micros(4500);
@@ -93,8 +93,10 @@ impl World {
         }
         let (mut now, mut inside) = (Nanos::ZERO, Nanos::ZERO);
         let mut stalls = self.stalls_at.iter().peekable();
-        let mut advance = |planner: &mut Planner, edge: Option<Edge>, until: Nanos| {
-            edge.inspect(|&edge| planner.begin_edge(edge, now));
+        let mut advance = |planner: &mut Planner, sync: Option<SyncPoint>, until: Nanos| {
+            if let Some(point) = sync {
+                planner.begin_sync(point, now);
+            }
             while now < until || !planner.is_idle() {
                 match planner.next(now) {
                     Step::Call(gpu, call) => {
@@ -102,20 +104,21 @@ impl World {
                         if stalls.next_if(|&&at| call == Call::Card && at <= now).is_some() {
                             cost = cost + self.stall;
                         }
-                        (now, inside) = (now + cost, inside + cost);
+                        now = now + cost;
+                        inside = inside + cost;
                         planner.answer(gpu, call, Ok(answer), now, cost);
                     }
                     Step::Sleep(until) => now = until + Nanos::micros(60),
-                    Step::Sampled | Step::EdgeDone => {}
+                    Step::Sampled | Step::Synced => {}
                 }
             }
         };
-        advance(&mut planner, Some(Edge::Eager), Nanos::ZERO);
+        advance(&mut planner, Some(SyncPoint::Eager), Nanos::ZERO);
         planner.records.push(Record::Start { t: Nanos::ZERO });
         advance(&mut planner, None, self.stop);
-        advance(&mut planner, Some(Edge::Eager), Nanos::ZERO);
+        advance(&mut planner, Some(SyncPoint::Eager), Nanos::ZERO);
         planner.records.push(Record::Stop(Stop { t: self.stop, survivors: Some(vec![]), ..Stop::default() }));
-        advance(&mut planner, Some(Edge::Last), Nanos::ZERO);
+        advance(&mut planner, Some(SyncPoint::LastChance), Nanos::ZERO);
         planner.records.push(Record::End { t: self.stop });
         let mut recording = (Header::new(Kind::Run, Nanos::millis(1)), planner.records);
         (analyse(&mut recording, None).unwrap().summary, inside)
@@ -221,14 +224,14 @@ fn readings_that_keep_stalling_stay_within_five_percent() {
 }
 
 #[test]
-fn a_doubted_list_is_taken_again_though_the_card_has_not_moved() {
+fn an_invalidated_list_is_taken_again_though_the_card_has_not_moved() {
     let swap = Nanos::millis(50);
     let [ours, theirs] = [[300, 556], [556, 300]].map(|[from, to]| Schedule(vec![(Nanos::ZERO, from), (swap, to)]));
     let world = World::new(ours, theirs, START);
     let mut planner = Planner::default();
     planner.add(Identity::default(), None);
     let look = |planner: &mut Planner, mut now: Nanos| {
-        planner.begin_edge(Edge::Last, now);
+        planner.begin_sync(SyncPoint::LastChance, now);
         while !planner.is_idle() {
             if let Step::Call(gpu, call) = planner.next(now) {
                 let (answer, cost) = world.answer(gpu, call, now);
@@ -241,7 +244,7 @@ fn a_doubted_list_is_taken_again_though_the_card_has_not_moved() {
     let first = look(&mut planner, Nanos::ZERO);
     assert!(first < LIST);
     assert_eq!(look(&mut planner, swap), first);
-    planner.doubt_list(0);
+    planner.invalidate_list(0);
     let second = look(&mut planner, START);
     assert!(START <= second && second < START + LIST);
     assert_eq!(look(&mut planner, START + swap), second);

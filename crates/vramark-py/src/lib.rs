@@ -1,17 +1,16 @@
 //! `vramark._native`: thin bindings. The Python API is in `python/vramark`.
 
 mod block;
+mod error;
 mod query;
+mod sampler;
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use vramark_core::report::layout;
 use vramark_core::units::checked_interval;
 use vramark_core::{Bytes, Nanos};
 
-fn value_error(error: impl ToString) -> PyErr {
-    PyValueError::new_err(error.to_string())
-}
+use crate::error::value_error;
 
 #[pyfunction]
 fn parse_size(text: &str) -> PyResult<u64> {
@@ -56,14 +55,16 @@ fn enable_escapes() -> bool {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::block::{Block, Sampler, compare, compare_html};
+    use super::block::{Block, compare, compare_html};
+    #[pymodule_export]
+    use super::sampler::Sampler;
     #[pymodule_export]
     use super::{
         check_interval, enable_escapes, format_size, format_time, parse_size, parse_time, printable, progress_bar,
     };
 
     #[pymodule_export]
-    use super::query::{Monitor, available_host_memory, check_fields, cuda_uuids, rows, status};
+    use super::query::{Monitor, available_host_memory, check_fields, cuda_uuids, driver_problem, rows, status};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

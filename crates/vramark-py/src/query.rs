@@ -5,15 +5,18 @@ use std::time::UNIX_EPOCH;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use vramark_core::Nanos;
+use vramark_core::recording::Cause;
+use vramark_core::report::layout::printable;
 use vramark_probe::cuda::Cuda;
 use vramark_probe::gpu::Failure;
 use vramark_probe::query::{self, Field, GPU_FIELDS, Row, Value, monitor, visible};
 
-use crate::block::Sampler;
-use crate::value_error;
+use crate::error::value_error;
+use crate::sampler::Sampler;
 
 fn find_all(names: &[String]) -> PyResult<Vec<&'static Field>> {
-    names.iter().map(|name| query::find(GPU_FIELDS, name).map_err(value_error)).collect()
+    let found: Result<_, _> = names.iter().map(|name| query::find(GPU_FIELDS, name)).collect();
+    found.map_err(|error| value_error(printable(&error.to_string())))
 }
 
 /// A GPU that gives no row keeps its place, with its index. Times are seconds since 1970.
@@ -31,7 +34,7 @@ fn cells(
     };
     let row = row.unwrap_or_else(|failure| fields.iter().map(|field| stand_in(&failure, field)).collect());
     let cell = |(field, value): (&&Field, Result<Value, Failure>)| match value {
-        _ if as_text => field.print(&value, true).into_py_any(py),
+        _ if as_text => printable(&field.print(&value, true)).into_py_any(py),
         Ok(Value::Whole(number)) => number.into_py_any(py),
         Ok(Value::Real(number)) => number.into_py_any(py),
         Ok(Value::Text(text)) => text.into_py_any(py),
@@ -51,8 +54,8 @@ pub fn check_fields(names: Vec<String>) -> PyResult<()> {
 pub fn rows(py: Python, sampler: &Sampler, names: Vec<String>, as_text: bool) -> PyResult<Vec<Vec<Py<PyAny>>>> {
     let fields = find_all(&names)?;
     let (boards, rows) = py.detach(|| {
-        let boards = sampler.0.inventory().map(|inventory| inventory.boards).unwrap_or_default();
-        let rows = query::gpu_rows(&sampler.0, &boards, &fields);
+        let boards = sampler.inner().boards();
+        let rows = query::gpu_rows(sampler.inner(), &boards, &fields);
         (boards, rows)
     });
     boards.iter().zip(rows).map(|(board, row)| cells(py, &fields, board.index, row, as_text)).collect()
@@ -61,14 +64,29 @@ pub fn rows(py: Python, sampler: &Sampler, names: Vec<String>, as_text: bool) ->
 /// With `ask_cuda`, the GPUs get CUDA's numbers too.
 #[pyfunction]
 pub fn status(py: Python, sampler: &Sampler, ask_cuda: Option<Bound<PyAny>>) -> PyResult<String> {
-    let mut status = py.detach(|| query::status(&sampler.0));
-    let mut raised = None;
-    if let Some(ask) = ask_cuda {
-        visible::number(&mut status.gpus, || {
-            ask.call0().and_then(|uuids| uuids.extract()).map_err(|error| raised = Some(error)).ok()?
+    let mut status = py.detach(|| query::status(sampler.inner()));
+    if let Some(ask_cuda) = ask_cuda {
+        let mut raised = Ok(());
+        visible::number(&mut status.gpus, || match ask_cuda.call0().and_then(|uuids| uuids.extract()) {
+            Ok(uuids) => uuids,
+            Err(error) => {
+                raised = Err(error);
+                None
+            }
         });
+        raised?;
     }
-    raised.map_or_else(|| serde_json::to_string(&status).map_err(value_error), Err)
+    serde_json::to_string(&status).map_err(value_error)
+}
+
+/// Why there are no GPUs, if the driver is broken. A machine that just has none has no problem.
+#[pyfunction]
+pub fn driver_problem(py: Python, sampler: &Sampler) -> Option<String> {
+    let failure = py.detach(|| sampler.inner().inventory()).err()?;
+    match failure.cause {
+        Cause::NoLibrary | Cause::NoGpus | Cause::DriverNotLoaded => None,
+        _ => Some(failure.of_driver().message()),
+    }
 }
 
 /// For a helper process only: it starts CUDA.
@@ -94,7 +112,7 @@ pub struct Monitor {
 impl Monitor {
     /// In a forked child the thread is gone, and its locks are the parent's.
     fn own(&self) -> Option<&monitor::Monitor> {
-        self.running.as_ref().filter(|_| self.pid == std::process::id())
+        if self.pid == std::process::id() { self.running.as_ref() } else { None }
     }
 }
 
@@ -104,7 +122,7 @@ impl Monitor {
     fn new(py: Python, sampler: &Sampler, names: Vec<String>, interval: f64, max_rows: usize) -> PyResult<Self> {
         let fields = find_all(&names)?;
         let running = py.detach(|| {
-            monitor::Monitor::start(sampler.0.clone(), fields.clone(), Nanos::from_seconds(interval), max_rows)
+            monitor::Monitor::start(sampler.inner().clone(), fields.clone(), Nanos::from_seconds(interval), max_rows)
         })?;
         Ok(Self { pid: std::process::id(), fields, running: Some(running) })
     }
@@ -119,7 +137,9 @@ impl Monitor {
     }
 
     fn stop(&self) {
-        self.own().inspect(|monitor| monitor.stop());
+        if let Some(monitor) = self.own() {
+            monitor.stop();
+        }
     }
 }
 

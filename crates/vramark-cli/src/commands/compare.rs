@@ -9,7 +9,7 @@ use vramark_core::report;
 use vramark_core::summary::Summary;
 use vramark_core::verdict::compare::{Growth, Limits, Percent, compare};
 
-use crate::cli::Forms;
+use crate::options::Forms;
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::{exit, inputs, terminal};
 

@@ -11,7 +11,7 @@ use vramark_core::report;
 use vramark_core::report::document::Document;
 use vramark_core::summary::Results;
 
-use crate::cli::{Budget, Forms};
+use crate::options::{Budget, Forms};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::{exit, inputs, terminal};
 

@@ -8,9 +8,11 @@ use vramark_core::Nanos;
 use vramark_core::recording::{Header, Kind};
 use vramark_core::report::document::Document;
 use vramark_core::report::text;
+use vramark_probe::gpu::Selection;
+use vramark_probe::session;
 
-use crate::cli::{self, Budget, Forms, Sampling, Tracing};
-use crate::measure::{Outcome, Plan, measure};
+use crate::measure::{Measured, Outcome, Plan, masked_words, measure};
+use crate::options::{self, Budget, Forms, Sampling, Tracing};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::{child, exit, terminal};
 
@@ -35,7 +37,7 @@ pub struct Arguments {
     require_gpu: bool,
 
     /// The fastest sampling. It slows by itself where the driver is slow
-    #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = cli::interval, allow_hyphen_values = true)]
+    #[arg(long, value_name = "TIME", default_value = "1ms", value_parser = options::interval, allow_hyphen_values = true)]
     interval: Nanos,
 
     /// The command to measure, with its arguments
@@ -47,27 +49,32 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     let Arguments { forms, sampling, budget, tracing, require_gpu, interval, command: words } = arguments;
     let mut claims = Claims::default();
     let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Taken)?;
-    let recording = sampling.output.map(|path| claims.output("--output", &path, Stdout::Taken)).transpose()?;
+    let output = sampling.output.map(|path| claims.output("--output", &path, Stdout::Taken)).transpose()?;
 
     let mut command = child::command(&words[0]);
     command.args(&words[1..]);
-    let header = Header { budget_bytes: budget.budget, ..vramark_probe::tape::header(Kind::Run, interval) };
-    let (analysis, recorded) = match measure(
-        command,
-        Plan { gpus: sampling.gpu, recording, takes_blocks: true, ..Plan::new(tracing.add_to(header)) },
-    )? {
-        Outcome::NotStarted(code) => return Ok(code),
-        Outcome::Measured { analysis, recorded, .. } => (analysis, recorded),
+    let header = tracing.add_to(Header {
+        command: Some(masked_words(&command)),
+        budget_bytes: budget.budget,
+        ..session::header(Kind::Run, interval)
+    });
+    let plan = Plan { gpus: Selection(sampling.gpu), output, takes_blocks: true, ..Plan::new(header) };
+    let Measured { analysis, saved, .. } = match measure(command, plan)? {
+        Outcome::Measured(measured) => *measured,
+        Outcome::Interrupted(code) | Outcome::CannotRun(code) => return Ok(code),
     };
 
     let summary = &analysis.summary;
     let written = outputs.write_all(summary, &Document::of(&analysis));
     terminal::err(&format!("\n{}", text::render(&analysis, terminal::stderr_has_color())));
-    let mut codes = vec![summary.exit_code.unwrap_or(0), exit::for_summary(summary)];
-    codes.extend([recorded, written].iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
+    let mut codes = vec![exit::for_summary(summary)];
+    codes.extend([saved, written].iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
     if require_gpu && !summary.seen_on_gpu {
         terminal::complain("--require-gpu: the program was not seen on a GPU");
         codes.push(exit::NO_GPU);
     }
-    Ok(if codes[0] != 0 { codes[0] } else { exit::first_of(codes) })
+    Ok(match summary.exit_code {
+        Some(0) | None => exit::first_of(codes),
+        Some(own) => own,
+    })
 }

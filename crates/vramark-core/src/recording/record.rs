@@ -131,7 +131,7 @@ pub enum Record {
         detail: String,
     },
     Stop(Stop),
-    /// Nothing more was to come. Records between the stop and this one show what left with the program.
+    /// No more readings were to come. Records between the stop and this one show what left with the program.
     End {
         t: Nanos,
     },

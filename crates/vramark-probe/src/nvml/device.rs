@@ -1,61 +1,38 @@
-//! One GPU or MIG instance, through NVML.
+//! NVML behind the traits that every vendor's driver has.
 
 use std::sync::Arc;
 
 use nvml_wrapper_sys::bindings::*;
-use vramark_core::Bytes;
 use vramark_core::recording::{Cause, Identity, Sensors};
 
+use super::calls::NvmlGpu;
 use super::fields::{APP_FIELDS, GPU_FIELDS};
-use super::reading::Reading;
-use super::{Code, Nvml, blank, call, get, get_text, processes, struct_version};
-use crate::gpu::{Device, Failure, ListKind, Memory, PciAddress, Processes};
-use crate::gpu::{Row, Subject};
+use super::library::{Nvml, call, get};
+use super::processes;
+use super::reading::RowReader;
+use crate::gpu::{Device, Driver, Failure, ListKind, Memory, PciAddress, Processes, Row, Subject};
 
-pub struct Gpu {
-    pub(super) nvml: Nvml,
-    handle: nvmlDevice_t,
-    /// The physical GPU, which has the sensors.
-    pub(super) board: nvmlDevice_t,
-    pub(super) identity: Identity,
-}
-
-// SAFETY: handles are opaque tokens that stay valid while NVML is initialised, and NVML is thread-safe.
-unsafe impl Send for Gpu {}
-// SAFETY: as above.
-unsafe impl Sync for Gpu {}
-
-impl Gpu {
-    pub fn new(nvml: Nvml, handle: nvmlDevice_t, board: nvmlDevice_t, index: u32, mig: Option<u32>) -> Self {
-        let uuid = get_text!(nvml, nvmlDeviceGetUUID(handle)).ok();
-        let name = get_text!(nvml, nvmlDeviceGetName(handle)).ok();
-        Self {
-            nvml,
-            handle,
-            board,
-            identity: Identity { index, uuid, name, mig, wsl: crate::os::is_wsl(), ..Identity::default() },
-        }
+impl Driver for Nvml {
+    fn version(&self) -> Option<String> {
+        self.version.clone()
     }
 
-    pub(super) fn slowdown_reasons(&self) -> Result<u64, Code> {
-        match get!(self.nvml, nvmlDeviceGetCurrentClocksEventReasons(self.board)) {
-            Err(code) if code.too_new() => get!(self.nvml, nvmlDeviceGetCurrentClocksThrottleReasons(self.board)),
-            result => result,
-        }
+    fn cuda_version(&self) -> Option<String> {
+        let version = get!(self, nvmlSystemGetCudaDriverVersion()).ok()?;
+        Some(format!("{}.{}", version / 1000, version % 1000 / 10))
     }
 
-    pub(super) fn temperature(&self) -> Result<u32, Code> {
-        let sensor = nvmlTemperatureSensors_enum_NVML_TEMPERATURE_GPU;
-        let mut reading =
-            nvmlTemperature_t { version: struct_version::<nvmlTemperature_t>(1), sensorType: sensor, ..blank() };
-        match call!(self.nvml, nvmlDeviceGetTemperatureV(self.board, &mut reading)) {
-            Err(code) if code.too_new() => get!(self.nvml, nvmlDeviceGetTemperature(self.board, sensor)),
-            result => result.map(|()| reading.temperature.max(0) as u32),
-        }
+    fn count(&self) -> Result<u32, Failure> {
+        Ok(get!(self, nvmlDeviceGetCount_v2())?)
+    }
+
+    fn open(&self, index: u32) -> Result<Arc<dyn Device>, Failure> {
+        let handle = get!(self, nvmlDeviceGetHandleByIndex_v2(index))?;
+        Ok(Arc::new(NvmlGpu::new(self.clone(), handle, handle, index, None)))
     }
 }
 
-impl Device for Gpu {
+impl Device for NvmlGpu {
     fn identity(&self) -> Identity {
         self.identity.clone()
     }
@@ -84,19 +61,7 @@ impl Device for Gpu {
     }
 
     fn memory(&self) -> Result<Memory, Failure> {
-        let mut new = nvmlMemory_v2_t { version: struct_version::<nvmlMemory_v2_t>(2), ..blank() };
-        match call!(self.nvml, nvmlDeviceGetMemoryInfo_v2(self.handle, &mut new)) {
-            Ok(()) => {
-                // Some drivers' `used` includes the reservation, so it is worked out instead.
-                let (total, free, reserved) = (Bytes(new.total), Bytes(new.free), Bytes(new.reserved));
-                Ok(Memory { total, used: total - free - reserved, free, reserved: Some(reserved) })
-            }
-            Err(code) if code.too_new() => {
-                let old = get!(self.nvml, nvmlDeviceGetMemoryInfo(self.handle))?;
-                Ok(Memory { total: Bytes(old.total), used: Bytes(old.used), free: Bytes(old.free), reserved: None })
-            }
-            Err(code) => Err(code.into()),
-        }
+        self.read_memory()
     }
 
     fn processes(&self, kind: ListKind) -> Result<Processes, Failure> {
@@ -114,15 +79,20 @@ impl Device for Gpu {
     }
 
     fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure> {
-        let reading = Reading::new(self, subject);
+        let reader = RowReader::new(self, subject);
         let table = if subject.process.is_some() { APP_FIELDS } else { GPU_FIELDS };
-        let field = |name: &str| {
-            table.iter().find(|field| field.name() == name).ok_or_else(|| Failure::new(Cause::Unsupported, name))
-        };
-        let read = |name: &&str| match field(name).and_then(|field| (field.read)(&reading)) {
-            Err(failure) if failure.cause == Cause::Lost => Err(failure),
-            value => Ok(value),
-        };
-        names.iter().inspect(|_| alive()).map(read).collect()
+        let mut row = Row::new();
+        for &name in names {
+            alive();
+            let value = match table.iter().find(|field| field.name() == name) {
+                Some(field) => (field.read)(&reader),
+                None => Err(Failure::new(Cause::Unsupported, name)),
+            };
+            match value {
+                Err(failure) if failure.cause == Cause::Lost => return Err(failure),
+                value => row.push(value),
+            }
+        }
+        Ok(row)
     }
 }

@@ -4,11 +4,9 @@
 use nvml_wrapper_sys::bindings::*;
 
 use super::field::Field;
-use super::reading::{Reading, enabled, hex, mebibytes, named, text, watts, whole};
-use super::{call, get, get_text};
-use crate::gpu::{Failure, Value};
-
-pub type Reader = fn(&Reading) -> Result<Value, Failure>;
+use super::library::{self, call, get, get_text};
+use super::reading::{enabled, hex, mebibytes, named, text, watts, whole};
+use crate::gpu::Value;
 
 /// Each line has the names, the unit, the help and the reader.
 macro_rules! fields {
@@ -43,7 +41,7 @@ pub static GPU_FIELDS: &[Field] = fields! { r;
     "inforom.pwr inforom.power" "" "The version of its power data" text(get_text!(r.nvml, nvmlDeviceGetInforomVersion(r.board, 2))?);
     "compute_cap" "" "The CUDA compute capability" r.compute_capability()?;
 
-    "pci.bus_id gpu_bus_id" "" "The PCI address, as domain:bus:device.function" text(super::text(&r.pci()?.busId));
+    "pci.bus_id gpu_bus_id" "" "The PCI address, as domain:bus:device.function" text(library::text(&r.pci()?.busId));
     "pci.domain" "" "The PCI domain" hex(r.pci()?.domain, 4);
     "pci.bus" "" "The PCI bus" hex(r.pci()?.bus, 2);
     "pci.device" "" "The PCI device number" hex(r.pci()?.device, 2);
@@ -140,25 +138,10 @@ pub static GPU_FIELDS: &[Field] = fields! { r;
 pub static APP_FIELDS: &[Field] = fields! { r;
     "timestamp" "" "When the query was made, in local time" Value::Time(r.subject.time);
     "gpu_name" "" "The GPU's product name" text(get_text!(r.nvml, nvmlDeviceGetName(r.board))?);
-    "gpu_bus_id" "" "The GPU's PCI address" text(super::text(&r.pci()?.busId));
+    "gpu_bus_id" "" "The GPU's PCI address" text(library::text(&r.pci()?.busId));
     "gpu_serial" "" "The board's serial number" text(get_text!(r.nvml, nvmlDeviceGetSerial(r.board))?);
     "gpu_uuid" "" "The GPU's lasting identifier" text(get_text!(r.nvml, nvmlDeviceGetUUID(r.board))?);
     "pid" "" "The process's number" whole(r.process()?.pid);
     "process_name name" "" "The program that it runs" r.process_name()?;
     "used_gpu_memory used_memory" "MiB" "The GPU memory that it holds; not known on Windows and WSL2" whole(r.process_bytes()?.0 >> 20);
 };
-
-/// Whether nvidia-smi has a field, or a family of fields, of this name that the tables above lack.
-pub fn is_unread(name: &str) -> bool {
-    const FAMILIES: &str = "vgpu_driver_capability. vgpu_device_capability. clocks_event_reasons_counters. \
-        dramEncryption. retired_pages. remapped_rows. module. gpu.base. power_smoothing. protected_memory. fabric. \
-        platform. bbx.";
-    const SINGLES: &str = "kmd_version pcie.link.gen.hostmax addressing_mode inforom.checksum_validation \
-        gpu_recovery_action edpp_multiplier c2c.mode hostname reset_status.reset_required \
-        reset_status.drain_and_reset_recommended";
-    const ECC_PLACES: &str = "device_memory dram register_file l1_cache l2_cache texture_memory cbu sram";
-    let ecc_place = name.strip_prefix("ecc.errors.").and_then(|rest| rest.split('.').nth(2));
-    FAMILIES.split(' ').any(|family| name.starts_with(family))
-        || SINGLES.split(' ').any(|single| single == name)
-        || ECC_PLACES.split(' ').any(|place| ecc_place == Some(place))
-}

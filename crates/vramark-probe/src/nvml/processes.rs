@@ -3,22 +3,30 @@
 use nvml_wrapper_sys::bindings::*;
 use vramark_core::Bytes;
 
-use super::{Code, Nvml, call};
+use super::library::{Code, Nvml, call};
 use crate::gpu::{ListKind, Listed};
 
-/// Every form of the record starts with the PID and the size, in one 8-byte word each. None is longer than this.
-const MOST_WORDS: usize = 4;
+/// The lengths of a process's record, in 8-byte words. Every form starts with a word for the PID and one for the size.
+const OLDEST_WORDS: usize = 2;
+const USUAL_WORDS: usize = 3;
+const LONGEST_WORDS: usize = 4;
+
+/// How many processes the first buffer has room for, and the last.
+const FIRST_ROOM: u32 = 64;
+const MAX_ROOM: u32 = 1 << 16;
 
 pub fn list(nvml: &Nvml, handle: nvmlDevice_t, kind: ListKind) -> Result<Vec<Listed>, Code> {
+    let words = if nvml.version.as_deref().is_some_and(has_long_records) { LONGEST_WORDS } else { USUAL_WORDS };
     macro_rules! newest_of {
         ($v3:ident, $v2:ident, $v1:ident) => {{
-            let words = if nvml.version.as_deref().is_some_and(has_long_records) { 4 } else { 3 };
-            let older = |result: Result<_, Code>| {
-                result.map_or_else(|code| (!code.too_new()).then_some(Err(code)), |list| Some(Ok(list)))
-            };
-            older(fetch(words, |count, buffer| call!(nvml, $v3(handle, count, buffer.cast()))))
-                .or_else(|| older(fetch(words, |count, buffer| call!(nvml, $v2(handle, count, buffer.cast())))))
-                .unwrap_or_else(|| fetch(2, |count, buffer| call!(nvml, $v1(handle, count, buffer.cast()))))
+            let mut result = fetch(words, |count, buffer| call!(nvml, $v3(handle, count, buffer.cast())));
+            if matches!(result, Err(code) if code.too_new()) {
+                result = fetch(words, |count, buffer| call!(nvml, $v2(handle, count, buffer.cast())));
+            }
+            if matches!(result, Err(code) if code.too_new()) {
+                result = fetch(OLDEST_WORDS, |count, buffer| call!(nvml, $v1(handle, count, buffer.cast())));
+            }
+            result
         }};
     }
     match kind {
@@ -48,13 +56,14 @@ fn has_long_records(version: &str) -> bool {
 
 /// The buffer has room from the first try, since asking for the count would cost a second slow call.
 fn fetch(words: usize, fill: impl Fn(&mut u32, *mut u64) -> Result<(), Code>) -> Result<Vec<Listed>, Code> {
-    let mut room = 64;
+    let mut room = FIRST_ROOM;
     loop {
-        let (mut count, mut buffer) = (room, vec![0u64; room as usize * MOST_WORDS]);
+        let mut count = room;
+        let mut buffer = vec![0u64; room as usize * LONGEST_WORDS];
         match fill(&mut count, buffer.as_mut_ptr()) {
             Ok(()) => return Ok(buffer.chunks_exact(words).take(count.min(room) as usize).filter_map(entry).collect()),
-            Err(Code(code)) if code == nvmlReturn_enum_NVML_ERROR_INSUFFICIENT_SIZE && room < 1 << 16 => {
-                room = 2 * count.clamp(room, 1 << 16);
+            Err(Code(code)) if code == nvmlReturn_enum_NVML_ERROR_INSUFFICIENT_SIZE && room < MAX_ROOM => {
+                room = 2 * count.clamp(room, MAX_ROOM);
             }
             Err(code) => return Err(code),
         }

@@ -6,19 +6,18 @@ use nvml_wrapper_sys::bindings::*;
 use vramark_core::Bytes;
 use vramark_core::recording::Cause;
 
-use super::device::Gpu;
-use super::{Code, Nvml, blank, call, check, get, get_text, struct_version};
-use crate::gpu::{Device, Failure, Listed, Memory};
-use crate::gpu::{Subject, Value};
+use super::calls::NvmlGpu;
+use super::library::{Nvml, blank, call, check, get, get_text, struct_version};
+use crate::gpu::{Failure, Listed, Memory, Subject, Value};
 
 type Outcome<T> = Result<T, Failure>;
 
-pub struct Reading<'a> {
+pub struct RowReader<'a> {
     pub(super) nvml: &'a Nvml,
     pub(super) board: nvmlDevice_t,
     pub(super) index: u32,
     pub(super) subject: Subject,
-    gpu: &'a Gpu,
+    gpu: &'a NvmlGpu,
     /// Read once for the row, so that its figures add up.
     memory: OnceCell<Outcome<Memory>>,
 }
@@ -56,13 +55,13 @@ pub fn mebibytes(bytes: Option<Bytes>) -> Outcome<Value> {
     bytes.map(|bytes| whole(bytes.0.div_ceil(1 << 20))).ok_or_else(not_available)
 }
 
-impl<'a> Reading<'a> {
-    pub(super) fn new(gpu: &'a Gpu, subject: Subject) -> Self {
+impl<'a> RowReader<'a> {
+    pub(super) fn new(gpu: &'a NvmlGpu, subject: Subject) -> Self {
         Self { nvml: &gpu.nvml, board: gpu.board, index: gpu.identity.index, subject, gpu, memory: OnceCell::new() }
     }
 
     pub(super) fn memory(&self) -> Outcome<Memory> {
-        self.memory.get_or_init(|| self.gpu.memory()).clone()
+        self.memory.get_or_init(|| self.gpu.read_memory()).clone()
     }
 
     pub(super) fn temperature(&self) -> Outcome<u32> {
@@ -98,6 +97,7 @@ impl<'a> Reading<'a> {
     }
 
     /// One of NVML's numbered values, all of which here are whole numbers.
+    #[allow(non_upper_case_globals)]
     pub(super) fn value(&self, id: u32) -> Outcome<i128> {
         let mut field = nvmlFieldValue_t { fieldId: id, ..blank() };
         call!(self.nvml, nvmlDeviceGetFieldValues(self.board, 1, &mut field))?;
@@ -105,10 +105,10 @@ impl<'a> Reading<'a> {
         // SAFETY: the union started as zeroes, so its widest member has the bits of any other.
         let (real, number) = unsafe { (field.value.dVal, field.value.ullVal) };
         Ok(match field.valueType {
-            0 => real as i128,
-            1 => (number as u32).into(),
-            4 => (number as i64).into(),
-            5 => (number as i32).into(),
+            nvmlValueType_enum_NVML_VALUE_TYPE_DOUBLE => real as i128,
+            nvmlValueType_enum_NVML_VALUE_TYPE_UNSIGNED_INT => (number as u32).into(),
+            nvmlValueType_enum_NVML_VALUE_TYPE_SIGNED_LONG_LONG => (number as i64).into(),
+            nvmlValueType_enum_NVML_VALUE_TYPE_SIGNED_INT => (number as i32).into(),
             _ => number.into(),
         })
     }
@@ -130,9 +130,10 @@ impl<'a> Reading<'a> {
     }
 
     pub(super) fn supported_reasons(&self) -> Outcome<u64> {
-        let old = |_: Code| get!(self.nvml, nvmlDeviceGetSupportedClocksThrottleReasons(self.board));
         match get!(self.nvml, nvmlDeviceGetSupportedClocksEventReasons(self.board)) {
-            Err(code) if code.too_new() => Ok(old(code)?),
+            Err(code) if code.too_new() => {
+                Ok(get!(self.nvml, nvmlDeviceGetSupportedClocksThrottleReasons(self.board))?)
+            }
             result => Ok(result?),
         }
     }

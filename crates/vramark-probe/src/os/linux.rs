@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use vramark_core::Bytes;
 
-use super::{Process, Resident};
+use super::process::{Process, Resident};
 
 pub fn cuda_path() -> PathBuf {
     "libcuda.so.1".into()
@@ -24,8 +24,9 @@ pub fn nvml_paths() -> Vec<PathBuf> {
 
 fn read(path: &str) -> Option<String> {
     // Files in /proc have no size, and are generated afresh by each small read.
+    const MAX_BYTES: u64 = 64 << 20;
     let mut bytes = Vec::with_capacity(4096);
-    File::open(path).ok()?.take(64 << 20).read_to_end(&mut bytes).ok()?;
+    File::open(path).ok()?.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
@@ -46,18 +47,24 @@ pub fn last_pid() -> Option<u32> {
 pub fn process(pid: u32) -> Option<Process> {
     let stat = read(&format!("/proc/{pid}/stat"))?;
     let (head, rest) = stat.rsplit_once(')')?;
-    // Numbered as in proc_pid_stat(5), where the state is field 3.
+    // The fields' numbers in proc_pid_stat(5). The name is the second.
+    const STATE: usize = 3;
+    const PARENT: usize = 4;
+    const THREADS: usize = 20;
+    const START_TIME: usize = 22;
+    const EXIT_SIGNAL: usize = 38;
     let fields: Vec<&str> = rest.split_whitespace().collect();
-    let field = |number: usize| fields.get(number - 3).copied();
+    let field = |number: usize| fields.get(number - STATE).copied();
     // A thread's number has an entry too, but no exit signal.
-    if field(38) == Some("-1") {
+    if field(EXIT_SIGNAL) == Some("-1") {
         return None;
     }
     Some(Process {
-        parent: field(4)?.parse().ok()?,
-        started: field(22)?.parse().ok()?,
+        parent: field(PARENT)?.parse().ok()?,
+        started: field(START_TIME)?.parse().ok()?,
         name: head.split_once('(')?.1.into(),
-        dead: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
+        // A process whose first thread has ended shows as a zombie while its others run on.
+        dead: matches!(field(STATE)?, "Z" | "X") && matches!(field(THREADS)?, "0" | "1"),
     })
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use vramark_core::Bytes;
 
-use super::{Process, Resident};
+use super::process::{Process, Resident};
 
 pub fn cuda_path() -> PathBuf {
     "/usr/local/cuda/lib/libcuda.dylib".into()
@@ -59,7 +59,8 @@ pub fn last_pid() -> Option<u32> {
 /// # Safety
 /// `T` is the plain C struct that belongs to `flavor`.
 unsafe fn info<T>(pid: u32, flavor: i32, argument: u64) -> Option<T> {
-    let (pid, size) = (i32::try_from(pid).ok()?, size_of::<T>() as i32);
+    let pid = i32::try_from(pid).ok()?;
+    let size = size_of::<T>() as i32;
     // SAFETY: the caller's promise, and the call is told the size.
     unsafe {
         let mut info: T = zeroed();

@@ -1,7 +1,9 @@
 //! What Linux and macOS have in common.
 
+use super::gpu_counters::Started;
+
 /// What starts the system's own counters of GPU memory, where it has any.
-pub const GPU_COUNTERS: Option<fn() -> crate::wddm::Started> = None;
+pub const GPU_COUNTERS: Option<fn() -> Started> = None;
 
 /// Whether a PID can pass to another process between two looks at it.
 pub const REUSES_PIDS_SOON: bool = false;
@@ -18,7 +20,8 @@ pub fn is_hidden(pid: u32) -> bool {
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: both sets are plain data, and are filled before they are read.
     let before = unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        let mut all = std::mem::zeroed();
+        let mut before = std::mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
         before

@@ -5,34 +5,46 @@ use vramark_core::recording::{
 };
 use vramark_core::{Bytes, Nanos};
 
-use super::Call;
-use super::interest::Interest;
+use super::list_policy::ListPolicy;
+use super::step::Call;
 use crate::gpu::{Failure, ListKind, Memory};
 
-pub const NEVER: Nanos = Nanos(u64::MAX);
+const NEVER: Nanos = Nanos(u64::MAX);
+/// How long after a failure that may pass a call is tried again.
+const RETRY_DELAY: Nanos = Nanos::millis(100);
+/// How often the graphics and MPS lists are fetched where no card reading can show that they have changed.
+const OTHER_LISTS_PERIOD: Nanos = Nanos::secs(1);
+
+/// A reading, and when it was taken.
+#[derive(Clone, Copy)]
+pub struct Dated<T> {
+    pub t: Nanos,
+    pub value: T,
+}
 
 #[derive(Default)]
-pub struct Watched {
+pub struct WatchedGpu {
     pub identity: Identity,
-    pub interest: Interest,
-    /// The latest of each reading, and its time.
-    pub memory: Option<(Nanos, Memory)>,
-    pub sensors: Option<(Nanos, Sensors)>,
+    pub policy: ListPolicy,
+    /// The latest of each reading.
+    pub memory: Option<Dated<Memory>>,
+    pub sensors: Option<Dated<Sensors>>,
     list: Option<ProcessList>,
     pub list_began: Option<Nanos>,
-    /// The card has changed since the list that was last recorded.
-    changed: bool,
-    /// The graphics and MPS entries when they were last fetched, and what the card then held beyond all entries.
-    pub extras: Vec<Entry>,
-    pub extras_at: Option<Nanos>,
-    remainder: Option<i128>,
-    /// For each call, the time before which it is not made.
-    rests_until: [Nanos; 5],
+    /// Since the list that was last recorded.
+    card_has_changed: bool,
+    /// The processes that only the graphics and MPS lists had, and when those were last fetched.
+    pub other_entries: Vec<Entry>,
+    pub other_lists_at: Option<Nanos>,
+    /// What the card held beyond all its processes at the last list that it stood still for.
+    unlisted: Option<i128>,
+    /// For each call, by [`call_index`], the time before which it is not made.
+    not_before: [Nanos; 5],
     /// Failures that still hold.
     faults: Vec<Fault>,
 }
 
-fn slot(call: Call) -> usize {
+fn call_index(call: Call) -> usize {
     match call {
         Call::Card => 0,
         Call::Sensors => 1,
@@ -48,109 +60,137 @@ fn source(call: Call) -> Source {
     }
 }
 
-impl Watched {
+/// It is negative where the processes add up to more than the card.
+fn unlisted(card: Bytes, list: &ProcessList) -> i128 {
+    i128::from(card.0) - i128::from(list.total().0)
+}
+
+impl WatchedGpu {
     pub fn new(identity: Identity) -> Self {
         Self { identity, ..Self::default() }
     }
 
     pub fn used(&self) -> Option<Bytes> {
-        self.memory.map(|(_, memory)| memory.used)
+        self.memory.map(|memory| memory.value.used)
     }
 
     /// Whether only a list would show growth, which on a full card goes to system memory.
     pub fn may_be_spilling(&self) -> bool {
         self.list.as_ref().is_some_and(ProcessList::is_counted)
-            && self.memory.is_some_and(|(_, memory)| nearly_full(memory.used, memory.free))
+            && self.memory.is_some_and(|memory| nearly_full(memory.value.used, memory.value.free))
     }
 
     pub fn allows(&self, call: Call, now: Nanos) -> bool {
-        now >= self.rests_until[slot(call)]
+        now >= self.not_before[call_index(call)]
     }
 
     /// Everything that a new recording must know.
-    /// A list from before `since` is left out unless a card reading can contradict it.
-    pub fn snapshot(&self, since: Nanos) -> impl Iterator<Item = Record> {
+    pub fn snapshot(&self, last_sync: Nanos) -> Vec<Record> {
         let gpu = self.identity.gpu;
-        let card = self.memory.map(|(t, memory)| Record::Card { t, gpu, used: memory.used, free: Some(memory.free) });
-        let sensors = self.sensors.map(|(t, values)| Record::Sensors { t, gpu, values });
-        let list = self.list.clone().filter(|list| card.is_some() || list.t >= since).map(Record::List);
-        let readings = [Some(Record::Gpu(self.identity.clone())), list, card, sensors];
-        readings.into_iter().flatten().chain(self.faults.iter().cloned().map(Record::Fault))
+        let mut records = vec![Record::Gpu(self.identity.clone())];
+        // An old list is safe to give only with a card reading, which shows whether it still holds.
+        if let Some(list) = &self.list
+            && (self.memory.is_some() || list.t >= last_sync)
+        {
+            records.push(Record::List(list.clone()));
+        }
+        if let Some(Dated { t, value }) = self.memory {
+            records.push(Record::Card { t, gpu, used: value.used, free: Some(value.free) });
+        }
+        if let Some(Dated { t, value }) = self.sensors {
+            records.push(Record::Sensors { t, gpu, values: value });
+        }
+        records.extend(self.faults.iter().cloned().map(Record::Fault));
+        records
     }
 
-    pub fn card(&mut self, t: Nanos, memory: Memory, out: &mut Vec<Record>) {
+    pub fn observe_card(&mut self, t: Nanos, memory: Memory, out: &mut Vec<Record>) {
         self.faults.retain(|fault| fault.source != Source::Card);
         if self.identity.total != Some(memory.total) {
-            (self.identity.total, self.identity.reserved) = (Some(memory.total), memory.reserved);
+            self.identity.total = Some(memory.total);
+            self.identity.reserved = memory.reserved;
             out.push(Record::Gpu(self.identity.clone()));
         }
         if self.used() != Some(memory.used) {
-            self.changed = true;
+            self.card_has_changed = true;
             out.push(Record::Card { t, gpu: self.identity.gpu, used: memory.used, free: Some(memory.free) });
         }
-        self.interest.card(memory.used);
-        self.memory = Some((t, memory));
+        self.policy.observe_card(memory.used);
+        self.memory = Some(Dated { t, value: memory });
     }
 
-    /// Whether `list` leaves as much of the card unexplained as the last full one did. Then the graphics and MPS
-    /// lists have nothing new to say.
+    pub fn observe_sensors(&mut self, t: Nanos, values: Sensors, out: &mut Vec<Record>) {
+        self.sensors = Some(Dated { t, value: values });
+        if values != Sensors::default() {
+            out.push(Record::Sensors { t, gpu: self.identity.gpu, values });
+        }
+    }
+
+    /// Whether `list` leaves as much of the card unlisted as the last full one did. Then the graphics and MPS lists
+    /// have nothing new to say.
     pub fn is_explained_by(&self, list: &ProcessList) -> bool {
         let (Some(before), Some(after)) = (list.before, list.after) else {
-            // With no card to check against, they are fetched once a second, unless they have entries.
-            return self.extras.is_empty() && self.extras_at.is_some_and(|at| list.t < at + Nanos::secs(1));
+            let is_recent = self.other_lists_at.is_some_and(|at| list.t < at + OTHER_LISTS_PERIOD);
+            return is_recent && self.other_entries.is_empty();
         };
-        let beyond = |card: Bytes| i128::from(card.0) - i128::from(list.total().0);
-        let range = beyond(before.min(after))..=beyond(before.max(after));
-        match self.remainder {
-            Some(remainder) => range.contains(&remainder),
+        let least = unlisted(before.min(after), list);
+        let most = unlisted(before.max(after), list);
+        match self.unlisted {
+            Some(usual) => (least..=most).contains(&usual),
             None if list.entries.is_empty() => before.min(after) <= self.identity.most_when_bare(),
-            None => *range.start() <= i128::from(BARE_CARD.0),
+            None => least <= i128::from(BARE_CARD.0),
         }
     }
 
-    /// `moved` says that the card changed while the list was made.
-    pub fn listed(&mut self, list: ProcessList, moved: bool, out: &mut Vec<Record>) {
+    /// A list that says nothing new is not recorded.
+    pub fn observe_list(&mut self, list: ProcessList, card_changed_meanwhile: bool, out: &mut Vec<Record>) {
         self.faults.retain(|fault| fault.source != Source::List);
         if let Some(card) = list.card() {
-            self.remainder = Some(i128::from(card.0) - i128::from(list.total().0));
+            self.unlisted = Some(unlisted(card, &list));
         }
-        let same = |last: &ProcessList| {
-            (last.before, last.after, &last.entries, &last.counters)
-                == (list.before, list.after, &list.entries, &list.counters)
-        };
-        if std::mem::replace(&mut self.changed, moved) || !self.list.as_ref().is_some_and(same) {
+        let is_repeat = self.list.take().is_some_and(|last| list == ProcessList { t: list.t, ..last });
+        if self.card_has_changed || !is_repeat {
             out.push(Record::List(list.clone()));
         }
+        self.card_has_changed = card_changed_meanwhile;
         self.list = Some(list);
     }
 
-    /// `call` is `None` when the GPU could not be opened.
-    pub fn failed(&mut self, t: Nanos, call: Option<Call>, failure: Failure, out: &mut Vec<Record>) {
-        let Failure { cause, detail } = failure;
-        match (call, cause) {
-            (None, _) | (_, Cause::Lost) | (Some(Call::Card), Cause::Hung) => self.rests_until = [NEVER; 5],
-            (Some(call), Cause::Failed) => self.rests_until[slot(call)] = t + Nanos::millis(100),
-            (Some(call), _) => self.rests_until[slot(call)] = NEVER,
+    pub fn could_not_open(&mut self, t: Nanos, failure: Failure, out: &mut Vec<Record>) {
+        self.not_before.fill(NEVER);
+        self.record_fault(t, Source::Open, failure, out);
+    }
+
+    pub fn call_failed(&mut self, t: Nanos, call: Call, failure: Failure, out: &mut Vec<Record>) {
+        match (call, failure.cause) {
+            (_, Cause::Lost) | (Call::Card, Cause::Hung) => self.not_before.fill(NEVER),
+            (_, Cause::Failed) => self.not_before[call_index(call)] = t + RETRY_DELAY,
+            _ => self.not_before[call_index(call)] = NEVER,
         }
-        let source = call.map_or(Source::Open, source);
-        // Most GPUs have nothing in these two lists, and the card shows it if they do.
-        let minor = matches!(call, Some(Call::List(ListKind::Graphics | ListKind::Mps)))
-            && !matches!(cause, Cause::Lost | Cause::Hung);
-        if call == Some(Call::Card) && cause != Cause::Unsupported {
+        if call == Call::Card && failure.cause != Cause::Unsupported {
             self.memory = None;
         }
-        if !minor && !self.faults.iter().any(|known| (known.source, known.cause) == (source, cause)) {
+        // Most GPUs have nothing in these two lists, and the card shows it if they do.
+        let is_dispensable = matches!(call, Call::List(ListKind::Graphics | ListKind::Mps));
+        if !is_dispensable || matches!(failure.cause, Cause::Lost | Cause::Hung) {
+            self.record_fault(t, source(call), failure, out);
+        }
+    }
+
+    fn record_fault(&mut self, t: Nanos, source: Source, failure: Failure, out: &mut Vec<Record>) {
+        let Failure { cause, detail, .. } = failure;
+        if !self.faults.iter().any(|known| known.source == source && known.cause == cause) {
             let fault = Fault { t, gpu: Some(self.identity.gpu), source, cause, detail };
             out.push(Record::Fault(fault.clone()));
             self.faults.push(fault);
         }
     }
 
-    /// A call that was given up on has returned after all.
-    pub fn retry(&mut self, call: Call, at: Nanos) {
+    /// Allows a call that had hung again, from a time on. A hung card reading had stopped all the others too.
+    pub fn allow_again(&mut self, call: Call, from: Nanos) {
         match call {
-            Call::Card => self.rests_until = [at; 5],
-            _ => self.rests_until[slot(call)] = at,
+            Call::Card => self.not_before.fill(from),
+            _ => self.not_before[call_index(call)] = from,
         }
     }
 }

@@ -3,15 +3,21 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 use vramark_core::recording::Record;
 use vramark_core::{Bytes, Nanos};
 
-use super::{Field, Row, gpu_rows};
-use crate::gpu::Failure;
-use crate::sampler::{Edge, Pace, Sampler};
+use super::rows::gpu_rows;
+use crate::gpu::{Failure, Row};
+use crate::nvml::field::Field;
+use crate::planner::SyncPoint;
+use crate::sampler::{Pace, Sampler, Subscription};
 use crate::{now, spawn};
 
+/// How often cards are read for their peaks.
+const SAMPLING_INTERVAL: Nanos = Nanos::millis(1);
+
+/// One GPU at one tick.
 #[derive(Clone)]
 pub struct Tick {
     pub index: u32,
@@ -20,40 +26,85 @@ pub struct Tick {
     pub peak: Option<Bytes>,
 }
 
-#[derive(Default)]
-struct Shared {
-    rows: VecDeque<Tick>,
-    dropped: u64,
-    stopped: bool,
+struct CardPeak {
+    index: u32,
+    latest: Option<Bytes>,
+    highest: Option<Bytes>,
 }
 
-pub struct Monitor {
-    shared: Arc<(Mutex<Shared>, Condvar)>,
-    /// Stops the sampling at once, even while the ticking thread waits for the driver.
-    subscription: Mutex<Option<crate::sampler::Subscription>>,
-}
-
-/// For each of the sampler's GPUs: its index, its latest reading and its highest.
+/// By the sampler's numbers for the GPUs.
 #[derive(Default)]
-struct Peaks(HashMap<usize, (u32, Option<Bytes>, Option<Bytes>)>);
+struct CardPeaks(HashMap<usize, CardPeak>);
 
-impl Peaks {
+impl CardPeaks {
     fn observe(&mut self, record: &Record) {
-        match (record, record.gpu().and_then(|gpu| self.0.get_mut(&gpu))) {
-            (Record::Gpu(identity), None) if identity.mig.is_none() => {
-                _ = self.0.insert(identity.gpu, (identity.index, None, None))
+        match record {
+            Record::Gpu(identity) if identity.mig.is_none() => {
+                self.0.entry(identity.gpu).or_insert(CardPeak { index: identity.index, latest: None, highest: None });
             }
-            (Record::Card { used, .. }, Some((_, latest, highest))) => {
-                (*latest, *highest) = (Some(*used), Some(*used).max(*highest))
+            Record::Card { gpu, used, .. } => {
+                if let Some(card) = self.0.get_mut(gpu) {
+                    card.latest = Some(*used);
+                    card.highest = card.highest.max(card.latest);
+                }
             }
             _ => {}
         }
     }
 
+    /// A card's highest since this was last asked.
     fn take(&mut self, index: u32) -> Option<Bytes> {
-        let (_, latest, highest) = self.0.values_mut().find(|(own, ..)| *own == index)?;
-        std::mem::replace(highest, *latest)
+        let card = self.0.values_mut().find(|card| card.index == index)?;
+        std::mem::replace(&mut card.highest, card.latest)
     }
+}
+
+#[derive(Default)]
+struct Kept {
+    rows: VecDeque<Tick>,
+    dropped: u64,
+    is_stopped: bool,
+}
+
+/// What the monitor shares with its thread.
+struct Ticker {
+    sampler: Arc<Sampler>,
+    fields: Vec<&'static Field>,
+    max_rows: usize,
+    peaks: Arc<Mutex<CardPeaks>>,
+    kept: Mutex<Kept>,
+    stopped: Condvar,
+}
+
+impl Ticker {
+    fn tick(&self) {
+        let boards = self.sampler.boards();
+        let mut ticks = Vec::new();
+        for (board, row) in boards.iter().zip(gpu_rows(&self.sampler, &boards, &self.fields)) {
+            let peak = self.peaks.lock().take(board.index);
+            ticks.push(Tick { index: board.index, peak: if row.is_ok() { peak } else { None }, row });
+        }
+        let mut kept = self.kept.lock();
+        if !kept.is_stopped {
+            kept.rows.extend(ticks);
+            let excess = kept.rows.len().saturating_sub(self.max_rows);
+            kept.rows.drain(..excess);
+            kept.dropped += excess as u64;
+        }
+    }
+
+    /// Returns false if the monitor is stopped first.
+    fn sleep_until(&self, due: Nanos) -> bool {
+        let mut kept = self.kept.lock();
+        self.stopped.wait_while_for(&mut kept, |kept| !kept.is_stopped, (due - now()).into());
+        !kept.is_stopped
+    }
+}
+
+pub struct Monitor {
+    ticker: Arc<Ticker>,
+    /// It is kept here so that stopping ends the sampling at once, even while the thread waits for the driver.
+    subscription: Mutex<Option<Subscription>>,
 }
 
 impl Monitor {
@@ -64,57 +115,35 @@ impl Monitor {
         interval: Nanos,
         max_rows: usize,
     ) -> std::io::Result<Self> {
-        let peaks = Arc::new(Mutex::new(Peaks::default()));
-        let seen = peaks.clone();
-        let pace = Pace { interval: interval.min(Nanos::millis(1)), cards_only: true };
-        let subscription =
-            sampler.subscribe(Box::new(move |record: &Record| seen.lock().observe(record)), pace, Edge::Cards);
-        let shared = Arc::new((Mutex::new(Shared::default()), Condvar::new()));
-        let tick = move |state: &mut MutexGuard<Shared>| {
-            let ticks: Vec<Tick> = MutexGuard::unlocked(state, || {
-                let boards = sampler.inventory().map(|inventory| inventory.boards).unwrap_or_default();
-                let rows = gpu_rows(&sampler, &boards, &fields).into_iter().zip(&boards);
-                rows.map(|(row, board)| Tick {
-                    index: board.index,
-                    peak: peaks.lock().take(board.index).filter(|_| row.is_ok()),
-                    row,
-                })
-                .collect()
-            });
-            for tick in ticks.into_iter().filter(|_| !state.stopped).collect::<Vec<_>>() {
-                state.rows.push_back(tick);
-                if state.rows.len() > max_rows {
-                    state.rows.pop_front();
-                    state.dropped += 1;
-                }
-            }
-        };
-        let (start, own) = (now(), shared.clone());
-        tick(&mut shared.0.lock());
+        let peaks = Arc::new(Mutex::new(CardPeaks::default()));
+        let observer = peaks.clone();
+        let sink = Box::new(move |record: &Record| observer.lock().observe(record));
+        let pace = Pace { interval: interval.min(SAMPLING_INTERVAL), cards_only: true };
+        let subscription = sampler.subscribe(sink, pace, SyncPoint::CardsOnly);
+
+        let ticker =
+            Arc::new(Ticker { sampler, fields, max_rows, peaks, kept: Mutex::default(), stopped: Condvar::new() });
+        let start = now();
+        ticker.tick();
+        let monitor = Self { ticker: ticker.clone(), subscription: Mutex::new(Some(subscription)) };
         spawn("vramark-monitor", move || {
-            let mut state = own.0.lock();
-            loop {
-                // Ticks keep to a grid, and those that were missed are skipped.
-                let due = start + (now() - start).next_multiple_of(interval);
-                own.1.wait_while_for(&mut state, |state| !state.stopped, (due - now()).into());
-                if state.stopped {
-                    return;
-                }
-                tick(&mut state);
+            // Ticks keep to a grid, and those that were missed are skipped.
+            while ticker.sleep_until(start + (now() - start).next_multiple_of(interval)) {
+                ticker.tick();
             }
         })?;
-        Ok(Self { shared, subscription: Mutex::new(Some(subscription)) })
+        Ok(monitor)
     }
 
     /// The rows that are kept from the `from`th on, counting the dropped ones too, and how many were dropped.
     pub fn rows(&self, from: u64) -> (Vec<Tick>, u64) {
-        let state = self.shared.0.lock();
-        (state.rows.iter().skip(from.saturating_sub(state.dropped) as usize).cloned().collect(), state.dropped)
+        let kept = self.ticker.kept.lock();
+        (kept.rows.iter().skip(from.saturating_sub(kept.dropped) as usize).cloned().collect(), kept.dropped)
     }
 
     pub fn stop(&self) {
-        self.shared.0.lock().stopped = true;
-        self.shared.1.notify_all();
+        self.ticker.kept.lock().is_stopped = true;
+        self.ticker.stopped.notify_all();
         self.subscription.lock().take();
     }
 }

@@ -1,122 +1,152 @@
 //! Reads the status of every GPU.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use vramark_core::recording::{Cause, Identity, Source, WddmCounters};
+use vramark_core::recording::{Cause, Identity, Sensors, Source, WddmCounters};
 use vramark_core::status::{GpuStatus, ProcessStatus, Status};
 use vramark_core::summary::SCHEMA;
-use vramark_core::warning::{DriverWarning, GpuWarning, IMPOSSIBLE_COUNT, Warning};
+use vramark_core::warning::{GpuWarning, IMPOSSIBLE_COUNT, Warning};
 
-use super::{Subject, Value};
-use crate::gpu::{Device, Failure, ListKind, Listed, Processes};
-use crate::sampler::{Question, Sampler};
+use crate::gpu::{Device, Failure, ListKind, Listed, Memory, Processes, Subject, Value};
+use crate::os;
+use crate::sampler::{Board, Question, Sampler};
 
-pub fn status(sampler: &Arc<Sampler>) -> Status {
-    let mut status = Status { schema: SCHEMA, ..Status::default() };
-    let inventory = match sampler.inventory() {
-        Ok(inventory) => inventory,
-        Err(failure) => {
-            return Status {
-                warnings: vec![Warning::Driver(DriverWarning::Unusable {
-                    cause: failure.cause,
-                    detail: failure.detail,
-                })],
-                ..status
-            };
-        }
-    };
-    (status.driver_version, status.cuda_version) = (inventory.version, inventory.cuda_version);
-    let mut devices = Vec::new();
-    for board in &inventory.boards {
-        let instances = board.instances.iter().map(|instance| (instance.identity(), Ok(instance.clone())));
-        let whole = board.instances.is_empty().then(|| (board.identity(), board.device.clone()));
-        for (Identity { index, uuid, name, mig, .. }, device) in instances.chain(whole) {
-            let board_uuid = board.identity().uuid;
-            status.gpus.push(GpuStatus { index, mig_index: mig, uuid, board_uuid, name, ..GpuStatus::default() });
-            devices.push(device);
-        }
-    }
-    let cards = sampler.ask(Question::Card, devices.iter().cloned(), read_card);
-    let answering = devices.into_iter().zip(&cards).map(|(device, card)| card.clone().and(device));
-    let lists = sampler.ask(Question::Processes, answering, read_processes);
-    for ((gpu, card), list) in status.gpus.iter_mut().zip(cards).zip(lists) {
-        let (source, failure) = match (card, list) {
-            (Err(failure), _) => (Source::Card, failure),
-            (Ok(card), list) => {
-                let GpuStatus { index, mig_index, uuid, board_uuid, name, .. } = gpu.clone();
-                *gpu = GpuStatus { index, mig_index, uuid, board_uuid, name, ..card };
-                match list {
-                    Ok((processes, WddmCounters { dedicated, shared, impossible, failure })) => {
-                        let why = failure.as_deref().or(impossible.first().map(|_| IMPOSSIBLE_COUNT));
-                        let why = why.filter(|_| processes.iter().any(|process| process.used_bytes.is_none()));
-                        status.warnings.extend(why.map(|why| Warning::Gpu {
-                            gpu: gpu.label(),
-                            warning: GpuWarning::CountersUnusable { why: why.into() },
-                        }));
-                        (gpu.processes, gpu.dedicated_bytes, gpu.shared_bytes) = (Some(processes), dedicated, shared);
-                        continue;
-                    }
-                    Err(failure) if failure.cause != Cause::Unsupported => (Source::List, failure),
-                    _ => continue,
-                }
-            }
-        };
-        status.warnings.push(Warning::Driver(DriverWarning::GpuFailed {
-            gpu: gpu.label(),
-            source,
-            cause: failure.cause,
-            detail: failure.detail.clone(),
-        }));
-        gpu.error = (source == Source::Card).then_some(failure.detail);
-    }
-    status
+struct CardReading {
+    /// `None` where the GPU has no memory of its own.
+    memory: Option<Memory>,
+    sensors: Sensors,
+    compute_mode: Option<String>,
 }
 
-fn read_card(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<GpuStatus, Failure> {
+struct ListReading {
+    processes: Vec<ProcessStatus>,
+    counters: WddmCounters,
+}
+
+pub fn status(sampler: &Arc<Sampler>) -> Status {
+    let inventory = match sampler.inventory() {
+        Ok(inventory) => inventory,
+        Err(failure) => return Status { schema: SCHEMA, warnings: vec![failure.of_driver()], ..Status::default() },
+    };
+    let mut gpus = Vec::new();
+    let mut devices = Vec::new();
+    for board in &inventory.boards {
+        if board.instances.is_empty() {
+            gpus.push(unread(board.identity(), board));
+            devices.push(board.device.clone());
+        }
+        for instance in &board.instances {
+            gpus.push(unread(instance.identity(), board));
+            devices.push(Ok(instance.clone()));
+        }
+    }
+    let cards = sampler.ask(Question::Card, devices.clone(), read_card);
+    let answering = devices.into_iter().zip(&cards).map(|(device, card)| match card {
+        Ok(_) => device,
+        Err(failure) => Err(failure.clone()),
+    });
+    let lists = sampler.ask(Question::Processes, answering, read_processes);
+
+    let mut warnings = Vec::new();
+    for ((gpu, card), list) in gpus.iter_mut().zip(cards).zip(lists) {
+        match card {
+            Ok(card) => {
+                fill_in_card(gpu, card);
+                warnings.extend(fill_in_processes(gpu, list));
+            }
+            Err(failure) => {
+                warnings.push(failure.of_gpu(gpu.label(), Source::Card));
+                gpu.error = Some(failure.detail);
+            }
+        }
+    }
+    Status { schema: SCHEMA, driver_version: inventory.version, cuda_version: inventory.cuda_version, gpus, warnings }
+}
+
+fn unread(identity: Identity, board: &Board) -> GpuStatus {
+    let Identity { index, uuid, name, mig, .. } = identity;
+    GpuStatus { index, mig_index: mig, uuid, board_uuid: board.identity().uuid, name, ..GpuStatus::default() }
+}
+
+fn fill_in_card(gpu: &mut GpuStatus, card: CardReading) {
+    if let Some(memory) = card.memory {
+        gpu.total_bytes = Some(memory.total);
+        gpu.reserved_bytes = memory.reserved;
+        gpu.used_bytes = Some(memory.used);
+        gpu.free_bytes = Some(memory.free);
+    }
+    gpu.utilization_percent = card.sensors.percent;
+    gpu.temperature_celsius = card.sensors.celsius;
+    gpu.power_watts = card.sensors.milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3);
+    gpu.compute_mode = card.compute_mode;
+}
+
+/// Returns why processes or their sizes are missing, if that is worth a warning.
+fn fill_in_processes(gpu: &mut GpuStatus, list: Result<ListReading, Failure>) -> Option<Warning> {
+    let ListReading { processes, counters } = match list {
+        Ok(list) => list,
+        Err(failure) if failure.cause == Cause::Unsupported => return None,
+        Err(failure) => return Some(failure.of_gpu(gpu.label(), Source::List)),
+    };
+    let has_all_sizes = processes.iter().all(|process| process.used_bytes.is_some());
+    gpu.processes = Some(processes);
+    gpu.dedicated_bytes = counters.dedicated;
+    gpu.shared_bytes = counters.shared;
+    let why = match counters.failure {
+        _ if has_all_sizes => return None,
+        Some(failure) => failure,
+        None if counters.impossible.is_empty() => return None,
+        None => IMPOSSIBLE_COUNT.into(),
+    };
+    Some(Warning::Gpu { gpu: gpu.label(), warning: GpuWarning::CountersUnusable { why } })
+}
+
+fn read_card(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<CardReading, Failure> {
     let memory = match device.memory() {
         Err(failure) if failure.cause == Cause::Unsupported => None,
         memory => Some(memory?),
     };
     alive();
     let sensors = device.sensors();
-    let mode = device.fields(&["compute_mode"], Subject { time: SystemTime::now(), process: None }, alive)?.pop();
-    Ok(GpuStatus {
-        total_bytes: memory.map(|memory| memory.total),
-        reserved_bytes: memory.and_then(|memory| memory.reserved),
-        used_bytes: memory.map(|memory| memory.used),
-        free_bytes: memory.map(|memory| memory.free),
-        utilization_percent: sensors.percent,
-        temperature_celsius: sensors.celsius,
-        power_watts: sensors.milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3),
-        compute_mode: if let Some(Ok(Value::Text(mode))) = mode { Some(mode) } else { None },
-        ..GpuStatus::default()
-    })
+    let subject = Subject { time: SystemTime::now(), process: None };
+    let compute_mode = match device.fields(&["compute_mode"], subject, alive)?.pop() {
+        Some(Ok(Value::Text(mode))) => Some(mode),
+        _ => None,
+    };
+    Ok(CardReading { memory, sensors, compute_mode })
 }
 
-fn read_processes(
-    device: &dyn Device,
-    alive: &(dyn Fn() + Sync),
-) -> Result<(Vec<ProcessStatus>, WddmCounters), Failure> {
-    // Each list is slow, so they are taken side by side.
-    let (compute, others) = std::thread::scope(|scope| {
-        let start =
-            |kind| std::thread::Builder::new().spawn_scoped(scope, move || device.processes(kind).inspect(|_| alive()));
-        let others = [ListKind::Graphics, ListKind::Mps].map(start);
-        let compute = device.processes(ListKind::Compute).inspect(|_| alive());
-        let others = others.into_iter().flatten().flat_map(|thread| thread.join()).flatten();
-        (compute, others.flat_map(|found| found.listed).collect())
+fn read_processes(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<ListReading, Failure> {
+    let list = |kind| {
+        let found = device.processes(kind)?;
+        alive();
+        Ok::<_, Failure>(found)
+    };
+    let mut others = Vec::new();
+    // Each list is slow, so they are taken side by side. Only the compute list's failure matters.
+    let compute = std::thread::scope(|scope| {
+        let start = |kind| std::thread::Builder::new().spawn_scoped(scope, move || list(kind));
+        let threads = [ListKind::Graphics, ListKind::Mps].map(start);
+        let compute = list(ListKind::Compute);
+        for thread in threads.into_iter().flatten() {
+            if let Ok(Ok(found)) = thread.join() {
+                others.extend(found.listed);
+            }
+        }
+        compute
     });
-    let Processes { listed, beyond, counters } = compute?;
-    let mut all = [listed, beyond, others].concat();
-    all.sort_by_key(|process| (process.pid, std::cmp::Reverse(process.bytes)));
+    let Processes { listed, only_counted, counters } = compute?;
+    let mut all = [listed, only_counted, others].concat();
+    all.sort_by_key(|process| (process.pid, Reverse(process.bytes)));
     all.dedup_by_key(|process| process.pid);
-    all.sort_by_key(|process| std::cmp::Reverse(process.bytes));
+    all.sort_by_key(|process| Reverse(process.bytes));
     let named = |Listed { pid, bytes, shared }| ProcessStatus {
         pid,
-        name: crate::os::program(pid),
+        name: os::program(pid),
         used_bytes: bytes,
         shared_bytes: shared,
     };
-    Ok((all.into_iter().map(named).collect(), counters.unwrap_or_default()))
+    Ok(ListReading { processes: all.into_iter().map(named).collect(), counters: counters.unwrap_or_default() })
 }

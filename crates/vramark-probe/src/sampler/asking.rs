@@ -2,27 +2,21 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use vramark_core::Nanos;
 use vramark_core::recording::Cause;
 
-use super::Sampler;
-use crate::gpu::{CALL_PATIENCE, Device, Failure};
+use super::shared::Sampler;
+use super::state::{Question, QuestionId, State};
+use crate::gpu::{CALL_TIMEOUT, Device, Failure};
 use crate::{now, spawn};
 
-/// A GPU whose lists hang may still answer about its card.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Question {
-    Card,
-    Processes,
-}
-
-/// A question to one GPU or MIG instance.
-pub type Topic = (Question, u32, Option<u32>);
-
+/// What a question's thread and its asker share.
 struct Reply<T> {
-    alive_at: vramark_core::Nanos,
+    id: QuestionId,
+    alive_at: Nanos,
     answer: Option<Result<T, Failure>>,
-    abandoned: bool,
+    is_abandoned: bool,
 }
 
 impl Sampler {
@@ -31,47 +25,64 @@ impl Sampler {
     pub fn ask<T: Send + 'static>(
         self: &Arc<Self>,
         question: Question,
-        devices: impl Iterator<Item = Result<Arc<dyn Device>, Failure>>,
+        devices: impl IntoIterator<Item = Result<Arc<dyn Device>, Failure>>,
         job: impl Fn(&dyn Device, &(dyn Fn() + Sync)) -> Result<T, Failure> + Send + Sync + 'static,
     ) -> Vec<Result<T, Failure>> {
         let job = Arc::new(job);
         let mut state = self.state.lock();
-        self.progress.wait_while_for(&mut state, |state| state.parked > 0, CALL_PATIENCE.into());
+        self.wake_callers.wait_while_for(&mut state, |state| state.forks_under_way > 0, CALL_TIMEOUT.into());
         state.askers += 1;
-        let start = |device: Arc<dyn Device>| {
-            let topic = (question, device.identity().index, device.identity().mig);
-            if state.unanswered.contains(&topic) {
-                return Err(Failure::hung(CALL_PATIENCE));
-            }
-            let reply = Arc::new(Mutex::new(Reply { alive_at: now(), answer: None, abandoned: false }));
-            let (sampler, job, own) = (self.clone(), job.clone(), reply.clone());
-            let work = move || {
-                let answer = job(&*device, &|| own.lock().alive_at = now());
-                let (mut state, mut own) = (sampler.state.lock(), own.lock());
-                own.answer = Some(answer);
-                state.unanswered.retain(|&other| other != topic || !own.abandoned);
-                sampler.progress.notify_all();
-            };
-            spawn("vramark-ask", work).map(|_| (topic, reply)).map_err(|error| Failure::new(Cause::Failed, error))
-        };
-        let asked: Vec<_> = devices.map(|device| device.and_then(start)).collect();
-        let wait = |(topic, reply): (Topic, Arc<Mutex<Reply<T>>>)| loop {
-            let mut own = reply.lock();
-            let left = own.alive_at + CALL_PATIENCE - now();
-            if let Some(answer) = own.answer.take() {
-                return answer;
-            } else if left.0 == 0 {
-                own.abandoned = true;
-                state.unanswered.push(topic);
-                return Err(Failure::hung(CALL_PATIENCE));
-            }
-            drop(own);
-            self.progress.wait_for(&mut state, left.into());
-        };
-        let mut wait = wait;
-        let answers = asked.into_iter().map(|asked| asked.and_then(&mut wait)).collect();
+        let start = |device| self.start_asking(&state, question, device, job.clone());
+        let replies: Vec<_> = devices.into_iter().map(|device| device.and_then(start)).collect();
+        let answers = replies.into_iter().map(|reply| self.await_answer(&mut state, &*reply?)).collect();
         state.askers -= 1;
-        self.progress.notify_all();
+        self.wake_callers.notify_all();
         answers
+    }
+
+    fn start_asking<T: Send + 'static>(
+        self: &Arc<Self>,
+        state: &State,
+        question: Question,
+        device: Arc<dyn Device>,
+        job: Arc<impl Fn(&dyn Device, &(dyn Fn() + Sync)) -> Result<T, Failure> + Send + Sync + 'static>,
+    ) -> Result<Arc<Mutex<Reply<T>>>, Failure> {
+        let identity = device.identity();
+        let id = QuestionId { question, index: identity.index, mig: identity.mig };
+        if state.unanswered.contains(&id) {
+            return Err(Failure::hung(CALL_TIMEOUT));
+        }
+        let reply = Arc::new(Mutex::new(Reply { id, alive_at: now(), answer: None, is_abandoned: false }));
+        let sampler = self.clone();
+        let shared = reply.clone();
+        let work = move || {
+            let answer = job(&*device, &|| shared.lock().alive_at = now());
+            let mut state = sampler.state.lock();
+            let mut reply = shared.lock();
+            reply.answer = Some(answer);
+            if reply.is_abandoned {
+                state.unanswered.retain(|&other| other != id);
+            }
+            sampler.wake_callers.notify_all();
+        };
+        spawn("vramark-ask", work).map_err(|error| Failure::new(Cause::Failed, error))?;
+        Ok(reply)
+    }
+
+    fn await_answer<T>(&self, state: &mut MutexGuard<State>, shared: &Mutex<Reply<T>>) -> Result<T, Failure> {
+        loop {
+            let mut reply = shared.lock();
+            if let Some(answer) = reply.answer.take() {
+                return answer;
+            }
+            let time_left = reply.alive_at + CALL_TIMEOUT - now();
+            if time_left == Nanos::ZERO {
+                reply.is_abandoned = true;
+                state.unanswered.push(reply.id);
+                return Err(Failure::hung(CALL_TIMEOUT));
+            }
+            drop(reply);
+            self.wake_callers.wait_for(state, time_left.into());
+        }
     }
 }

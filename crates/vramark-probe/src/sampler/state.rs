@@ -4,167 +4,168 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use vramark_core::recording::{Owner, Record, Stop};
+use vramark_core::recording::{Owner, Record};
 use vramark_core::{Bytes, Nanos};
 
-use super::asking::Topic;
-use super::opening::Opening;
-use super::{Edge, Pace, Sink};
-use crate::frameworks::Lookout;
-use crate::gpu::Device;
+use super::inventory::Inventory;
+use super::subscriber::Subscriber;
+use crate::frameworks::FrameworkWatch;
+use crate::gpu::{Device, Failure, ListKind};
 use crate::now;
-use crate::planner::{Call, Planner};
+use crate::planner::{Call, Planner, SyncPoint};
 
-const HUSHED_INTERVAL: Nanos = Nanos::millis(4);
+/// While lists are paused for timed calls, cards are read no faster than this.
+const PAUSED_INTERVAL: Nanos = Nanos::millis(4);
 
-pub struct Subscriber {
-    pub sink: Box<dyn Sink>,
-    pace: Pace,
-    pub hushed: bool,
-    stopped: bool,
-    /// The sampling since the last heartbeat.
-    beat_at: Nanos,
-    sampled_at: Nanos,
-    samples: u64,
-    longest_gap: Nanos,
-}
-
-impl Subscriber {
-    pub fn new(sink: Box<dyn Sink>, pace: Pace, t: Nanos) -> Self {
-        Self {
-            sink,
-            pace,
-            hushed: false,
-            stopped: false,
-            beat_at: t,
-            sampled_at: t,
-            samples: 0,
-            longest_gap: Nanos::ZERO,
-        }
-    }
-
-    fn beat(&mut self, t: Nanos) {
-        let (samples, longest_gap_ns) = (std::mem::take(&mut self.samples), std::mem::take(&mut self.longest_gap));
-        self.sink.record(&Record::Beat { t, samples, longest_gap_ns });
-        self.beat_at = t;
-    }
-
-    pub fn stop(&mut self, stop: Stop) {
-        self.beat(stop.t);
-        self.sink.record(&Record::Stop(stop));
-        self.stopped = true;
-    }
+#[derive(Default)]
+pub struct Opening {
+    /// The driver's version, or why there is no driver.
+    pub record: Option<Record>,
+    /// `None` until the driver has answered, or been given up on.
+    pub inventory: Option<Result<Inventory, Failure>>,
+    /// Set while callers should still wait.
+    pub deadline: Option<Nanos>,
+    /// The GPUs that are still being opened, by index. One that is late has a placeholder's number in the planner.
+    pub pending: BTreeMap<u32, Option<usize>>,
 }
 
 #[derive(Default)]
 pub struct Thread {
-    pub running: bool,
+    pub is_running: bool,
     pub handle: Option<JoinHandle<()>>,
 }
 
+/// Callers who ask at the same time share one sync point, of the most demanding kind.
 #[derive(Default)]
-pub struct Edges {
-    pub wanted: Option<Edge>,
+pub struct SyncRequests {
+    pub wanted: Option<SyncPoint>,
     pub begun: u64,
     pub done: u64,
 }
 
-/// A listed PID, for as long as any list has it.
-pub struct Known {
+#[derive(Clone, Copy, PartialEq)]
+pub struct ListId {
+    pub gpu: usize,
+    pub kind: ListKind,
+}
+
+/// It is kept for as long as any list has its PID.
+pub struct ListedProcess {
     pub owner: Owner,
     pub name: Option<String>,
-    pub lists: Vec<(usize, Call)>,
+    pub lists: Vec<ListId>,
+}
+
+pub struct CallInProgress {
+    pub gpu: usize,
+    pub call: Call,
+    pub since: Nanos,
+}
+
+/// What the watchdog knows of the driver's thread.
+#[derive(Default)]
+pub struct DriverCalls {
+    pub current: Option<CallInProgress>,
+    /// Rises each time that the thread is given up on.
+    pub generation: u64,
+    /// How many such threads are still inside the driver.
+    pub stuck_threads: usize,
+    /// The longest that a call has taken and returned.
+    pub slowest: Nanos,
+}
+
+/// A GPU whose lists hang may still answer about its card.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Question {
+    Card,
+    Processes,
+}
+
+/// A question to one GPU or MIG instance.
+#[derive(Clone, Copy, PartialEq)]
+pub struct QuestionId {
+    pub question: Question,
+    pub index: u32,
+    pub mig: Option<u32>,
 }
 
 #[derive(Default)]
 pub struct State {
     pub planner: Planner,
     pub opening: Opening,
+    /// By their numbers in the planner.
     pub devices: BTreeMap<usize, Arc<dyn Device>>,
-    pub known: BTreeMap<u32, Known>,
+    pub listed: BTreeMap<u32, ListedProcess>,
     pub host_bytes: Option<Bytes>,
-    pub frameworks: Lookout,
+    pub frameworks: FrameworkWatch,
     pub subscribers: BTreeMap<u64, Subscriber>,
-    next_id: u64,
-    /// When somebody last had a use for the threads.
-    pub used_at: Nanos,
-    pub edges: Edges,
-    pub parked: usize,
+    last_subscriber_id: u64,
+    pub syncs: SyncRequests,
     /// Callers who wait for answers to their own questions, and the questions that were given up on.
     pub askers: usize,
-    pub unanswered: Vec<Topic>,
+    pub unanswered: Vec<QuestionId>,
+    /// When somebody last had a use for the threads.
+    pub last_used_at: Nanos,
+    /// While there are any, no thread runs.
+    pub forks_under_way: usize,
     pub driver_thread: Thread,
-    pub asleep_until: Nanos,
+    pub driver_asleep_until: Nanos,
+    pub driver_calls: DriverCalls,
     pub host_thread: Thread,
-    /// The call that the driver's thread is in, and since when.
-    pub calling: Option<(usize, Call, Nanos)>,
-    /// Rises when that thread is given up on, and how many such threads are still inside the driver.
-    pub generation: u64,
-    pub stuck: usize,
-    /// The longest that a call has taken and returned.
-    pub slowest: Nanos,
 }
 
 impl State {
-    pub fn join(&mut self, subscriber: Subscriber) -> u64 {
-        self.next_id += 1;
-        self.planner.restart(subscriber.beat_at);
-        self.subscribers.insert(self.next_id, subscriber);
-        self.set_pace();
-        self.next_id
+    /// Returns its ID.
+    pub fn add_subscriber(&mut self, subscriber: Subscriber) -> u64 {
+        self.last_subscriber_id += 1;
+        self.subscribers.insert(self.last_subscriber_id, subscriber);
+        self.update_pace();
+        self.last_subscriber_id
     }
 
-    pub fn leave(&mut self, id: u64) -> Option<Subscriber> {
-        let left = self.subscribers.remove(&id)?;
-        self.set_pace();
-        Some(left)
+    pub fn remove_subscriber(&mut self, id: u64) -> Option<Subscriber> {
+        let removed = self.subscribers.remove(&id)?;
+        self.update_pace();
+        Some(removed)
     }
 
-    pub fn set_pace(&mut self) {
-        self.used_at = now();
+    /// Tells the planner what the subscribers need between them.
+    pub fn update_pace(&mut self) {
+        self.last_used_at = now();
         self.planner.cards_only = self.subscribers.values().all(|subscriber| subscriber.pace.cards_only);
-        self.planner.hushed = self.subscribers.values().any(|subscriber| subscriber.hushed);
-        if let Some(interval) = self.subscribers.values().map(|subscriber| subscriber.pace.interval).min() {
-            self.planner.set_interval(if self.planner.hushed { interval.max(HUSHED_INTERVAL) } else { interval });
+        self.planner.lists_paused = self.subscribers.values().any(|subscriber| subscriber.lists_paused);
+        if let Some(fastest) = self.subscribers.values().map(|subscriber| subscriber.pace.interval).min() {
+            self.planner.set_interval(if self.planner.lists_paused { fastest.max(PAUSED_INTERVAL) } else { fastest });
         }
     }
 
-    pub fn subscriber(&mut self, id: u64) -> Option<&mut Subscriber> {
-        self.subscribers.get_mut(&id)
-    }
-
     /// Everything that a new recording must know.
-    pub fn snapshot(&self) -> impl Iterator<Item = Record> {
-        let named =
-            self.known.iter().filter_map(|(&pid, known)| Some(Record::Process { pid, name: known.name.clone()? }));
-        let loaded = self.frameworks.found.iter().map(|&framework| Record::Loaded { framework });
-        self.opening.records.iter().cloned().chain(named).chain(loaded).chain(self.planner.snapshot())
+    pub fn snapshot(&self) -> Vec<Record> {
+        let mut records = Vec::from_iter(self.opening.record.clone());
+        for (&pid, process) in &self.listed {
+            if let Some(name) = &process.name {
+                records.push(Record::Process { pid, name: name.clone() });
+            }
+        }
+        records.extend(self.frameworks.found.iter().map(|&framework| Record::Loaded { framework }));
+        records.extend(self.planner.snapshot());
+        records
     }
 
     pub fn publish(&mut self, record: &Record) {
         match *record {
             Record::Host { bytes, .. } => self.host_bytes = Some(bytes),
-            Record::Card { gpu, used, .. } => self.frameworks.card(gpu, used),
+            Record::Card { gpu, used, .. } => self.frameworks.observe_card(gpu, used),
             _ => {}
         }
-        self.subscribers.values_mut().for_each(|subscriber| subscriber.sink.record(record));
-    }
-
-    /// Hands out what the planner has observed.
-    pub fn drain(&mut self) {
-        std::mem::take(&mut self.planner.records).iter().for_each(|record| self.publish(record));
-    }
-
-    pub fn sampled(&mut self, t: Nanos) {
         for subscriber in self.subscribers.values_mut() {
-            subscriber.samples += 1;
-            subscriber.longest_gap = subscriber.longest_gap.max(t - subscriber.sampled_at);
-            subscriber.sampled_at = t;
+            subscriber.write(record);
         }
     }
 
-    pub fn heartbeat(&mut self, t: Nanos) {
-        let due = |subscriber: &&mut Subscriber| !subscriber.stopped && t >= subscriber.beat_at + Nanos::millis(500);
-        self.subscribers.values_mut().filter(due).for_each(|subscriber| subscriber.beat(t));
+    pub fn publish_planners_records(&mut self) {
+        for record in std::mem::take(&mut self.planner.records) {
+            self.publish(&record);
+        }
     }
 }

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use vramark_trace::counters::Counters;
 
+use super::availability::NEEDS;
+
 pub fn library() -> io::Result<PathBuf> {
-    Err(io::Error::other(super::NEEDS))
+    Err(io::Error::other(NEEDS))
 }
 
 pub struct Mapping(Infallible);
@@ -29,14 +31,14 @@ pub struct CountersFile {
 
 impl CountersFile {
     pub fn create(_: u64) -> io::Result<Self> {
-        Err(io::Error::other(super::NEEDS))
+        Err(io::Error::other(NEEDS))
     }
 
     pub fn counters(&self) -> &Counters {
         match self.never {}
     }
 
-    pub fn bury(&self, _: usize) {
+    pub fn reclaim_slot(&self, _: usize) {
         match self.never {}
     }
 }

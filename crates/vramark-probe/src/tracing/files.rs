@@ -1,5 +1,6 @@
 //! The tracer's two files: the library that programs preload, and the counters that they share with vramark.
 
+use std::env;
 use std::ffi::CString;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::hash::{DefaultHasher, Hasher};
@@ -9,20 +10,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
-use std::{env, ptr};
 
+use memmap2::{MmapOptions, MmapRaw};
 use tempfile::TempDir;
 use vramark_trace::LIBRARY;
 use vramark_trace::counters::{Counters, MAGIC};
 
-fn unsuitable(why: &str) -> io::Error {
-    io::Error::other(why)
-}
+use super::availability::{NEEDS, is_available};
+
+const WRITABLE_BY_OTHERS: u32 = 0o022;
 
 /// Unpacks the library, and leaves it there: a daemon of the tree may start programs long after vramark has ended.
 pub fn library() -> io::Result<PathBuf> {
-    if !super::is_available() {
-        return Err(unsuitable(super::NEEDS));
+    if !is_available() {
+        return Err(io::Error::other(NEEDS));
     }
     // SAFETY: it cannot fail, and touches no memory.
     let user = unsafe { libc::geteuid() };
@@ -37,7 +38,7 @@ pub fn library() -> io::Result<PathBuf> {
             Err(error) => reasons.push(format!("{}: {error}", folder.display())),
         }
     }
-    Err(unsuitable(&format!(
+    Err(io::Error::other(format!(
         "its library has no place ({}); set XDG_CACHE_HOME to a folder of your own",
         reasons.join("; ")
     )))
@@ -45,12 +46,12 @@ pub fn library() -> io::Result<PathBuf> {
 
 fn unpack(folder: &Path, user: u32) -> io::Result<PathBuf> {
     if folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
-        return Err(unsuitable("LD_PRELOAD cannot name a path with a space, a colon or a dollar sign"));
+        return Err(io::Error::other("LD_PRELOAD cannot name a path with a space, a colon or a dollar sign"));
     }
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let found = fs::symlink_metadata(folder)?;
-    if !found.is_dir() || found.uid() != user || found.mode() & 0o022 != 0 {
-        return Err(unsuitable("others could change what is in it"));
+    if !found.is_dir() || found.uid() != user || found.mode() & WRITABLE_BY_OTHERS != 0 {
+        return Err(io::Error::other("others could change what is in it"));
     }
     let name = CString::new(folder.as_os_str().as_bytes())?;
     // SAFETY: the name is a C string, and `statvfs` is plain data.
@@ -59,7 +60,7 @@ fn unpack(folder: &Path, user: u32) -> io::Result<PathBuf> {
         libc::statvfs(name.as_ptr(), &mut system) == 0 && system.f_flag & libc::ST_NOEXEC != 0
     };
     if forbidden {
-        return Err(unsuitable("it is mounted noexec"));
+        return Err(io::Error::other("it is mounted noexec"));
     }
     let mut hasher = DefaultHasher::new();
     hasher.write(LIBRARY);
@@ -72,19 +73,14 @@ fn unpack(folder: &Path, user: u32) -> io::Result<PathBuf> {
     Ok(path)
 }
 
-pub struct Mapping(usize);
+pub struct Mapping(MmapRaw);
 
 impl Mapping {
     fn new(file: &File) -> io::Result<Self> {
-        let size = size_of::<Counters>();
-        if file.metadata()?.len() < size as u64 {
-            return Err(unsuitable("its counters are too short"));
+        if file.metadata()?.len() < size_of::<Counters>() as u64 {
+            return Err(io::Error::other("its counters are too short"));
         }
-        // SAFETY: the descriptor is open, and the kernel chooses the address.
-        let at = unsafe {
-            libc::mmap(ptr::null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd(), 0)
-        };
-        if at == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(Self(at as usize)) }
+        MmapOptions::new().len(size_of::<Counters>()).map_raw(file).map(Self)
     }
 
     pub fn open(path: &Path) -> Option<Self> {
@@ -93,15 +89,8 @@ impl Mapping {
     }
 
     pub fn counters(&self) -> &Counters {
-        // SAFETY: the mapping lives as long as `self`, is long enough, and holds only atomics.
-        unsafe { &*(self.0 as *const Counters) }
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: no reference to the counters outlives `self`.
-        unsafe { libc::munmap(self.0 as *mut _, size_of::<Counters>()) };
+        // SAFETY: the mapping lives as long as `self`, is aligned to a page and long enough, and holds only atomics.
+        unsafe { &*self.0.as_ptr().cast() }
     }
 }
 
@@ -116,11 +105,11 @@ impl CountersFile {
     pub fn create(limit: u64) -> io::Result<Self> {
         let folder =
             tempfile::Builder::new().prefix("vramark-").permissions(Permissions::from_mode(0o700)).tempdir()?;
-        let (path, size) = (std::path::absolute(folder.path().join("counters"))?, size_of::<Counters>());
+        let path = std::path::absolute(folder.path().join("counters"))?;
         let file = File::options().read(true).write(true).create_new(true).open(&path)?;
         file.set_permissions(Permissions::from_mode(0o600))?;
         // SAFETY: the descriptor is open. With its space taken in advance, a full disk cannot crash a traced program.
-        if let code @ 1.. = unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size as i64) } {
+        if let code @ 1.. = unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size_of::<Counters>() as i64) } {
             return Err(io::Error::from_raw_os_error(code));
         }
         let created = Self { path, mapped: Mapping::new(&file)?, file, _folder: folder };
@@ -134,7 +123,7 @@ impl CountersFile {
     }
 
     /// Clears a slot if its process has gone, as its free lock shows.
-    pub fn bury(&self, slot: usize) {
+    pub fn reclaim_slot(&self, slot: usize) {
         let lock = |kind: i32| {
             let lock = libc::flock { l_type: kind as _, l_whence: 0, l_start: slot as _, l_len: 1, l_pid: 0 };
             // SAFETY: the command only reads a `flock`.

@@ -1,11 +1,10 @@
 //! A traced process's view of its own counters, from which its blocks get exact peaks.
 
-use std::sync::atomic::Ordering::SeqCst;
-
 use vramark_core::Bytes;
 use vramark_core::recording::{Record, Traced};
 
 use super::files::Mapping;
+use super::read;
 use crate::now;
 
 pub struct OwnTrace(Mapping);
@@ -17,32 +16,35 @@ impl OwnTrace {
         Mapping::open(path.as_ref()).map(Self)
     }
 
-    /// The peaks since the last call. `number` finds a GPU by its UUID.
-    pub fn take(&self, number: impl Fn(&str) -> Option<usize>) -> Vec<Record> {
-        let (counters, pid) = (self.0.counters(), std::process::id());
-        let Some(slot) = counters.slots().find(|&slot| counters.pids[slot].load(SeqCst) == u64::from(pid)) else {
-            return Vec::new();
-        };
-        let each = counters.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0).filter_map(|gpu| {
+    /// The peaks since the last call. `find_gpu` gives the sampler's number for a UUID.
+    pub fn take_peaks(&self, find_gpu: impl Fn(&str) -> Option<usize>) -> Vec<Record> {
+        let counters = self.0.counters();
+        let pid = std::process::id();
+        let Some(slot) = read::slot_of(counters, pid) else { return Vec::new() };
+        let mut records = Vec::new();
+        for gpu in &counters.gpus[read::gpus(counters)] {
             let cell = &gpu.cells[slot];
-            let (held, overhead) = (Bytes(cell.held.load(SeqCst)), Bytes(cell.overhead.load(SeqCst)));
-            let [peak, recent] = cell.recent.each_ref().map(|word| Bytes(word.swap(0, SeqCst)));
-            let (total, managed_peak) = (held + overhead, Bytes(cell.managed.load(SeqCst)));
-            let (peak, recent) = (peak.max(held), recent.max(total));
-            let (gpu, processes) = (number(&super::uuid_of(gpu))?, vec![(pid, recent)]);
-            let traced = Traced {
-                t: now(),
-                gpu,
-                total,
-                recent,
-                peak,
-                total_peak: recent,
-                managed_peak,
-                processes,
-                ..Traced::default()
-            };
-            (recent > Bytes::ZERO).then(|| Record::Traced(Box::new(traced)))
-        });
-        each.collect()
+            let held = read::bytes(&cell.held);
+            let total = held + read::bytes(&cell.overhead);
+            let [recent_held, recent_total] = &cell.recent;
+            let peak = read::take_bytes(recent_held).max(held);
+            let total_peak = read::take_bytes(recent_total).max(total);
+            if total_peak > Bytes::ZERO
+                && let Some(number) = find_gpu(&read::uuid(gpu))
+            {
+                records.push(Record::Traced(Box::new(Traced {
+                    t: now(),
+                    gpu: number,
+                    total,
+                    recent: total_peak,
+                    peak,
+                    total_peak,
+                    managed_peak: read::bytes(&cell.managed),
+                    processes: vec![(pid, total_peak)],
+                    ..Traced::default()
+                })));
+            }
+        }
+        records
     }
 }

@@ -9,15 +9,22 @@ use vramark_core::recording::{Entry, ProcessList, Record};
 /// How many changes of a card are remembered: some seconds' worth, which is as long as making a context takes.
 const HISTORY: usize = 8192;
 
-/// The sampler's latest word on one GPU.
+#[derive(Clone)]
+struct CardChange {
+    reading: u64,
+    used: Bytes,
+}
+
+/// The latest readings of one GPU. The sampler's records are numbered, and `reading` and `since` are such numbers.
 #[derive(Clone, Default)]
 pub struct View {
     pub uuid: Option<String>,
     pub card: Option<Bytes>,
     pub list: Option<ProcessList>,
-    /// These go by the numbers of the readings: the card's changes, each PID's first listing, and the command's start.
-    cards: Arc<VecDeque<(u64, Bytes)>>,
+    card_changes: Arc<VecDeque<CardChange>>,
+    /// The reading at which each PID was first listed.
     first_listed: HashMap<u32, u64>,
+    /// The reading at which the command started.
     start: u64,
 }
 
@@ -37,8 +44,8 @@ impl View {
 
     /// How much the card has grown since a reading. `None` if it has not: a neighbour's leaving has hidden the growth.
     pub fn growth(&self, since: u64) -> Option<Bytes> {
-        let before = self.cards.iter().rfind(|&&(reading, _)| reading <= since.max(self.start))?;
-        Some(self.card? - before.1).filter(|&growth| growth > Bytes::ZERO)
+        let before = self.card_changes.iter().rfind(|change| change.reading <= since.max(self.start))?;
+        Some(self.card? - before.used).filter(|&growth| growth > Bytes::ZERO)
     }
 }
 
@@ -50,16 +57,18 @@ pub struct Views {
 impl Views {
     pub fn observe(&mut self, record: &Record, reading: u64) {
         if matches!(record, Record::Start { .. }) {
-            self.gpus.values_mut().for_each(|view| view.start = reading);
+            for view in self.gpus.values_mut() {
+                view.start = reading;
+            }
         }
         let Some(view) = record.gpu().map(|gpu| self.gpus.entry(gpu).or_default()) else { return };
         match record {
             Record::Gpu(identity) => view.uuid = identity.uuid.clone(),
             Record::Card { used, .. } => {
                 view.card = Some(*used);
-                let cards = Arc::make_mut(&mut view.cards);
-                cards.drain(..cards.len().saturating_sub(HISTORY));
-                cards.push_back((reading, *used));
+                let changes = Arc::make_mut(&mut view.card_changes);
+                changes.drain(..changes.len().saturating_sub(HISTORY));
+                changes.push_back(CardChange { reading, used: *used });
             }
             Record::List(list) => {
                 let first = |entry: &Entry| (entry.pid, *view.first_listed.get(&entry.pid).unwrap_or(&reading));

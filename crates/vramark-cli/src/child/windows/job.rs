@@ -49,7 +49,9 @@ static JOB: LazyLock<Option<Job>> = LazyLock::new(|| {
 impl Job {
     /// The kind of the next message, and the process that it is about.
     fn message(&self, time: Nanos) -> Option<(u32, u32)> {
-        let (mut kind, mut pid, milliseconds) = (0, null_mut(), (time.0 / 1_000_000) as u32);
+        let milliseconds = (time.0 / 1_000_000) as u32;
+        let mut kind = 0;
+        let mut pid = null_mut();
         // SAFETY: the port is open, and the pointers are to live values. A job sends a PID where others send a pointer.
         let got =
             unsafe { GetQueuedCompletionStatus(self.port.as_raw_handle(), &mut kind, &mut 0, &mut pid, milliseconds) };
@@ -58,7 +60,8 @@ impl Job {
 
     /// By the time that a message is read, its PID may be a stranger's.
     fn member(&self, pid: u32) -> Option<OwnedHandle> {
-        let (process, mut inside) = (os::open_process(pid, 0)?, 0);
+        let process = os::open_process(pid, 0)?;
+        let mut inside = 0;
         // SAFETY: both handles are open, and `inside` is live.
         unsafe { IsProcessInJob(process.as_raw_handle(), self.job.as_raw_handle(), &mut inside) };
         (inside != 0 && pid != std::process::id()).then_some(process)

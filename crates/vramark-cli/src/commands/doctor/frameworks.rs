@@ -6,8 +6,11 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 use vramark_core::Nanos;
 
-use super::Check;
+use super::check::Check;
 use crate::child::captured;
+
+/// Importing a framework and starting CUDA can be slow on a cold disk.
+const TIMEOUT: Nanos = Nanos::secs(120);
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Framework {
@@ -21,7 +24,7 @@ pub struct Framework {
 
 /// `None` stands for a framework that is not installed.
 pub fn ask(python: &Path, module: &str) -> Option<Framework> {
-    let answer = captured(Command::new(python).args(["-c", include_str!("frameworks.py"), module]), Nanos::secs(120));
+    let answer = captured(Command::new(python).args(["-c", include_str!("frameworks.py"), module]), TIMEOUT);
     let parsed = answer.and_then(|out| {
         serde_json::from_str(out.lines().last().unwrap_or_default()).map_err(|_| "the check gave no answer".into())
     });

@@ -3,24 +3,28 @@
 //! A context's own size is not known in advance, so two runs are compared, which differ by a known amount.
 
 use std::io::{Read, Seek};
-use std::process::Command;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use vramark_core::recording::{Header, Kind};
+use vramark_core::Bytes;
+use vramark_core::recording::Header;
 use vramark_core::report::text::known;
 use vramark_core::status::GpuStatus;
 use vramark_core::summary::{Gpu, Method, Summary};
-use vramark_core::{Bytes, Nanos};
-use vramark_probe::{tape, tracing};
+use vramark_probe::tracing;
 
-use super::Check;
-use crate::measure::{Outcome, Plan, measure};
+use super::check::Check;
+use super::hardware::is_about_counters;
+use crate::commands::helper;
+use crate::measure::{Outcome, Plan, default_header, measure};
 
 const SMALL: Bytes = Bytes::mib(64);
 const STEP: Bytes = Bytes::mib(256);
+const LARGE: Bytes = Bytes(SMALL.0 + STEP.0);
 /// Drivers round sizes up, and keep page tables for them.
 const SLACK: Bytes = Bytes::mib(16);
+
+const REPORT_IT: &str = "report it with the output of `vramark doctor --json -`";
 
 #[derive(Serialize)]
 pub struct Trial {
@@ -30,101 +34,121 @@ pub struct Trial {
     measured_bytes: [Option<Bytes>; 2],
 }
 
-pub fn helper() -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg("helper");
-    Ok(command)
+#[derive(Default)]
+pub struct KnownSizes {
+    pub checks: Vec<Check>,
+    /// One for each GPU, unless the child failed.
+    pub trials: Vec<Trial>,
 }
 
-fn hold(bytes: Bytes) -> Result<Summary> {
-    attempt(bytes, tape::header(Kind::Run, Nanos::millis(1)), false)
+#[derive(Debug, thiserror::Error)]
+#[error("the child ended with {exit_code}: {output}")]
+struct ChildFailed {
+    exit_code: i32,
+    output: String,
+    summary: Summary,
 }
 
-fn attempt(bytes: Bytes, header: Header, may_fail: bool) -> Result<Summary> {
-    let (mut command, mut errors) = (helper()?, tempfile::tempfile()?);
+/// Measures a child that holds so much on each visible GPU. If it does not end well, the error is a [`ChildFailed`].
+fn hold(bytes: Bytes, header: Header) -> Result<Summary> {
+    let mut errors = tempfile::tempfile()?;
+    let mut command = helper::command()?;
     command.args(["hold", &bytes.0.to_string()]).stderr(errors.try_clone()?);
-    let plan = Plan::new(header);
-    let Outcome::Measured { analysis, .. } = measure(command, plan)? else { bail!("the child did not start") };
-    if let Some(code) = analysis.summary.exit_code.filter(|&code| code != 0 && !may_fail) {
-        let mut said = String::new();
-        errors.rewind().and_then(|()| errors.read_to_string(&mut said))?;
-        bail!("the child ended with {code}: {}", said.trim().trim_start_matches("vramark: "));
-    }
-    Ok(analysis.summary)
+    let Outcome::Measured(measured) = measure(command, Plan::new(header))? else { bail!("the child did not start") };
+    let summary = measured.analysis.summary;
+    let Some(exit_code) = summary.exit_code.filter(|&code| code != 0) else { return Ok(summary) };
+    let mut output = String::new();
+    errors.rewind()?;
+    errors.read_to_string(&mut output)?;
+    bail!(ChildFailed { exit_code, output: output.trim().into(), summary })
 }
 
-pub fn check(visible: &[&GpuStatus], checks: &mut Vec<Check>) -> Vec<Trial> {
-    let sizes = [SMALL, SMALL + STEP];
-    let runs = match hold(sizes[0]).and_then(|small| Ok([small, hold(sizes[1])?])) {
+fn hold_both_sizes() -> Result<[Summary; 2]> {
+    Ok([hold(SMALL, default_header())?, hold(LARGE, default_header())?])
+}
+
+pub fn check(visible: &[&GpuStatus]) -> KnownSizes {
+    let mut found = KnownSizes::default();
+    if visible.is_empty() {
+        return found;
+    }
+    let runs = match hold_both_sizes() {
         Ok(runs) => runs,
         Err(error) => {
-            let remedy = match format!("{error}") {
-                said if said.contains("OUT_OF_MEMORY") => {
-                    "Free 1 GiB on each GPU, or hide the full ones with CUDA_VISIBLE_DEVICES"
-                }
-                said if said.contains("cannot be loaded") => {
-                    "In a container, add `compute` to NVIDIA_DRIVER_CAPABILITIES"
-                }
-                _ => "Check that /dev/nvidia-uvm exists and that the compute mode allows a context; else reboot",
-            };
-            checks.push(Check::failed("known sizes", format!("{error:#}"), remedy));
-            return Vec::new();
+            found.checks.push(Check::failed("known sizes", format!("{error:#}"), remedy_for(&error)));
+            return found;
         }
     };
-    let trial = |status: &&GpuStatus| {
+    for status in visible {
         let [small, large] = runs.each_ref().map(|run| run.gpus.iter().find(|gpu| gpu.uuid == status.uuid));
-        let (label, method) = (status.label(), large.and_then(|gpu| gpu.method));
-        let no_counters = runs[1].warnings.iter().find(|warning| warning.code() == "counters_unusable");
-        checks.push(match no_counters.filter(|_| method == Some(Method::DeviceDelta)) {
-            Some(why) => {
-                Check::warning("method", format!("{label}: device_delta"), why.message().trim_end_matches('.'))
-            }
-            None => explain(&label, method, large.is_some_and(Gpu::is_counted)),
-        });
-        let measured = [small, large].map(|gpu| gpu?.peak_bytes);
-        checks.push(match measured {
-            [Some(small), Some(large)] if small >= SMALL && (STEP - SLACK..=STEP + SLACK).contains(&(large - small)) => {
-                let message = format!("{label}: {STEP} more read as {} more; a context takes {}", large - small, small - SMALL);
-                Check::ok("known sizes", message)
-            }
-            _ => {
-                let [small, large] = measured.map(known);
-                let message = format!("{label}: {} and {}, each with a context, read as {small} and {large}", sizes[0], sizes[1]);
-                Check::failed("known sizes", message, "Try again while nothing else uses the GPU. If it stays so, report it with the output of `vramark doctor --json -`")
-            }
-        });
-        Trial { uuid: status.uuid.clone(), method, allocated_bytes: sizes, measured_bytes: measured }
-    };
-    visible.iter().map(trial).collect()
+        let measured_bytes = [small, large].map(|gpu| gpu?.peak_bytes);
+        found.checks.push(check_method(&status.label(), large, &runs[1]));
+        found.checks.push(check_peaks(&status.label(), measured_bytes));
+        let method = large.and_then(|gpu| gpu.method);
+        found.trials.push(Trial { uuid: status.uuid.clone(), method, allocated_bytes: [SMALL, LARGE], measured_bytes });
+    }
+    found
+}
+
+fn remedy_for(error: &anyhow::Error) -> &'static str {
+    match error.downcast_ref::<ChildFailed>().map(|failed| failed.exit_code) {
+        Some(helper::OUT_OF_MEMORY) => "Free 1 GiB on each GPU, or hide the full ones with CUDA_VISIBLE_DEVICES",
+        Some(helper::NO_LIBRARY) => "In a container, add `compute` to NVIDIA_DRIVER_CAPABILITIES",
+        _ => "Check that /dev/nvidia-uvm exists and that the compute mode allows a context; else reboot",
+    }
+}
+
+fn check_peaks(label: &str, [small, large]: [Option<Bytes>; 2]) -> Check {
+    if let (Some(small), Some(large)) = (small, large)
+        && small >= SMALL
+        && (STEP - SLACK..=STEP + SLACK).contains(&(large - small))
+    {
+        let message = format!("{label}: {STEP} more read as {} more; a context takes {}", large - small, small - SMALL);
+        return Check::ok("known sizes", message);
+    }
+    Check::failed(
+        "known sizes",
+        format!("{label}: {SMALL} and {LARGE}, each with a context, read as {} and {}", known(small), known(large)),
+        format!("Try again while nothing else uses the GPU. If it stays so, {REPORT_IT}"),
+    )
 }
 
 /// Traces a known size, and then asks for one that a limit must refuse.
-pub fn check_tracing(checks: &mut Vec<Check>) {
+pub fn check_tracing() -> Vec<Check> {
     if !tracing::is_available() {
-        return checks.push(Check::warning("tracing", "not available on this system", tracing::NEEDS));
+        return vec![Check::warning("tracing", "not available on this system", tracing::NEEDS)];
     }
-    let traced = |limit_bytes| Header { traced: true, limit_bytes, ..tape::header(Kind::Run, Nanos::millis(1)) };
-    let remedy = "Do without --trace, --limit and fit here, and report it with the output of `vramark doctor --json -`";
-    let first = match attempt(SMALL, traced(None), false) {
+    let traced = |limit_bytes| Header { traced: true, limit_bytes, ..default_header() };
+    let remedy = format!("Do without --trace, --limit and fit here, and {REPORT_IT}");
+    let first = match hold(SMALL, traced(None)) {
         Ok(first) => first,
-        Err(error) => return checks.push(Check::failed("tracing", format!("{error:#}"), remedy)),
+        Err(error) => return vec![Check::failed("tracing", format!("{error:#}"), remedy)],
     };
     let counted = first.gpus.iter().filter_map(|gpu| gpu.traced_peak_bytes).max();
     if counted != Some(SMALL) {
-        return checks.push(Check::failed("tracing", format!("{SMALL} was traced as {}", known(counted)), remedy));
+        return vec![Check::failed("tracing", format!("{SMALL} was traced as {}", known(counted)), remedy)];
     }
-    checks.push(Check::ok("tracing", format!("{SMALL} was counted to the byte")));
     let limit = first.peak_bytes.unwrap_or_default() + SMALL;
-    let refused = |run: Summary| {
-        run.exit_code != Some(0) && run.gpus.iter().flat_map(|gpu| &gpu.refusals).any(|refusal| refusal.bytes == STEP)
+    let limits = if hold(STEP, traced(Some(limit))).is_err_and(|error| was_refused(STEP, &error)) {
+        Check::ok("limits", format!("{STEP} and a context were refused under a limit of {limit}"))
+    } else {
+        Check::failed("limits", format!("{STEP} and a context were not refused under a limit of {limit}"), remedy)
     };
-    checks.push(match attempt(STEP, traced(Some(limit)), true).map(refused) {
-        Ok(true) => Check::ok("limits", format!("{STEP} and a context were refused under a limit of {limit}")),
-        _ => Check::failed("limits", format!("{STEP} and a context were not refused under a limit of {limit}"), remedy),
-    });
+    vec![Check::ok("tracing", format!("{SMALL} was counted to the byte")), limits]
 }
 
-fn explain(label: &str, method: Option<Method>, counted: bool) -> Check {
+fn was_refused(bytes: Bytes, error: &anyhow::Error) -> bool {
+    let Some(ChildFailed { summary, .. }) = error.downcast_ref() else { return false };
+    summary.gpus.iter().flat_map(|gpu| &gpu.refusals).any(|refusal| refusal.bytes == bytes)
+}
+
+fn check_method(label: &str, gpu: Option<&Gpu>, run: &Summary) -> Check {
+    let method = gpu.and_then(|gpu| gpu.method);
+    if method == Some(Method::DeviceDelta)
+        && let Some(why) = run.warnings.iter().find(|warning| is_about_counters(warning))
+    {
+        return Check::warning("method", format!("{label}: device_delta"), why.message().trim_end_matches('.'));
+    }
     let say = |words: &str| format!("{label}: {words}");
     match method {
         Some(Method::Inferred) => Check::warning(
@@ -137,7 +161,9 @@ fn explain(label: &str, method: Option<Method>, counted: bool) -> Check {
             say("device_delta, since the driver gives no figure per process, as on WSL2 and in some containers"),
             "Keep other programs off the card while you measure",
         ),
-        Some(_) if counted => Check::ok("method", say("process, from the performance counters behind Task Manager")),
+        Some(_) if gpu.is_some_and(Gpu::is_counted) => {
+            Check::ok("method", say("process, from the performance counters behind Task Manager"))
+        }
         Some(_) => Check::ok("method", say("process, since the driver lists local PIDs with their memory")),
         None => Check::failed("method", say("none, since nothing could be read"), "Look at dmesg"),
     }

@@ -11,9 +11,10 @@ use super::trial::Trial;
 const NOTABLE: Bytes = Bytes::mib(256);
 /// Shares of two cards that differ by less than this part of them are one setting.
 const SAME_SHARE: f64 = 0.15;
-/// Work has moved if this part of what left the GPU turns up on the host, or if that part of it all left the GPU.
-const TURNS_UP: f64 = 0.25;
-const MOST: f64 = 0.75;
+/// Work has moved if this share of what left the GPU turns up on the host.
+const SHARE_ON_HOST: f64 = 0.25;
+/// It may have if this share of all that was allocated has left the GPU.
+const SHARE_GONE: f64 = 0.75;
 /// What counts as a cost: this many times as long and at least that much longer, or that much host memory.
 const SLOWER: f64 = 1.5;
 const LONGER_SECONDS: f64 = 0.2;
@@ -68,7 +69,7 @@ pub fn adapts(first: &Run, limited: &[Run]) -> bool {
     let Some(tightest) = smaller.first() else { return false };
     let saved = first.peak - tightest.peak;
     let extra_host = tightest.host_peak.zip(first.host_peak).map_or(Bytes::ZERO, |(tight, first)| tight - first);
-    if extra_host > saved.times(TURNS_UP) {
+    if extra_host > saved.times(SHARE_ON_HOST) {
         return true;
     }
     // Weights that are loaded on the host first, or mapped from a file, are in its peak either way.
@@ -76,7 +77,7 @@ pub fn adapts(first: &Run, limited: &[Run]) -> bool {
     let is_a_cache = tightest.made_room && !is_slower && extra_host < MORE_HOST;
     // On the smallest cards the context blurs a share, and one card alone may match by chance.
     let is_a_share = smaller.iter().rev().take(2).all(|run| run.takes_the_same_share_as(first));
-    saved > first.allocated.times(MOST) && !is_a_cache && !is_a_share
+    saved > first.allocated.times(SHARE_GONE) && !is_a_cache && !is_a_share
 }
 
 #[cfg(test)]

@@ -21,8 +21,13 @@ const CARDS: [(u32, u64); 14] = [
     (141, 143_157),
 ];
 
-pub fn smallest_for(need: Bytes) -> Option<(u32, Bytes)> {
-    CARDS.iter().map(|&(size, offers)| (size, Bytes::mib(offers))).find(|&(_, offers)| offers >= need)
+pub struct Card {
+    pub gigabytes: u32,
+    pub offers: Bytes,
+}
+
+pub fn smallest_for(need: Bytes) -> Option<Card> {
+    CARDS.iter().map(|&(gigabytes, mib)| Card { gigabytes, offers: Bytes::mib(mib) }).find(|card| card.offers >= need)
 }
 
 #[cfg(test)]
@@ -31,7 +36,8 @@ mod tests {
 
     #[test]
     fn a_card_offers_less_than_its_name_says() {
-        let sizes = [7_792, 7_808, 46_000, 200_000].map(|need| smallest_for(Bytes::mib(need)).map(|(size, _)| size));
+        let sizes =
+            [7_792, 7_808, 46_000, 200_000].map(|need| smallest_for(Bytes::mib(need)).map(|card| card.gigabytes));
         assert_eq!(sizes, [Some(8), Some(10), Some(80), None]);
     }
 }

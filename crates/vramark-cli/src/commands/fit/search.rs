@@ -1,65 +1,124 @@
-//! Which trial comes next. It is plain arithmetic, tested against made-up programs.
+//! The two searches: for the smallest limit, and for the largest value of a parameter.
 
-/// The least value that works, among whole numbers, when all above it work too.
-pub struct Least {
-    /// The highest that failed, and the lowest that worked.
-    pub failed: u64,
-    pub worked: Option<u64>,
-    /// What is expected to work, and the most that can be tried.
-    guess: u64,
-    ceiling: u64,
-    trials_left: u32,
+use anyhow::Result;
+use vramark_core::{Bytes, Nanos};
+
+use super::arguments::{Arguments, Parameter};
+use super::bisection::Bisection;
+use super::progress;
+use super::trial::{Attempt, Outcome, Trial, TrialRunner};
+use crate::exit;
+
+/// Limits are tried in multiples of this.
+const STEP: Bytes = Bytes::mib(64);
+const TRIALS_AFTER_FIRST: u32 = 9;
+
+/// Unless the user sets a timeout, a later trial gets so many times what the first took, and at least so long.
+const TIMEOUT_PER_FIRST_TRIAL: f64 = 10.0;
+const SHORTEST_TIMEOUT: Nanos = Nanos::secs(60);
+const FIRST_TIMEOUT: Nanos = Nanos::secs(3600);
+
+/// The settings on either side of the answer, as far as the search has come.
+#[derive(Default)]
+pub struct Bracket<T> {
+    pub fits: Option<T>,
+    pub does_not_fit: Option<T>,
 }
 
-impl Least {
-    pub fn new(guess: u64, ceiling: u64, trials: u32) -> Self {
-        Self { failed: 0, worked: None, guess: guess.clamp(1, ceiling.max(1)), ceiling, trials_left: trials }
-    }
-
-    pub fn next(&self) -> Option<u64> {
-        let expected = if self.failed < self.guess { self.guess } else { self.ceiling };
-        let (low, high) = (self.failed, self.worked.unwrap_or(expected + 1));
-        // Most programs need what they take, so look just below that first, as nearly as the trials left allow.
-        let reach = 1 << self.trials_left.saturating_sub(1).min(62);
-        let hopeful = self.worked.is_none() && low < self.guess && high - low <= 2 * reach;
-        let wish = if hopeful { (self.guess - 1).min(low + reach) } else { low.midpoint(high) };
-        (high > low + 1).then(|| wish.clamp(low + 1, high - 1))
-    }
-
-    pub fn note(&mut self, value: u64, worked: bool) {
-        self.trials_left = self.trials_left.saturating_sub(1);
-        if worked { self.worked = Some(value) } else { self.failed = value }
-    }
+pub struct Search<'a> {
+    arguments: &'a Arguments,
+    runner: &'a mut TrialRunner,
+    pub trials: Vec<Trial>,
+    /// The exit code, once something has stopped the search.
+    pub stopped: Option<i32>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl<'a> Search<'a> {
+    pub fn new(arguments: &'a Arguments, runner: &'a mut TrialRunner) -> Self {
+        Self { arguments, runner, trials: Vec::new(), stopped: None }
+    }
 
-    fn search(takes: u64, needs: u64) -> (Option<u64>, u32) {
-        let (mut least, mut trials) = (Least::new(takes, 384, 9), 0);
-        while let Some(value) = least.next() {
-            least.note(value, value >= needs);
-            trials += 1;
+    pub fn smallest_limit(&mut self) -> Result<Bracket<Bytes>> {
+        let given = self.arguments.limit;
+        match self.fits(given, None)? {
+            Some(true) => {}
+            Some(false) if !self.trials[0].lacked_room() => return Ok(Bracket { fits: None, does_not_fit: given }),
+            Some(false) | None => return Ok(Bracket::default()),
         }
-        (least.worked, trials)
+        let first = &self.trials[0];
+        let takes = first.peak_bytes.unwrap_or_default();
+        let largest_card = first.summary.gpus.iter().filter_map(|gpu| gpu.total_bytes).max();
+        let ceiling = given.or(largest_card).unwrap_or(takes.times(2.0));
+        let in_steps = |bytes: Bytes| bytes.0.div_ceil(STEP.0);
+        let as_limit = |steps: u64| Bytes(steps * STEP.0).min(given.unwrap_or(Bytes(u64::MAX)));
+
+        let mut bisection = Bisection::new(in_steps(takes), in_steps(ceiling), TRIALS_AFTER_FIRST);
+        while let Some(steps) = bisection.next() {
+            let Some(fits) = self.fits(Some(as_limit(steps)), None)? else { break };
+            bisection.note(steps, fits);
+        }
+        let does_not_fit = (bisection.failed > 0).then(|| as_limit(bisection.failed));
+        Ok(Bracket { fits: bisection.worked.map(as_limit), does_not_fit })
     }
 
-    #[test]
-    fn nine_trials_settle_any_need_on_a_24_gib_card() {
-        for (takes, needs) in (1..=384).flat_map(|takes| (1..=takes).map(move |needs| (takes, needs))) {
-            let (found, trials) = search(takes, needs);
-            assert!(found == Some(needs) && trials <= 9, "{takes} {needs}: {found:?} in {trials}");
+    pub fn largest_value(&mut self, parameter: &Parameter) -> Result<Bracket<u64>> {
+        let mut bracket = Bracket::default();
+        let mut value = u64::from(parameter.low);
+        loop {
+            match self.fits(self.arguments.limit, Some(value))? {
+                Some(true) => bracket.fits = Some(value),
+                Some(false) => bracket.does_not_fit = Some(value),
+                None => return Ok(bracket),
+            }
+            let Some(largest) = bracket.fits else { return Ok(bracket) };
+            value = largest.midpoint(bracket.does_not_fit.unwrap_or(u64::from(parameter.high) + 1));
+            if value == largest {
+                return Ok(bracket);
+            }
         }
     }
 
-    #[test]
-    fn a_program_that_needs_what_it_takes_is_settled_in_two() {
-        assert_eq!(search(100, 100), (Some(100), 2));
+    pub fn exit_code<T>(&self, found: &Bracket<T>) -> i32 {
+        match self.stopped {
+            Some(code) => code,
+            None if found.fits.is_some() => 0,
+            None if self.trials.iter().any(Trial::lacked_room) => exit::INCONCLUSIVE,
+            None => exit::EXCEEDED,
+        }
     }
 
-    #[test]
-    fn a_program_may_need_more_than_it_takes_or_more_than_there_is() {
-        assert_eq!((search(100, 130).0, search(100, 999).0), (Some(130), None));
+    /// Runs one trial. `None` if the search must stop.
+    fn fits(&mut self, limit: Option<Bytes>, value: Option<u64>) -> Result<Option<bool>> {
+        let timeout = self.timeout();
+        progress::begin(self.trials.len() + 1, limit, self.arguments.param.as_ref().zip(value));
+        let trial = match self.runner.run(&self.arguments.command_with(value), limit, value, timeout)? {
+            Attempt::Ran(trial) => *trial,
+            Attempt::NotStarted { exit_code } => {
+                progress::not_started();
+                self.stopped = Some(exit_code);
+                return Ok(None);
+            }
+        };
+        progress::end(&trial, timeout);
+        let outcome = trial.outcome;
+        self.trials.push(trial);
+        self.stopped = Some(match outcome {
+            Outcome::Fits => return Ok(Some(true)),
+            Outcome::OutOfMemory => return Ok(Some(false)),
+            Outcome::Interrupted => exit::INTERRUPTED,
+            Outcome::NoGpu => exit::NO_GPU,
+            Outcome::TimedOut | Outcome::Failed | Outcome::NotEnforced => exit::FAILED,
+        });
+        Ok(None)
+    }
+
+    fn timeout(&self) -> Nanos {
+        self.arguments.timeout.unwrap_or(match self.trials.first() {
+            // A larger parameter may rightly take far longer.
+            Some(first) if self.arguments.param.is_none() => {
+                Nanos::from_seconds(TIMEOUT_PER_FIRST_TRIAL * first.seconds).max(SHORTEST_TIMEOUT)
+            }
+            _ => FIRST_TIMEOUT,
+        })
     }
 }

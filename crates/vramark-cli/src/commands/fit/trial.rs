@@ -7,17 +7,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use vramark_core::analysis::{Analysis, Enforcement};
-use vramark_core::recording::{BARE_CARD, Header, Kind, RefusedBy};
+use vramark_core::recording::{BARE_CARD, Header, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::sampler::Sampler;
-use vramark_probe::{now, query, tape};
+use vramark_probe::{now, query};
 
 use crate::child::{self, Interrupts};
-use crate::measure::{self, Plan, measure};
-use crate::transcript::Listener;
+use crate::measure::{self, Plan, default_header, measure};
+use crate::transcript::{Lacked, Listener};
 
-const SETTLING: Nanos = Nanos::secs(3);
+/// How long a trial's memory is given to leave the cards, and how often they are read meanwhile.
+const IDLE_TIMEOUT: Nanos = Nanos::secs(3);
+const IDLE_POLL_PERIOD: Nanos = Nanos::millis(100);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,94 +69,102 @@ impl Trial {
     }
 }
 
-pub struct Bench {
-    pub sampler: Arc<Sampler>,
-    /// What the cards held before the first trial.
+pub enum Attempt {
+    Ran(Box<Trial>),
+    NotStarted { exit_code: i32 },
+}
+
+pub struct TrialRunner {
+    sampler: Arc<Sampler>,
+    /// What each card held before the last trial.
     idle: Vec<Option<Bytes>>,
     interrupts: Interrupts,
 }
 
-fn used(sampler: &Arc<Sampler>) -> Vec<Option<Bytes>> {
+fn used_on_each_card(sampler: &Arc<Sampler>) -> Vec<Option<Bytes>> {
     query::status(sampler).gpus.iter().map(|gpu| gpu.used_bytes).collect()
 }
 
-impl Bench {
+impl TrialRunner {
     pub fn new(sampler: Arc<Sampler>) -> Self {
-        Self { idle: used(&sampler), sampler, interrupts: Interrupts::new() }
+        Self { idle: used_on_each_card(&sampler), sampler, interrupts: Interrupts::new() }
     }
 
     /// Waits for the last trial's memory to leave the cards. Returns the exit code if vramark was told to end.
-    fn settle(&mut self) -> Option<i32> {
-        let deadline = now() + SETTLING;
+    fn await_idle_cards(&mut self) -> Option<i32> {
+        let deadline = now() + IDLE_TIMEOUT;
         loop {
-            let cards = used(&self.sampler);
-            if now() > deadline
-                || cards.iter().zip(&self.idle).all(|(now, idle)| *now <= idle.map(|idle| idle + BARE_CARD))
-            {
+            let cards = used_on_each_card(&self.sampler);
+            let are_idle = cards.iter().zip(&self.idle).all(|(used, idle)| *used <= idle.map(|idle| idle + BARE_CARD));
+            if are_idle || now() > deadline {
                 self.idle = cards;
                 return None;
-            } else if let Some(code) = self.interrupts.wait(Nanos::millis(100)) {
+            }
+            if let Some(code) = self.interrupts.wait(IDLE_POLL_PERIOD) {
                 return Some(code);
             }
         }
     }
 
-    /// The error is the exit code of a command that was not started.
     pub fn run(
         &mut self,
         words: &[OsString],
         limit: Option<Bytes>,
         value: Option<u64>,
         timeout: Nanos,
-    ) -> Result<Result<Trial, i32>> {
-        if let Some(code) = self.settle() {
-            return Ok(Err(code));
+    ) -> Result<Attempt> {
+        if let Some(exit_code) = self.await_idle_cards() {
+            return Ok(Attempt::NotStarted { exit_code });
         }
         let (listener, output) = Listener::start()?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let header = Header { traced: true, limit_bytes: limit, ..tape::header(Kind::Run, Nanos::millis(1)) };
-        let (analysis, tracer) = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
-            measure::Outcome::NotStarted(code) => return Ok(Err(code)),
-            measure::Outcome::Measured { analysis, tracer, .. } => (analysis, tracer.context("it was not traced")?),
+        let header = Header { traced: true, limit_bytes: limit, ..default_header() };
+        let measured = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
+            measure::Outcome::Measured(measured) => *measured,
+            measure::Outcome::Interrupted(exit_code) | measure::Outcome::CannotRun(exit_code) => {
+                return Ok(Attempt::NotStarted { exit_code });
+            }
         };
-        let Analysis { summary, enforcement, .. } = *analysis;
+        let tracer = measured.tracer.context("it was not traced")?;
+        let Analysis { summary, enforcement, .. } = measured.analysis;
         let transcript = listener.finish();
-
-        let went_without = tracer.went_without();
-        let refused = went_without || summary.gpus.iter().any(|gpu| !gpu.refusals.is_empty());
-        let allocated =
-            summary.gpus.iter().any(|gpu| gpu.traced_peak_bytes.max(gpu.managed_peak_bytes) > Some(Bytes::ZERO));
-        let outcome = match summary.exit_code {
-            _ if child::told_to_end() => Outcome::Interrupted,
-            // Refused everything, it has carried on without the GPU.
-            Some(0) if refused && !allocated => Outcome::OutOfMemory,
-            // A limit with a loophole voids only a success. A context exists for a moment even if it is then refused.
-            Some(code) if refused && code != 0 => Outcome::OutOfMemory,
-            _ if enforcement == Enforcement::Escaped => Outcome::NotEnforced,
-            // Its context grew past the limit, where a card of that size would have failed it.
-            _ if enforcement != Enforcement::Kept => Outcome::OutOfMemory,
-            Some(0) if !summary.seen_on_gpu => Outcome::NoGpu,
-            Some(0) => Outcome::Fits,
-            _ if transcript.lacked().gpu_memory => Outcome::OutOfMemory,
-            _ if summary.seconds >= Some(timeout.seconds()) => Outcome::TimedOut,
-            _ => Outcome::Failed,
-        };
-        let Summary { exit_code, seconds, peak_bytes, host_peak_bytes, .. } = summary;
-        Ok(Ok(Trial {
+        let refused = tracer.went_without || summary.gpus.iter().any(|gpu| !gpu.refusals.is_empty());
+        let seconds = summary.seconds.unwrap_or_default();
+        Ok(Attempt::Ran(Box::new(Trial {
             limit_bytes: limit,
             value,
-            outcome,
-            exit_code,
-            seconds: seconds.unwrap_or_default(),
-            peak_bytes,
-            host_peak_bytes,
+            outcome: outcome(&summary, enforcement, refused, transcript.lacked(), timeout),
+            exit_code: summary.exit_code,
+            seconds,
+            peak_bytes: summary.peak_bytes,
+            host_peak_bytes: summary.host_peak_bytes,
             summary,
             enforcement,
             refused,
-            went_without,
-            own_seconds: (Nanos::from_seconds(seconds.unwrap_or_default()) - tracer.paused()).seconds(),
+            went_without: tracer.went_without,
+            own_seconds: (Nanos::from_seconds(seconds) - tracer.time_paused).seconds(),
             output: transcript.end(),
-        }))
+        })))
+    }
+}
+
+fn outcome(summary: &Summary, enforcement: Enforcement, refused: bool, lacked: Lacked, timeout: Nanos) -> Outcome {
+    let allocated =
+        summary.gpus.iter().any(|gpu| gpu.traced_peak_bytes.max(gpu.managed_peak_bytes) > Some(Bytes::ZERO));
+    match summary.exit_code {
+        _ if child::told_to_end() => Outcome::Interrupted,
+        // Refused everything, it has carried on without the GPU.
+        Some(0) if refused && !allocated => Outcome::OutOfMemory,
+        // A limit with a loophole voids only a success. A context exists for a moment even if it is then refused.
+        Some(code) if refused && code != 0 => Outcome::OutOfMemory,
+        _ if enforcement == Enforcement::Escaped => Outcome::NotEnforced,
+        // Its context grew past the limit, where a card of that size would have failed it.
+        _ if enforcement != Enforcement::Kept => Outcome::OutOfMemory,
+        Some(0) if !summary.seen_on_gpu => Outcome::NoGpu,
+        Some(0) => Outcome::Fits,
+        _ if lacked.gpu_memory => Outcome::OutOfMemory,
+        _ if summary.seconds >= Some(timeout.seconds()) => Outcome::TimedOut,
+        _ => Outcome::Failed,
     }
 }

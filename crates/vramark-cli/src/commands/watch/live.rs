@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::SystemTime;
 
-use vramark_core::recording::{Cause, Entry, Header, Identity, Kind, Owner, Record, Sensors, Source};
+use vramark_core::recording::{Cause, Entry, Header, Identity, Kind, Owner, ProcessList, Record, Sensors, Source};
 use vramark_core::report::layout::printable;
 use vramark_core::report::text::known;
 use vramark_core::words::gpu_label;
@@ -24,13 +24,22 @@ pub struct Figure {
 
 impl Figure {
     fn set(&mut self, value: Option<Bytes>) {
-        (self.now, self.recent, self.peak) = (value, self.recent.max(value), self.peak.max(value));
+        self.now = value;
+        self.recent = self.recent.max(value);
+        self.peak = self.peak.max(value);
     }
 
     fn tick(&mut self) {
         self.history.push_back(std::mem::replace(&mut self.recent, self.now));
         self.history.drain(..self.history.len().saturating_sub(HISTORY));
     }
+}
+
+/// A listed process, with its peak so far.
+#[derive(Clone)]
+pub struct Process {
+    pub entry: Entry,
+    pub peak: Option<Bytes>,
 }
 
 #[derive(Clone, Default)]
@@ -40,8 +49,7 @@ pub struct Gpu {
     /// The watched tree's listed sum.
     pub tree: Figure,
     pub sensors: Sensors,
-    /// Each listed process, with its peak so far.
-    pub processes: Vec<(Entry, Option<Bytes>)>,
+    pub processes: Vec<Process>,
     pub trouble: Option<String>,
     /// It gives no figure for the card, so the sum of its processes stands in.
     unified: bool,
@@ -80,23 +88,15 @@ impl Live {
                 gpu.trouble = None;
             }
             Record::Sensors { values, .. } => gpu.sensors = *values,
-            Record::List(list) => {
-                let before = |pid| gpu.processes.iter().find(|(entry, _)| entry.pid == pid).and_then(|&(_, peak)| peak);
-                gpu.processes = list.entries.iter().map(|&entry| (entry, entry.bytes.max(before(entry.pid)))).collect();
-                let members =
-                    list.entries.iter().filter(|entry| entry.owner == Owner::Tree).filter_map(|entry| entry.bytes);
-                gpu.tree.set(members.reduce(|a, b| a + b).or(gpu.tree.peak.map(|_| Bytes::ZERO)));
-                gpu.unified |= list.before.is_none() && gpu.identity.total.is_none();
-                if gpu.unified {
-                    gpu.card.set(Some(list.total()));
-                }
-            }
+            Record::List(list) => gpu.observe_list(list),
             Record::Fault(fault) if fault.cause != Cause::Unsupported => {
                 gpu.trouble = Some(printable(&fault.detail));
                 if fault.source != Source::List || fault.cause == Cause::Lost {
-                    (gpu.card.now, gpu.sensors) = (None, Sensors::default());
+                    gpu.card.now = None;
+                    gpu.sensors = Sensors::default();
                 }
-                (gpu.tree.now, gpu.processes) = (None, Vec::new());
+                gpu.tree.now = None;
+                gpu.processes.clear();
             }
             _ => {}
         }
@@ -126,6 +126,25 @@ impl Live {
 }
 
 impl Gpu {
+    fn observe_list(&mut self, list: &ProcessList) {
+        let with_peak = |&entry: &Entry| {
+            let before = self.processes.iter().find(|process| process.entry.pid == entry.pid);
+            Process { entry, peak: entry.bytes.max(before.and_then(|process| process.peak)) }
+        };
+        self.processes = list.entries.iter().map(with_peak).collect();
+
+        let members = list.entries.iter().filter(|entry| entry.owner == Owner::Tree);
+        let sizes: Vec<Bytes> = members.filter_map(|entry| entry.bytes).collect();
+        // A tree that has never been listed may be there under another namespace's PIDs, so it is not known to be 0.
+        if !sizes.is_empty() || self.tree.peak.is_some() {
+            self.tree.set(Some(sizes.into_iter().sum()));
+        }
+        self.unified |= list.before.is_none() && self.identity.total.is_none();
+        if self.unified {
+            self.card.set(Some(list.total()));
+        }
+    }
+
     pub fn label(&self) -> String {
         gpu_label(self.identity.index, self.identity.mig, None)
     }

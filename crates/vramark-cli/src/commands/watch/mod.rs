@@ -12,14 +12,17 @@ use parking_lot::Mutex;
 use vramark_core::Nanos;
 use vramark_core::recording::{Header, Kind, Record, Stop};
 use vramark_core::report::text;
+use vramark_probe::gpu::Selection;
+use vramark_probe::sampler::Sampler;
+use vramark_probe::session::{self, Session};
 use vramark_probe::tree::Root;
-use vramark_probe::{now, os, tape};
+use vramark_probe::{now, os};
 
 use self::live::Live;
 use self::screen::Screen;
 use crate::child::Interrupts;
-use crate::cli::{self, Json, Sampling};
-use crate::measure::Session;
+use crate::measure::analyse;
+use crate::options::{self, Json, Sampling};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::recorder::Recorder;
 use crate::{exit, terminal};
@@ -45,67 +48,90 @@ pub struct Arguments {
     duration: Option<Nanos>,
 
     /// The fastest sampling. It slows by itself where the driver is slow
-    #[arg(long, value_name = "TIME", default_value = "5ms", value_parser = cli::interval, allow_hyphen_values = true)]
+    #[arg(long, value_name = "TIME", default_value = "5ms", value_parser = options::interval, allow_hyphen_values = true)]
     interval: Nanos,
+}
+
+/// How often the view is drawn on a terminal, and printed elsewhere.
+const SCREEN_PERIOD: Nanos = Nanos::millis(250);
+const LINES_PERIOD: Nanos = Nanos::secs(1);
+/// How soon a key or the end of the process is noticed.
+const POLL_PERIOD: Nanos = Nanos::millis(25);
+
+/// The process that is watched.
+struct Target {
+    pid: u32,
+    process: os::Process,
+}
+
+impl Target {
+    fn find(pid: u32) -> Result<Self> {
+        match os::process(pid) {
+            Some(process) if !process.dead => Ok(Self { pid, process }),
+            _ => bail!("--pid {pid}: there is no such process; in a container, use its number in there"),
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        os::process(self.pid).is_none_or(|now| now.dead || now.started != self.process.started)
+    }
 }
 
 pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> Result<i32> {
     let mut claims = Claims::default();
     let outputs = Outputs::check(&json, &mut claims, Stdout::Free)?;
-    let recording = sampling.output.map(|path| claims.output("--output", &path, Stdout::Taken)).transpose()?;
-    let living = |pid| os::process(pid).filter(|process| !process.dead);
-    let target = match pid.map(|pid| (pid, living(pid))) {
-        Some((pid, None)) => bail!("--pid {pid}: there is no such process; in a container, use its number in there"),
-        Some((pid, Some(process))) => Some((pid, process)),
-        None => None,
+    let output = sampling.output.map(|path| claims.output("--output", &path, Stdout::Taken)).transpose()?;
+    let target = pid.map(Target::find).transpose()?;
+    let (kind, name) = match &target {
+        Some(Target { pid, process }) => (Kind::Attach, format!("{} ({pid})", process.name)),
+        None => (Kind::Device, "all GPUs".into()),
     };
-    let name = target.as_ref().map_or("all GPUs".into(), |(pid, process)| format!("{} ({pid})", process.name));
-    let header =
-        Header { name: Some(name), ..tape::header(if pid.is_some() { Kind::Attach } else { Kind::Device }, interval) };
+    let header = Header { name: Some(name), ..session::header(kind, interval) };
 
     let interrupts = if io::stdout().is_terminal() { Interrupts::without_stopping() } else { Interrupts::new() };
-    let live = Arc::new(Mutex::new(Live::new(&header)));
-    let fed = live.clone();
-    let root = pid.map_or(Root::Nobody, Root::Process);
-    let session = Session::start(root, sampling.gpu, &header, move |record: &Record| fed.lock().observe(record))?;
-    if let (Err(failure), None) = (session.sampler.inventory(), pid) {
-        terminal::complain(
-            &vramark_core::warning::DriverWarning::Unusable { cause: failure.cause, detail: failure.detail.clone() }
-                .explain()
-                .message(),
-        );
+    let sampler = Sampler::new(pid.map_or(Root::Nobody, Root::Process), Selection(sampling.gpu));
+    sampler.check_selection()?;
+    if target.is_none()
+        && let Err(failure) = sampler.inventory()
+    {
+        terminal::complain(&failure.of_driver().message());
         return Ok(exit::NO_GPU);
     }
-    let recorder = recording.map(|path| Recorder::start(path, session.tape.clone()));
+    let live = Arc::new(Mutex::new(Live::new(&header)));
+    let observer = live.clone();
+    let session = Session::start(&sampler, &header, move |record: &Record| observer.lock().observe(record));
+    let recorder = output.map(|path| Recorder::start(path, session.recording().clone()));
 
     let shown = !outputs.take_stdout();
-    let capable = io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
-    let mut screen = if shown && capable { Some(Screen::open()?) } else { None };
-    let period = if screen.is_some() { Nanos::millis(250) } else { Nanos::secs(1) };
-    let start = session.subscription.start;
-    let (end, mut next) = (start + duration.unwrap_or(Nanos(u64::MAX)), start);
-    let ended =
-        || target.as_ref().is_some_and(|(pid, first)| living(*pid).is_none_or(|now| now.started != first.started));
-    while now() < end && !ended() && !screen.as_ref().is_some_and(Screen::wants_to_quit) {
-        if shown && now() >= next {
-            next = start + (now() - start).next_multiple_of(period);
+    let has_screen = io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");
+    let mut screen = if shown && has_screen { Some(Screen::open()?) } else { None };
+    let period = if screen.is_some() { SCREEN_PERIOD } else { LINES_PERIOD };
+    let start = session.started_at();
+    let end = start + duration.unwrap_or(Nanos(u64::MAX));
+    let has_target_ended = || target.as_ref().is_some_and(Target::has_ended);
+    let mut next_view_at = start;
+    while now() < end && !has_target_ended() && !screen.as_ref().is_some_and(Screen::wants_to_quit) {
+        if shown && now() >= next_view_at {
+            next_view_at = start + (now() - start).next_multiple_of(period);
             let view = live.lock().tick(now());
-            let open = match &mut screen {
+            let is_still_read = match &mut screen {
                 Some(screen) => screen.draw(&view).is_ok(),
                 None => terminal::offer(&view.lines())?,
             };
-            if !open {
+            if !is_still_read {
                 break;
             }
         }
-        if interrupts.wait((end - now()).min(Nanos::millis(25))).is_some() {
+        if interrupts.wait((end - now()).min(POLL_PERIOD)).is_some() {
             break;
         }
     }
     let t = now();
     drop(screen);
-    let survivors = ended().then(|| session.sampler.tree.lock().living(true));
-    let analysis = session.finish(Stop { t, survivors, ..Stop::default() }, |time| interrupts.wait(time).is_none())?;
+
+    let survivors = has_target_ended().then(|| sampler.tree.lock().living_after_rescan());
+    let recording = session.finish(Stop { t, survivors, ..Stop::default() }, |time| interrupts.wait(time).is_none());
+    let analysis = analyse(&recording)?;
     let saved = [recorder.map_or(Ok(()), Recorder::finish), outputs.write(&analysis.summary)];
     if shown {
         terminal::out(&format!("\n{}", text::render(&analysis, terminal::stdout_has_color())))?;

@@ -18,11 +18,15 @@ use vramark_core::recording::Owner;
 use vramark_core::report::layout::printable;
 use vramark_core::report::text::known;
 
-use super::live::{Gpu, Live};
+use super::live::{Gpu, Live, Process};
 
 /// A chart needs its frame, its figures and two rows.
 const LEAST_CHART: u16 = 5;
 const MOST_CHART: u16 = 14;
+/// More rows than any terminal has.
+const MOST_PROCESSES: usize = 200;
+/// q, Ctrl-C, Ctrl-D and Ctrl-\.
+const QUIT_KEYS: &[u8] = b"qQ\x03\x04\x1c";
 
 pub struct Screen {
     terminal: std::mem::ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>,
@@ -39,8 +43,8 @@ impl Screen {
             enable_raw_mode()?;
             let quit = screen.quit.clone();
             vramark_probe::spawn("vramark-keys", move || {
-                // q, Ctrl-C, Ctrl-D, Ctrl-\, or the end of the input.
-                io::stdin().lock().bytes().find(|key| !key.as_ref().is_ok_and(|key| !b"qQ\x03\x04\x1c".contains(key)));
+                // The end of the input quits too.
+                io::stdin().lock().bytes().map_while(Result::ok).find(|key| QUIT_KEYS.contains(key));
                 quit.store(true, Ordering::Relaxed);
             })?;
         }
@@ -65,7 +69,8 @@ impl Drop for Screen {
 
 fn page(frame: &mut Frame, live: &Live) {
     let gpus = live.in_order();
-    let (count, height) = (gpus.len().max(1) as u16, frame.area().height.saturating_sub(1));
+    let count = gpus.len().max(1) as u16;
+    let height = frame.area().height.saturating_sub(1);
     let processes = gpus.iter().map(|gpu| gpu.processes.len()).sum::<usize>().min(usize::from(height / 3)) as u16;
     let each = match (height.saturating_sub(processes + 1) / count).min(MOST_CHART) {
         ..LEAST_CHART => 1,
@@ -128,9 +133,12 @@ fn panel(frame: &mut Frame, gpu: &Gpu, attached: bool, area: Rect) {
 
 fn process_table(gpus: &[&Gpu]) -> Table<'static> {
     let mut all: Vec<_> = gpus.iter().flat_map(|gpu| gpu.processes.iter().map(move |process| (gpu, process))).collect();
-    all.sort_by_key(|(_, (entry, _))| (entry.owner != Owner::Tree, std::cmp::Reverse(entry.bytes)));
-    let rows = all.into_iter().take(200).map(|(gpu, (entry, peak))| {
-        let name = vramark_probe::os::program(entry.pid).filter(|_| entry.owner != Owner::Foreign).unwrap_or_default();
+    all.sort_by_key(|(_, Process { entry, .. })| (entry.owner != Owner::Tree, std::cmp::Reverse(entry.bytes)));
+    let rows = all.into_iter().take(MOST_PROCESSES).map(|(gpu, Process { entry, peak })| {
+        let name = match entry.owner {
+            Owner::Foreign => String::new(),
+            _ => vramark_probe::os::program(entry.pid).unwrap_or_default(),
+        };
         let row = Row::new([gpu.label(), entry.pid.to_string(), known(entry.bytes), known(*peak), printable(&name)]);
         if entry.owner == Owner::Tree { row.bold() } else { row }
     });

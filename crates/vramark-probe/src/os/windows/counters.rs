@@ -9,7 +9,7 @@ use windows_sys::Win32::Foundation::{LUID, NTSTATUS};
 use windows_sys::Win32::System::Performance::*;
 
 use crate::gpu::PciAddress;
-use crate::wddm::{Collection, Counters, Instances, Luid, Started};
+use crate::os::gpu_counters::{Collection, Counters, Instance, Luid, Started};
 
 pub const GPU_COUNTERS: Option<fn() -> Started> = Some(start);
 
@@ -67,8 +67,9 @@ fn start() -> Started {
 }
 
 /// The instances that the last collection found. The caller holds the query, so they do not change meanwhile.
-fn instances(counter: PDH_HCOUNTER) -> Result<Instances, String> {
-    let (mut size, mut count, format) = (0, 0, PDH_FMT_LARGE | PDH_FMT_NOSCALE | PDH_FMT_NOCAP100);
+fn instances(counter: PDH_HCOUNTER) -> Result<Vec<Instance>, String> {
+    let format = PDH_FMT_LARGE | PDH_FMT_NOSCALE | PDH_FMT_NOCAP100;
+    let (mut size, mut count) = (0, 0);
     // SAFETY: the counter is open, and a size of zero with no buffer asks for the size.
     match unsafe { PdhGetFormattedCounterArrayW(counter, format, &mut size, &mut count, null_mut()) } {
         PDH_MORE_DATA => {}
@@ -85,7 +86,10 @@ fn instances(counter: PDH_HCOUNTER) -> Result<Instances, String> {
         // SAFETY: the name ends in a zero within the live buffer, and the value is in the format asked for.
         unsafe {
             let name: Vec<u16> = (0..).map(|at| *item.szName.add(at)).take_while(|&unit| unit != 0).collect();
-            (String::from_utf16_lossy(&name), valid.then_some(item.FmtValue.Anonymous.largeValue))
+            Instance {
+                name: String::from_utf16_lossy(&name),
+                value: valid.then_some(item.FmtValue.Anonymous.largeValue),
+            }
         }
     };
     Ok(items.iter().take(count as usize).filter(|item| !item.szName.is_null()).map(read).collect())
@@ -97,10 +101,10 @@ impl Counters for Mutex<Query> {
         // SAFETY: the query is open.
         check(unsafe { PdhCollectQueryData(query.handle) })?;
         let [local, non_local, dedicated, shared] = query.counters.map(instances);
-        Ok(Collection { processes: [local?, non_local?], adapters: [dedicated?, shared?] })
+        Ok(Collection { dedicated: [local?, dedicated?].concat(), shared: [non_local?, shared?].concat() })
     }
 
-    fn address(&self, (high, low): Luid) -> Option<PciAddress> {
+    fn address(&self, Luid { high, low }: Luid) -> Option<PciAddress> {
         type Call<T> = unsafe extern "system" fn(*mut T) -> NTSTATUS;
         let luid = LUID { LowPart: low, HighPart: high.cast_signed() };
         let mut adapter = D3DKMT_OPENADAPTERFROMLUID { AdapterLuid: luid, hAdapter: 0 };

@@ -1,94 +1,9 @@
-//! Windows: its libraries, clock and console here, and its processes and GPU counters beside.
+//! Windows: its libraries, clock and console, its processes, and its counters of GPU memory.
 
 mod counters;
 mod processes;
-
-use std::ffi::OsString;
-use std::fs::File;
-use std::os::windows::ffi::OsStringExt;
-use std::os::windows::io::AsRawHandle;
-use std::path::PathBuf;
-
-use vramark_core::Bytes;
-use windows_sys::Wdk::System::SystemServices::RtlGetVersion;
-use windows_sys::Win32::Media::{timeBeginPeriod, timeEndPeriod};
-use windows_sys::Win32::System::Console::*;
-use windows_sys::Win32::System::SystemInformation::*;
+mod system;
 
 pub use self::counters::GPU_COUNTERS;
 pub use self::processes::*;
-
-/// The text that `fill` writes into a buffer. It returns the length, which is 0 or too great after a failure.
-fn text(fill: impl FnOnce(*mut u16, u32) -> u32) -> Option<OsString> {
-    let mut buffer = [0; 2048];
-    let length = fill(buffer.as_mut_ptr(), buffer.len() as u32) as usize;
-    (1..buffer.len()).contains(&length).then(|| OsString::from_wide(&buffer[..length]))
-}
-
-/// A library is named in full, since a bare name is also looked for in the working folder and on PATH.
-pub fn system_library(name: &str) -> PathBuf {
-    // SAFETY: the buffer has room for so many characters.
-    let folder = text(|buffer, room| unsafe { GetSystemDirectoryW(buffer, room) });
-    PathBuf::from(folder.unwrap_or(r"C:\Windows\System32".into())).join(name)
-}
-
-pub fn cuda_path() -> PathBuf {
-    system_library("nvcuda.dll")
-}
-
-/// Older drivers keep their library beside nvidia-smi.
-pub fn nvml_paths() -> Vec<PathBuf> {
-    let programs = std::env::var_os("ProgramW6432").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let older = programs.map(|folder| folder.join(r"NVIDIA Corporation\NVSMI\nvml.dll"));
-    [system_library("nvml.dll")].into_iter().chain(older).collect()
-}
-
-pub fn is_wsl() -> bool {
-    false
-}
-
-pub fn host_name() -> Option<String> {
-    let name = text(|buffer, mut size| {
-        // SAFETY: the buffer has room for so many characters.
-        if unsafe { GetComputerNameExW(ComputerNameDnsHostname, buffer, &mut size) } == 0 { 0 } else { size }
-    });
-    Some(name?.to_string_lossy().into_owned())
-}
-
-pub fn description() -> String {
-    let mut version = OSVERSIONINFOW { dwOSVersionInfoSize: size_of::<OSVERSIONINFOW>() as u32, ..Default::default() };
-    // SAFETY: `version` is live, and states its size. Unlike GetVersionExW, this call answers the same to any program.
-    unsafe { RtlGetVersion(&mut version) };
-    let OSVERSIONINFOW { dwMajorVersion: major, dwMinorVersion: minor, dwBuildNumber: build, .. } = version;
-    format!("Windows {major}.{minor}.{build} {}", std::env::consts::ARCH)
-}
-
-pub fn available_memory() -> Option<Bytes> {
-    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
-    // SAFETY: `status` is live, and states its size.
-    (unsafe { GlobalMemoryStatusEx(&mut status) } != 0).then_some(Bytes(status.ullAvailPhys))
-}
-
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    work()
-}
-
-/// Unless asked, Windows ends waits only every 15.6 ms. It counts the requests, so threads can overlap.
-pub fn with_fine_timer(work: impl FnOnce()) {
-    // SAFETY: it takes only a number.
-    unsafe { timeBeginPeriod(1) };
-    work();
-    // SAFETY: as above.
-    unsafe { timeEndPeriod(1) };
-}
-
-/// A terminal without a console, as Git Bash's, needs no asking.
-pub fn enable_escapes() -> bool {
-    let Ok(console) = File::options().read(true).write(true).open("CONOUT$") else { return true };
-    let (handle, mut mode) = (console.as_raw_handle(), 0);
-    // SAFETY: the handle is open, and `mode` is live.
-    unsafe {
-        GetConsoleMode(handle, &mut mode) == 0
-            || SetConsoleMode(handle, mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0
-    }
-}
+pub use self::system::*;

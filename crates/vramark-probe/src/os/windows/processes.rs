@@ -9,7 +9,8 @@ use windows_sys::Win32::Foundation::{FILETIME, WAIT_OBJECT_0};
 use windows_sys::Win32::System::ProcessStatus::*;
 use windows_sys::Win32::System::Threading::*;
 
-use crate::os::{Process, Resident};
+use super::system::text;
+use crate::os::process::{Process, Resident};
 
 pub const REUSES_PIDS_SOON: bool = true;
 
@@ -25,7 +26,8 @@ pub fn open_process(pid: u32, more_rights: PROCESS_ACCESS_RIGHTS) -> Option<Owne
 pub fn pids() -> Vec<u32> {
     let mut pids = vec![0; 2048];
     loop {
-        let (room, mut used) = (size_of_val(&pids[..]) as u32, 0);
+        let room = size_of_val(&pids[..]) as u32;
+        let mut used = 0;
         // SAFETY: the buffer has room for so many bytes.
         let listed = unsafe { K32EnumProcesses(pids.as_mut_ptr(), room, &mut used) } != 0;
         if !listed || used < room {
@@ -49,7 +51,7 @@ fn started(process: &OwnedHandle) -> Option<u64> {
 }
 
 fn image(process: &OwnedHandle, format: PROCESS_NAME_FORMAT) -> Option<PathBuf> {
-    let path = super::text(|buffer, mut size| {
+    let path = text(|buffer, mut size| {
         // SAFETY: the handle is open, and the buffer has room for so many characters.
         let known = unsafe { QueryFullProcessImageNameW(process.as_raw_handle(), format, buffer, &mut size) };
         if known == 0 { 0 } else { size }
@@ -59,20 +61,22 @@ fn image(process: &OwnedHandle, format: PROCESS_NAME_FORMAT) -> Option<PathBuf> 
 
 pub fn process(pid: u32) -> Option<Process> {
     let process = open_process(pid, PROCESS_SYNCHRONIZE)?;
-    let (handle, mut basics) = (process.as_raw_handle(), PROCESS_BASIC_INFORMATION::default());
+    let handle = process.as_raw_handle();
+    let mut basics = PROCESS_BASIC_INFORMATION::default();
     let size = size_of_val(&basics) as u32;
     // SAFETY: the handle is open, and `basics` is live and of the type and size that this class fills.
     let dead = unsafe {
         NtQueryInformationProcess(handle, ProcessBasicInformation, (&raw mut basics).cast(), size, &mut 0);
         WaitForSingleObject(handle, 0) == WAIT_OBJECT_0
     };
-    let (born, parent) = (started(&process)?, basics.InheritedFromUniqueProcessId as u32);
+    let born = started(&process)?;
+    let parent = basics.InheritedFromUniqueProcessId as u32;
     // An orphan keeps its parent's PID, which a younger process may have by now.
-    let usurped = open_process(parent, 0).and_then(|parent| started(&parent)).is_some_and(|then| then > born);
+    let is_reused = open_process(parent, 0).and_then(|parent| started(&parent)).is_some_and(|then| then > born);
     // Only the native form of the path outlasts the process.
     let path = image(&process, PROCESS_NAME_NATIVE).unwrap_or_default();
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Some(Process { parent: if usurped { 0 } else { parent }, started: born, name, dead })
+    Some(Process { parent: if is_reused { 0 } else { parent }, started: born, name, dead })
 }
 
 pub fn program(pid: u32) -> Option<String> {
@@ -99,7 +103,8 @@ pub fn uses_gpu(_: u32) -> Option<bool> {
 
 /// The working set.
 pub fn resident(pid: u32) -> Option<Resident> {
-    let (process, mut memory) = (open_process(pid, 0)?, PROCESS_MEMORY_COUNTERS::default());
+    let process = open_process(pid, 0)?;
+    let mut memory = PROCESS_MEMORY_COUNTERS::default();
     // SAFETY: the handle is open, and `memory` is live and of that size.
     let known = unsafe { K32GetProcessMemoryInfo(process.as_raw_handle(), &mut memory, size_of_val(&memory) as u32) };
     let [now, peak] = [memory.WorkingSetSize, memory.PeakWorkingSetSize].map(|size| Bytes(size as u64));

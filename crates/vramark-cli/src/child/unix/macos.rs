@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use libc::*;
 use vramark_core::Nanos;
 
-use super::unix::Signal;
+use super::signal::Signal;
 
 pub const ADOPTS_ORPHANS: bool = false;
 pub const MAXRSS_UNIT: u64 = 1;

@@ -3,17 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use vramark_core::Nanos;
 use vramark_core::analysis::{Analysis, analyse};
 use vramark_core::input::{ReadError, Reader};
-use vramark_core::recording::{Header, Kind, Record, write_line};
+use vramark_core::recording::{Header, Record, write_line};
 
-use crate::sampler::Sink;
-
-const CHUNK: usize = 1 << 20;
+/// How much gathers in memory before it goes to the file.
+const CHUNK_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 struct Spool {
@@ -41,24 +38,12 @@ impl Spool {
 
 /// Clones share the recording, and each reads it from a position of its own.
 #[derive(Clone)]
-pub struct Tape {
+pub struct RecordingBuffer {
     spool: Arc<Mutex<Spool>>,
     position: u64,
 }
 
-/// A header for a recording that starts here and now.
-pub fn header(kind: Kind, interval: Nanos) -> Header {
-    static HOST: std::sync::LazyLock<Option<String>> = std::sync::LazyLock::new(crate::os::host_name);
-    let started = SystemTime::now().duration_since(UNIX_EPOCH).ok().map(|since| since.as_millis() as f64 / 1e3);
-    Header {
-        host: HOST.clone(),
-        place: crate::launcher::own_place(),
-        started_unix_seconds: started,
-        ..Header::new(kind, interval)
-    }
-}
-
-impl Tape {
+impl RecordingBuffer {
     pub fn new(header: &Header) -> Self {
         let mut spool = Spool::default();
         write_line(&mut spool.tail, header).expect("writing to memory cannot fail");
@@ -69,9 +54,15 @@ impl Tape {
         let mut spool = self.spool.lock();
         write_line(&mut spool.tail, record).expect("writing to memory cannot fail");
         // Where the disk is full the recording stays in memory, so nothing is lost.
-        if spool.tail.len() >= spool.failed_at + CHUNK {
+        if spool.tail.len() >= spool.failed_at + CHUNK_BYTES {
             spool.failed_at = if spool.spill().is_ok() { 0 } else { spool.tail.len() };
         }
+    }
+
+    /// The size so far, in bytes.
+    pub fn size(&self) -> u64 {
+        let spool = self.spool.lock();
+        spool.spilled + spool.tail.len() as u64
     }
 
     pub fn analyse(&self) -> Result<Analysis, ReadError> {
@@ -79,13 +70,7 @@ impl Tape {
     }
 }
 
-impl Sink for Tape {
-    fn record(&mut self, record: &Record) {
-        self.append(record);
-    }
-}
-
-impl Read for Tape {
+impl Read for RecordingBuffer {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let spool = &mut *self.spool.lock();
         let count = match &mut spool.file {
@@ -100,7 +85,7 @@ impl Read for Tape {
     }
 }
 
-impl Seek for Tape {
+impl Seek for RecordingBuffer {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let SeekFrom::Start(position) = to else { return Err(io::ErrorKind::Unsupported.into()) };
         self.position = position;
@@ -110,17 +95,21 @@ impl Seek for Tape {
 
 #[cfg(test)]
 mod tests {
+    use vramark_core::Nanos;
     use vramark_core::input::Replay;
+    use vramark_core::recording::Kind;
 
     use super::*;
 
     #[test]
-    fn a_spilled_tape_reads_back_whole_and_in_order() {
-        let tape = Tape::new(&header(Kind::Block, Nanos(1)));
-        (0..100_000).for_each(|t| tape.append(&Record::Start { t: Nanos(t) }));
-        assert!(tape.spool.lock().spilled > 0);
+    fn a_spilled_recording_reads_back_whole_and_in_order() {
+        let buffer = RecordingBuffer::new(&Header::new(Kind::Block, Nanos(1)));
+        for t in 0..100_000 {
+            buffer.append(&Record::Start { t: Nanos(t) });
+        }
+        assert!(buffer.spool.lock().spilled > 0);
         let mut times = Vec::new();
-        Reader::new(tape).replay(&mut |record| times.extend(record.time())).unwrap();
+        Reader::new(buffer).replay(&mut |record| times.extend(record.time())).unwrap();
         assert!(times.into_iter().eq((0..100_000).map(Nanos)));
     }
 }

@@ -11,10 +11,11 @@ use std::time::Duration;
 use vramark_core::Nanos;
 
 use super::kernel::{rename_witness, take_signal};
-use super::unix::set_of;
+use super::signal::set_of;
 
 /// Service managers signal a job's processes one by one, so the witness's turn may come a little later.
 const DELAY: Nanos = Nanos::millis(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Witness {
     pub pid: libc::pid_t,
@@ -25,7 +26,7 @@ impl Witness {
     /// The signals to be asked about must be blocked.
     pub fn start() -> Option<Self> {
         let (line, far_end) = UnixStream::pair().ok()?;
-        line.set_read_timeout(Some(Duration::from_millis(500))).ok()?;
+        line.set_read_timeout(Some(ANSWER_TIMEOUT)).ok()?;
         // SAFETY: the child makes only async-signal-safe calls, and never returns.
         unsafe {
             match libc::fork() {

@@ -3,7 +3,7 @@
 use libc::*;
 use vramark_core::Nanos;
 
-use super::unix::Signal;
+use super::signal::Signal;
 
 /// Orphans become children, so that without children there are no descendants either.
 pub const ADOPTS_ORPHANS: bool = true;

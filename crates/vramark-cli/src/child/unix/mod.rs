@@ -1,0 +1,13 @@
+//! Supervision on Unix. Signals are blocked and then waited for, so the command inherits no handler and no change.
+
+mod inherited;
+mod interrupts;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod kernel;
+mod signal;
+mod supervisor;
+mod witness;
+
+pub use self::interrupts::{Interrupts, told_to_end};
+pub use self::supervisor::{Supervisor, command, leave};

@@ -1,0 +1,206 @@
+//! Starts a command, passes signals on to it, and waits for its end.
+
+use std::ffi::OsStr;
+use std::io;
+use std::mem::zeroed;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use libc::*;
+use parking_lot::Mutex;
+use vramark_core::{Bytes, Nanos};
+use vramark_probe::session::CommandEnd;
+use vramark_probe::tree::Tree;
+use vramark_probe::{now, os};
+
+use super::inherited;
+use super::interrupts::{ENDING, INHERITED_MASK, Interrupts, TOLD_TO_END, relayed};
+use super::kernel::{self, take_signal};
+use super::signal::{Signal, set_of};
+use super::witness::Witness;
+use crate::exit;
+
+/// A command that ends sooner than this is spared the cost of a witness.
+const WITNESS_DELAY: Nanos = Nanos::millis(3);
+/// The bounds on one wait for a signal. Past the deadline, the tree is killed again after each.
+const SHORTEST_WAIT: Nanos = Nanos::millis(1);
+const LONGEST_WAIT: Nanos = Nanos::secs(3600);
+
+static COMMAND_DIED_OF_SIGINT: AtomicBool = AtomicBool::new(false);
+
+pub fn command(program: &OsStr) -> Command {
+    Command::new(program)
+}
+
+/// Ends the process without running libraries' destructors, which could wait for a hung driver call.
+pub fn leave(code: i32) -> ! {
+    let is_parent_a_shell = || os::program(std::os::unix::process::parent_id()).is_some_and(|it| it.ends_with("sh"));
+    // A shell breaks off its script only if Ctrl-C killed the child. It reports that as 130 all the same.
+    let should_die_too = code == exit::INTERRUPTED && COMMAND_DIED_OF_SIGINT.load(Relaxed) && is_parent_a_shell();
+    // SAFETY: everything that vramark writes has been flushed by now.
+    unsafe {
+        if should_die_too {
+            raise(SIGINT);
+        }
+        _exit(code)
+    }
+}
+
+pub struct Supervisor {
+    pub interrupts: Interrupts,
+    inherited_sigchld: sighandler_t,
+}
+
+impl Supervisor {
+    /// From here on, signals wait to be taken, and on Linux orphans stay in this process's tree.
+    pub fn new() -> Self {
+        let interrupts = Interrupts::holding(relayed().chain([SIGCHLD]));
+        Self { interrupts, inherited_sigchld: kernel::watch_children() }
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> io::Result<u32> {
+        let mask = *INHERITED_MASK.wait();
+        let sigchld = self.inherited_sigchld;
+        // SAFETY: the closure makes only async-signal-safe calls, and installs no code.
+        let command = unsafe {
+            command.pre_exec(move || {
+                signal(SIGCHLD, sigchld);
+                inherited::restore();
+                pthread_sigmask(SIG_SETMASK, &mask, null_mut());
+                Ok(())
+            })
+        };
+        Ok(command.spawn()?.id())
+    }
+
+    /// Passes signals on, and reaps orphans, until the command ends. With `timeout`, nothing of the tree outlives that.
+    pub fn wait(&self, pid: u32, tree: &Mutex<Tree>, timeout: Option<Nanos>) -> CommandEnd {
+        let deadline = now() + timeout.unwrap_or(Nanos(u64::MAX));
+        let pid = pid as pid_t;
+        let awaited = set_of(ENDING.into_iter().chain(relayed()).chain([SIGCHLD]));
+        let mut witness = None;
+        let mut longest_wait = WITNESS_DELAY;
+        let mut largest_process = Bytes::ZERO;
+        let mut is_asked_to_stop = false;
+        loop {
+            let Some(signal) = take_signal(&awaited, (deadline - now()).clamp(SHORTEST_WAIT, longest_wait)) else {
+                if now() >= deadline {
+                    kill_all(tree);
+                }
+                witness = witness.or_else(|| start_witness(tree));
+                longest_wait = LONGEST_WAIT;
+                continue;
+            };
+            let at = now();
+            if signal.number != SIGCHLD {
+                pass_on(&signal, pid, witness.as_ref());
+            }
+            match signal.number {
+                SIGTSTP => is_asked_to_stop = true,
+                SIGCONT => is_asked_to_stop = false,
+                number if ENDING.contains(&number) => TOLD_TO_END.store(true, Relaxed),
+                _ => {}
+            }
+            while let Some(dead) = reap(tree) {
+                largest_process = largest_process.max(dead.resident_peak);
+                if dead.pid == pid {
+                    drop(witness);
+                    if timeout.is_some() {
+                        kill_all(tree);
+                    }
+                    COMMAND_DIED_OF_SIGINT.store(dead.killed_by() == Some(SIGINT), Relaxed);
+                    let has_orphans = !kernel::ADOPTS_ORPHANS || peek(P_ALL, 0, WEXITED).is_some();
+                    return CommandEnd { at, exit_code: dead.exit_code(), largest_process, has_orphans };
+                }
+            }
+            // The shell waits for vramark, so Ctrl-Z stops it too, but only once the command has chosen to stop.
+            if is_asked_to_stop && peek(P_PID, pid, WSTOPPED) == Some(pid) {
+                is_asked_to_stop = false;
+                stop_until_continued();
+            }
+        }
+    }
+}
+
+fn start_witness(tree: &Mutex<Tree>) -> Option<Witness> {
+    // The tree stays locked, or a scan could take the witness for one of the command's processes.
+    let mut tree = tree.lock();
+    let witness = Witness::start()?;
+    tree.exclude(witness.pid as u32);
+    Some(witness)
+}
+
+/// Sends the command a signal that vramark has got, unless the command has got it too.
+fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) {
+    let is_from_keyboard = signal.from_kernel && signal.number != SIGHUP && signal.number != SIGALRM;
+    let went_to_group = witness.is_some_and(|witness| witness.also_got(signal.number)) || is_from_keyboard;
+    // SAFETY: `command` is our child and has not been reaped, so the PID is nobody else's.
+    unsafe {
+        if !went_to_group || getpgid(command) != getpgrp() {
+            kill(command, signal.number);
+        }
+    }
+}
+
+fn stop_until_continued() {
+    // SAFETY: these calls only stop this process until it is continued.
+    unsafe {
+        raise(SIGTSTP);
+        pthread_sigmask(SIG_UNBLOCK, &set_of([SIGTSTP]), null_mut());
+        pthread_sigmask(SIG_BLOCK, &set_of([SIGTSTP]), null_mut());
+    }
+}
+
+fn kill_all(tree: &Mutex<Tree>) {
+    for pid in tree.lock().living_after_rescan() {
+        // SAFETY: each has just been found to descend from the command that this process started.
+        unsafe { kill(pid as pid_t, SIGKILL) };
+    }
+}
+
+/// A child in the state asked for, left as it is: 0 if there is none yet, and `None` if there are no children.
+fn peek(kind: idtype_t, pid: pid_t, state: c_int) -> Option<pid_t> {
+    // SAFETY: `info` is plain data, and stays zeroed where the call does not fill it.
+    unsafe {
+        let mut info: siginfo_t = zeroed();
+        (waitid(kind, pid as id_t, &mut info, state | WNOHANG | WNOWAIT) == 0).then(|| info.si_pid())
+    }
+}
+
+struct Reaped {
+    pid: pid_t,
+    status: c_int,
+    /// Zero unless it was one of the tree's.
+    resident_peak: Bytes,
+}
+
+impl Reaped {
+    fn killed_by(&self) -> Option<c_int> {
+        WIFSIGNALED(self.status).then(|| WTERMSIG(self.status))
+    }
+
+    fn exit_code(&self) -> i32 {
+        match self.killed_by() {
+            Some(number) => exit::SIGNAL_BASE + number,
+            None => WEXITSTATUS(self.status),
+        }
+    }
+}
+
+/// Reaps one dead child, after noting it as a member: its GPU memory may be listed only later.
+fn reap(tree: &Mutex<Tree>) -> Option<Reaped> {
+    let pid = peek(P_ALL, 0, WEXITED).filter(|&pid| pid != 0)?;
+    let is_member = tree.lock().contains(pid as u32);
+    let mut status = 0;
+    // SAFETY: both pointers are to live plain data.
+    let usage = unsafe {
+        let mut usage: rusage = zeroed();
+        wait4(pid, &mut status, 0, &mut usage);
+        usage
+    };
+    let resident_peak = if is_member { Bytes(usage.ru_maxrss as u64 * kernel::MAXRSS_UNIT) } else { Bytes::ZERO };
+    Some(Reaped { pid, status, resident_peak })
+}

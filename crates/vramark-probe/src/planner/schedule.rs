@@ -1,0 +1,369 @@
+//! The order of the calls: rounds of card readings, and between them the lists and sensors that time allows.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use vramark_core::recording::{Entry, Identity, ProcessList, Record};
+use vramark_core::{Bytes, Nanos};
+
+use super::step::{Answer, Call, Step, SyncPoint};
+use super::time_budget::{DriverTimeBudget, Priority};
+use super::watched::WatchedGpu;
+use crate::gpu::{Failure, ListKind};
+
+/// A card reading this young can serve as the one before a list.
+const FRESH_CARD: Nanos = Nanos::micros(300);
+/// No list begins this long after the last round, so that slow lists of many GPUs do not keep the cards unread.
+const MAX_TIME_ON_LISTS: Nanos = Nanos::secs(1);
+/// A call that hung and then returned is not made for this many times as long, which keeps it within the budget.
+const REST_PER_HUNG_TIME: f64 = 25.0;
+
+/// Sensors are read often in a measurement's first minute, and then seldom.
+const EARLY_TIME: Nanos = Nanos::secs(60);
+const EARLY_SENSOR_PERIOD: Nanos = Nanos::millis(250);
+const SENSOR_PERIOD: Nanos = Nanos::secs(1);
+/// They never take more than one part in so many of the time.
+const SENSOR_PERIOD_PER_COST: f64 = 300.0;
+/// Sensors that cost less than this need not wait for a slow list's debt to be paid.
+const CHEAP_SENSORS: Nanos = Nanos::micros(200);
+
+const COMPUTE_LIST: Call = Call::List(ListKind::Compute);
+
+/// A round of card readings under way.
+struct Round {
+    began: Nanos,
+    cost: Nanos,
+}
+
+/// A process list under way.
+struct PendingList {
+    began: Nanos,
+    list: ProcessList,
+    compute_entries: Option<Vec<Entry>>,
+    /// Those of the graphics and MPS lists, once it is clear that they must be fetched.
+    other_entries: Option<Vec<Entry>>,
+    /// The list policy's gain when it began.
+    gain: Bytes,
+    /// Card readings that came after the compute list, and so belong after it in the recording.
+    later_records: Vec<Record>,
+}
+
+/// A GPU that is worth listing. The least of these goes first: the most urgent, and then the longest unlisted.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ListCandidate {
+    priority: Priority,
+    listed_at: Option<Nanos>,
+    gpu: usize,
+}
+
+#[derive(Default)]
+pub struct Planner {
+    /// The fastest that cards are read.
+    interval: Nanos,
+    /// Between sync points, nobody needs lists or sensors.
+    pub cards_only: bool,
+    /// Between sync points, lists would disturb somebody.
+    pub lists_paused: bool,
+    /// What has been observed, for the caller to take.
+    pub records: Vec<Record>,
+    gpus: Vec<WatchedGpu>,
+    budget: DriverTimeBudget,
+    /// The calls that have been decided on, each with its GPU.
+    queue: VecDeque<(usize, Call)>,
+    round: Option<Round>,
+    next_round_at: Nanos,
+    last_round_at: Nanos,
+    lists_since_round: usize,
+    pending_list: Option<PendingList>,
+    sync: Option<SyncPoint>,
+    last_sync_at: Nanos,
+    /// A list at this sync point went ahead whatever it cost.
+    has_forced_a_list: bool,
+    sensor_cost: Nanos,
+    peaks_reset_at: Nanos,
+}
+
+impl Planner {
+    /// Starts watching a GPU, under a new number unless it replaces one. Returns that number.
+    pub fn add(&mut self, identity: Identity, replacing: Option<usize>) -> usize {
+        let gpu = replacing.unwrap_or(self.gpus.len());
+        let watched = WatchedGpu::new(Identity { gpu, ..identity });
+        self.records.push(Record::Gpu(watched.identity.clone()));
+        match replacing {
+            Some(gpu) => self.gpus[gpu] = watched,
+            None => self.gpus.push(watched),
+        }
+        gpu
+    }
+
+    pub fn set_interval(&mut self, interval: Nanos) {
+        if interval < self.interval {
+            self.next_round_at = self.next_round_at.min(self.last_round_at + interval);
+        }
+        self.interval = interval;
+    }
+
+    pub fn could_not_open(&mut self, gpu: usize, now: Nanos, failure: Failure) {
+        self.gpus[gpu].could_not_open(now, failure, &mut self.records);
+    }
+
+    /// A call that was answered as hung has returned after all.
+    pub fn hung_call_returned(&mut self, gpu: usize, call: Call, now: Nanos, cost: Nanos) {
+        self.gpus[gpu].allow_again(call, now + cost.times(REST_PER_HUNG_TIME));
+    }
+
+    /// Everything that a new recording must know of the GPUs.
+    pub fn snapshot(&self) -> impl Iterator<Item = Record> {
+        self.gpus.iter().flat_map(|gpu| gpu.snapshot(self.last_sync_at))
+    }
+
+    /// A new measurement begins: peaks count from here.
+    pub fn reset_peaks(&mut self, now: Nanos) {
+        self.peaks_reset_at = now;
+        for gpu in &mut self.gpus {
+            gpu.policy.reset_peaks();
+        }
+    }
+
+    /// When the latest list began. One that says nothing new is not recorded, but counts here.
+    pub fn list_began(&self, gpu: usize) -> Option<Nanos> {
+        self.gpus[gpu].list_began
+    }
+
+    /// Makes a new list as urgent as if the card had changed.
+    pub fn invalidate_list(&mut self, gpu: usize) {
+        self.gpus[gpu].policy.invalidate();
+    }
+
+    /// Whether nothing is under way, so that a sync point can begin or sampling can pause.
+    pub fn is_idle(&self) -> bool {
+        self.queue.is_empty() && self.round.is_none() && self.pending_list.is_none() && self.sync.is_none()
+    }
+
+    /// Call it only when [`Self::is_idle`].
+    pub fn begin_sync(&mut self, point: SyncPoint, now: Nanos) {
+        self.sync = Some(point);
+        self.last_sync_at = now;
+        self.begin_round(now);
+    }
+
+    pub fn next(&mut self, now: Nanos) -> Step {
+        self.budget.earn(now);
+        loop {
+            if let Some(step) = self.advance(now) {
+                return step;
+            }
+        }
+    }
+
+    /// Does the first thing that is due. `None` if the caller need not hear of it.
+    fn advance(&mut self, now: Nanos) -> Option<Step> {
+        if let Some((gpu, call)) = self.queue.pop_front() {
+            return self.gpus[gpu].allows(call, now).then_some(Step::Call(gpu, call));
+        }
+        if let Some(round) = self.round.take() {
+            self.end_round(round);
+            return self.gpus.iter().any(|gpu| gpu.memory.is_some()).then_some(Step::Sampled);
+        }
+        if let Some(pending) = self.pending_list.take() {
+            return self.continue_list(pending);
+        }
+        if self.wants_more_than_cards() {
+            if let Some(candidate) = self.gpu_to_list(now) {
+                self.begin_list(candidate, now);
+                return None;
+            }
+            if let Some(gpu) = self.gpu_with_sensors_due(now) {
+                self.queue.push_back((gpu, Call::Sensors));
+                return None;
+            }
+        }
+        if self.sync.is_some() {
+            self.end_sync();
+            return Some(Step::Synced);
+        }
+        if now >= self.next_round_at {
+            self.begin_round(now);
+            return None;
+        }
+        Some(Step::Sleep(self.next_round_at))
+    }
+
+    fn wants_more_than_cards(&self) -> bool {
+        match self.sync {
+            Some(point) => point != SyncPoint::CardsOnly,
+            None => !self.cards_only,
+        }
+    }
+
+    fn end_sync(&mut self) {
+        self.sync = None;
+        if self.has_forced_a_list {
+            self.budget.defer_debt();
+            self.has_forced_a_list = false;
+        }
+    }
+
+    fn begin_round(&mut self, now: Nanos) {
+        for (number, gpu) in self.gpus.iter().enumerate() {
+            if gpu.allows(Call::Card, now) {
+                self.queue.push_back((number, Call::Card));
+            }
+        }
+        self.round = Some(Round { began: now, cost: Nanos::ZERO });
+        self.last_round_at = now;
+        self.lists_since_round = 0;
+    }
+
+    fn end_round(&mut self, round: Round) {
+        // The card readings at a sync point are exempt from the budget.
+        if self.sync.is_some() {
+            self.next_round_at = self.next_round_at.max(round.began + self.interval.times(0.5));
+            return;
+        }
+        let period = self.budget.spend_on_round(round.cost).max(self.interval);
+        // Keep to deadlines, but never make up for lost time in a rush.
+        let was_on_time = round.began < self.next_round_at + period.times(0.5);
+        let due_at = if was_on_time { self.next_round_at } else { round.began };
+        self.next_round_at = due_at + period;
+    }
+
+    /// Each GPU is listed at most once after a round.
+    fn gpu_to_list(&self, now: Nanos) -> Option<ListCandidate> {
+        let gives_way_to_round = self.lists_since_round > 0 && now >= self.next_round_at;
+        if self.sync.is_none() && (self.lists_paused || gives_way_to_round) {
+            return None;
+        }
+        if self.lists_since_round >= self.gpus.len() || now > self.last_round_at + MAX_TIME_ON_LISTS {
+            return None;
+        }
+        let candidate = |(number, gpu): (usize, &WatchedGpu)| {
+            let listed_at = gpu.policy.listed_at();
+            if !gpu.allows(COMPUTE_LIST, now) || listed_at > Some(self.last_round_at) {
+                return None;
+            }
+            let priority = gpu.policy.priority(now, self.sync, gpu.may_be_spilling())?;
+            Some(ListCandidate { priority, listed_at, gpu: number })
+        };
+        self.gpus.iter().enumerate().filter_map(candidate).min().filter(|best| self.budget.allows(best.priority))
+    }
+
+    fn begin_list(&mut self, candidate: ListCandidate, now: Nanos) {
+        let number = candidate.gpu;
+        let gpu = &mut self.gpus[number];
+        if gpu.memory.is_some_and(|memory| now > memory.t + FRESH_CARD) {
+            self.queue.push_back((number, Call::Card));
+        }
+        self.queue.extend([(number, COMPUTE_LIST), (number, Call::Card)]);
+        gpu.policy.begin_list(now, !self.budget.allows(Priority::Normal));
+        self.pending_list = Some(PendingList {
+            began: now,
+            list: ProcessList { t: now, gpu: number, before: gpu.used(), after: None, entries: vec![], counters: None },
+            compute_entries: None,
+            other_entries: None,
+            gain: gpu.policy.gain(),
+            later_records: Vec::new(),
+        });
+        self.lists_since_round += 1;
+        self.has_forced_a_list |= candidate.priority == Priority::Forced;
+    }
+
+    /// The queued calls have been made. It queues more if the compute list does not explain the card.
+    fn continue_list(&mut self, mut pending: PendingList) -> Option<Step> {
+        let number = pending.list.gpu;
+        let gpu = &mut self.gpus[number];
+        let Some(compute_entries) = &pending.compute_entries else {
+            self.records.append(&mut pending.later_records);
+            return None;
+        };
+        if pending.list.is_counted() {
+            gpu.other_entries.clear();
+        }
+        pending.list.entries = merge(compute_entries, pending.other_entries.as_ref().unwrap_or(&gpu.other_entries));
+        pending.list.after = gpu.used();
+        if let Some(fetched) = &mut pending.other_entries {
+            fetched.retain(|other| compute_entries.iter().all(|entry| entry.pid != other.pid));
+            gpu.other_entries = std::mem::take(fetched);
+            gpu.other_lists_at = Some(pending.list.t);
+        } else if !pending.list.is_counted() && !gpu.is_explained_by(&pending.list) {
+            let calls = [Call::List(ListKind::Graphics), Call::Card, Call::List(ListKind::Mps), Call::Card];
+            self.queue.extend(calls.map(|call| (number, call)));
+            self.pending_list = Some(PendingList { other_entries: Some(Vec::new()), ..pending });
+            return None;
+        }
+        self.end_list(pending);
+        // Where a card cannot be read, its lists are the samples.
+        self.gpus[number].memory.is_none().then_some(Step::Sampled)
+    }
+
+    fn end_list(&mut self, pending: PendingList) {
+        let PendingList { began, mut list, gain, mut later_records, .. } = pending;
+        // A card that changed between the calls and came back has not stood still.
+        if let Some(Record::Card { used, .. }) = later_records.first()
+            && list.card().is_some()
+        {
+            list.after = Some(*used);
+        }
+        let gpu = &mut self.gpus[list.gpu];
+        gpu.list_began = Some(began);
+        gpu.policy.end_list(&list, gain);
+        gpu.observe_list(list, !later_records.is_empty(), &mut self.records);
+        self.records.append(&mut later_records);
+    }
+
+    fn gpu_with_sensors_due(&self, now: Nanos) -> Option<usize> {
+        if !self.budget.allows(Priority::High) && self.sensor_cost >= CHEAP_SENSORS {
+            return None;
+        }
+        let wanted = if now < self.peaks_reset_at + EARLY_TIME { EARLY_SENSOR_PERIOD } else { SENSOR_PERIOD };
+        let period = wanted.max(self.sensor_cost.times(SENSOR_PERIOD_PER_COST * self.gpus.len() as f64));
+        let is_due = |gpu: &WatchedGpu| match gpu.sensors {
+            None => true,
+            Some(last) if last.t >= self.last_round_at => false,
+            Some(last) => self.sync == Some(SyncPoint::Eager) || now >= last.t + period,
+        };
+        self.gpus.iter().position(|gpu| gpu.allows(Call::Sensors, now) && is_due(gpu))
+    }
+
+    /// Takes the result of the call that [`Self::next`] asked for. It ended at `now`.
+    pub fn answer(&mut self, gpu: usize, call: Call, result: Result<Answer, Failure>, now: Nanos, cost: Nanos) {
+        self.budget.earn(now);
+        match &mut self.round {
+            Some(round) => round.cost = round.cost + cost,
+            None => self.budget.spend(cost),
+        }
+        let gpu = &mut self.gpus[gpu];
+        match result {
+            Ok(Answer::Card(memory)) => match &mut self.pending_list {
+                None => gpu.observe_card(now, memory, &mut self.records),
+                Some(pending) if pending.compute_entries.is_none() => {
+                    gpu.observe_card(now, memory, &mut self.records);
+                    pending.list.before = Some(memory.used);
+                }
+                Some(pending) => gpu.observe_card(now, memory, &mut pending.later_records),
+            },
+            Ok(Answer::List(entries, counters)) => match &mut self.pending_list {
+                None => {}
+                Some(PendingList { other_entries: Some(fetched), .. }) => fetched.extend(entries),
+                Some(pending) => {
+                    pending.compute_entries = Some(entries);
+                    pending.list.counters = counters;
+                    pending.list.t = now;
+                }
+            },
+            Ok(Answer::Sensors(values)) => {
+                self.sensor_cost = cost;
+                gpu.observe_sensors(now, values, &mut self.records);
+            }
+            Err(failure) => gpu.call_failed(now, call, failure, &mut self.records),
+        }
+    }
+}
+
+/// One PID can be in two lists, each time with all that it holds.
+fn merge(compute: &[Entry], others: &[Entry]) -> Vec<Entry> {
+    let mut entries = [compute, others].concat();
+    entries.sort_by_key(|entry| (entry.pid, Reverse(entry.bytes)));
+    entries.dedup_by_key(|entry| entry.pid);
+    entries
+}

@@ -1,0 +1,43 @@
+//! What the planner and its caller say to each other.
+
+use vramark_core::Nanos;
+use vramark_core::recording::{Entry, Sensors, WddmCounters};
+
+use crate::gpu::{ListKind, Memory};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Call {
+    Card,
+    List(ListKind),
+    Sensors,
+}
+
+pub enum Answer {
+    Card(Memory),
+    List(Vec<Entry>, Option<WddmCounters>),
+    Sensors(Sensors),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Step {
+    /// Make this call on the GPU of this number.
+    Call(usize, Call),
+    /// Every GPU has been read once more.
+    Sampled,
+    /// The readings for a sync point have been taken.
+    Synced,
+    /// There is nothing to do until then.
+    Sleep(Nanos),
+}
+
+/// A moment at which somebody waits for fresh readings. Every card is read. The later kinds spend more on lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SyncPoint {
+    CardsOnly,
+    /// One of many, as the ends of a block are.
+    Paced,
+    /// One of few, as the ends of a whole run are.
+    Eager,
+    /// A card that has changed is listed, whatever that costs.
+    LastChance,
+}

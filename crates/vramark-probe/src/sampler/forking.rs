@@ -1,0 +1,38 @@
+//! Keeps the sampler's threads out of the driver while the process forks, so that the child copies no held lock.
+
+use std::sync::Arc;
+
+use super::shared::Sampler;
+use super::state::State;
+use crate::gpu::CALL_TIMEOUT;
+
+impl Sampler {
+    /// Ends the threads, unless they hang. Call it before a fork.
+    pub fn park(&self) {
+        let mut state = self.state.lock();
+        state.forks_under_way += 1;
+        self.wake_driver_thread.notify_all();
+        self.wake_host_thread.notify_all();
+        let is_busy =
+            |state: &mut State| state.driver_thread.is_running || state.host_thread.is_running || state.askers > 0;
+        self.wake_callers.wait_while_for(&mut state, is_busy, CALL_TIMEOUT.into());
+        let State { driver_thread, host_thread, .. } = &mut *state;
+        for thread in [driver_thread, host_thread] {
+            if !thread.is_running
+                && let Some(handle) = thread.handle.take()
+            {
+                let _ = handle.join();
+            }
+        }
+    }
+
+    /// Call it in the parent, after the fork. The child must leave this sampler alone.
+    pub fn resume(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        state.forks_under_way = state.forks_under_way.saturating_sub(1);
+        self.wake_callers.notify_all();
+        if !state.subscribers.is_empty() || state.syncs.wanted.is_some() {
+            self.ensure_threads(&mut state);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The one way to measure, for the command and for Python.
+//!
+//! A [`Session`] subscribes to a sampler, and keeps what it is given in a [`RecordingBuffer`]. On its own it watches
+//! whole cards or a running process. [`CommandSession`] adds what a command needs, and [`Block`] what a stretch of this
+//! process's own code needs.
+
+mod analysis_cache;
+mod block;
+mod buffer;
+mod channel;
+mod command;
+mod header;
+mod marks;
+mod running;
+
+pub use self::block::{Block, BlockEnd, BlockSettings, ThisProcess};
+pub use self::buffer::RecordingBuffer;
+pub use self::command::{CommandEnd, CommandRecording, CommandSession, Marker, StartError};
+pub use self::header::header;
+pub use self::marks::Mark;
+pub use self::running::Session;

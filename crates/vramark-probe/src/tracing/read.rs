@@ -1,0 +1,48 @@
+//! Reads the packed parts of the shared counters.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+
+use vramark_core::Bytes;
+use vramark_core::recording::{Allocation, uuid_text};
+use vramark_trace::counters::{Counters, Gpu, KINDS};
+
+pub fn bytes(word: &AtomicU64) -> Bytes {
+    Bytes(word.load(SeqCst))
+}
+
+/// Reads a running maximum, and starts it again.
+pub fn take_bytes(word: &AtomicU64) -> Bytes {
+    Bytes(word.swap(0, SeqCst))
+}
+
+/// The GPUs that a traced process has used.
+pub fn gpus(counters: &Counters) -> Range<usize> {
+    0..counters.gpus.iter().take_while(|gpu| gpu.key.load(SeqCst) != 0).count()
+}
+
+pub fn slot_of(counters: &Counters, pid: u32) -> Option<usize> {
+    counters.slots().find(|&slot| counters.pids[slot].load(SeqCst) == u64::from(pid))
+}
+
+/// As CUDA gives it.
+pub fn uuid(gpu: &Gpu) -> String {
+    let halves = gpu.uuid.each_ref().map(|half| half.load(SeqCst).to_ne_bytes());
+    uuid_text(std::array::from_fn(|at| halves[at / 8][at % 8]))
+}
+
+pub fn largest_at_peak(gpu: &Gpu) -> Vec<Allocation> {
+    let mut largest = Vec::new();
+    for [pid, size_and_kind] in &gpu.largest_at_peak {
+        let pid = pid.load(SeqCst) as u32;
+        let size_and_kind = size_and_kind.load(SeqCst);
+        if size_and_kind == 0 {
+            break;
+        }
+        // The program could write anything here, so the kind is kept within its table.
+        let kind = KINDS[(size_and_kind % 8) as usize % KINDS.len()];
+        largest.push(Allocation { bytes: Bytes(size_and_kind / 8), kind: kind.into(), pid });
+    }
+    largest
+}

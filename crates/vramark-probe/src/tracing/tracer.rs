@@ -1,0 +1,98 @@
+//! One command's tracing, from its environment to the removal of its files.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use parking_lot::Mutex;
+use vramark_core::recording::Record;
+use vramark_core::{Bytes, Nanos};
+use vramark_trace::counters::VARIABLE;
+
+use super::files::{self, CountersFile};
+use super::history::History;
+use super::poll::Poll;
+use super::read;
+use super::views::Views;
+use crate::sampler::SessionHandle;
+use crate::spawn;
+
+const POLL_PERIOD: Nanos = Nanos::millis(1);
+
+/// What the tracer knows at the end, beside what it has recorded.
+#[derive(Clone, Copy)]
+pub struct TracerTotals {
+    /// How much of the command's time went on waiting for checks of its overhead.
+    pub time_paused: Nanos,
+    /// A request was refused, and none as large was granted after it, as one is when a cache makes room.
+    pub went_without: bool,
+}
+
+pub struct Tracer {
+    library: PathBuf,
+    file: CountersFile,
+    is_limited: bool,
+    views: Mutex<Views>,
+    history: Mutex<History>,
+}
+
+impl Tracer {
+    pub fn new(limit: Option<Bytes>) -> io::Result<Arc<Self>> {
+        let library = files::library()?;
+        let file = CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0))?;
+        file.counters().answering.store(1, SeqCst);
+        let history = Mutex::new(History::new());
+        Ok(Arc::new(Self { library, file, is_limited: limit.is_some(), views: Mutex::default(), history }))
+    }
+
+    pub fn preload_into(&self, command: &mut Command) {
+        // It goes last, as sanitisers insist on being first.
+        let mut preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+        if !preload.is_empty() {
+            preload.push(":");
+        }
+        preload.push(&self.library);
+        command.env("LD_PRELOAD", preload).env(&*VARIABLE.to_string_lossy(), &self.file.path);
+    }
+
+    /// Takes the sampler's records.
+    pub fn observe(&self, record: &Record) {
+        let mut views = self.views.lock();
+        views.observe(record, self.file.counters().readings.fetch_add(1, SeqCst) + 1);
+    }
+
+    /// Records what has changed, and measures the overhead of the processes that wait for it.
+    pub fn poll(&self, session: &SessionHandle) {
+        let history = &mut *self.history.lock();
+        Poll { counters: self.file.counters(), views: &self.views, is_limited: self.is_limited, history, session }
+            .run(&self.file);
+    }
+
+    /// Polls for as long as anybody else has the tracer.
+    pub fn poll_in_background(self: &Arc<Self>, session: SessionHandle) -> io::Result<()> {
+        let weak = Arc::downgrade(self);
+        spawn("vramark-trace", move || {
+            while let Some(tracer) = weak.upgrade() {
+                tracer.poll(&session);
+                drop(tracer);
+                std::thread::sleep(POLL_PERIOD.into());
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Removes the counters' file now, since the process may end before the polling thread lets go of it.
+    pub fn close(&self) -> TracerTotals {
+        let counters = self.file.counters();
+        counters.answering.store(0, SeqCst);
+        if let Some(folder) = self.file.path.parent() {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+        TracerTotals {
+            time_paused: self.history.lock().time_paused,
+            went_without: read::gpus(counters).any(|gpu| counters.gpus[gpu].unmet.load(SeqCst) != 0),
+        }
+    }
+}
