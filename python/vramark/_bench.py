@@ -17,7 +17,8 @@ from ._record import Record
 from ._summary import Notice, Summary
 
 #: ONNX Runtime's threads spin for 60 ms after a call, and would slow the next row.
-PAUSE = 0.1
+PAUSE_SECONDS = 0.1
+MAX_BATCH = 2**40
 
 
 class Latency(Record):
@@ -120,13 +121,15 @@ class Comparison(Mapping[str, Benchmark]):
         return self._table.rstrip("\n")
 
 
-def _count(name: str, value: object, least: int, most: int) -> int:
+def _checked_count(name: str, value: object, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise UsageError(f"{name}: {value!r} is not a whole number from {least} to {most:,}")
     return int(value)
 
 
-def _one(name: str, call: Callable[[], object], budget: int | str | None, quiet: bool, **settings: Any) -> Measurement:
+def _measure_call(
+    name: str, call: Callable[[], object], budget: int | str | None, quiet: bool, **settings: Any
+) -> Measurement:
     from ._harness.cuda import CudaError
     from ._harness.problem import Problem
     from ._harness.timing import Harness
@@ -147,7 +150,8 @@ def _one(name: str, call: Callable[[], object], budget: int | str | None, quiet:
         except (CudaError, Problem) as error:
             raise Error(str(error)) from None
         finally:
-            _console.write(_native.progress_bar(name, None) * shows_progress)
+            if shows_progress:
+                _console.write(_native.progress_bar(name, None))
         harness.report()
     return measurement
 
@@ -205,9 +209,9 @@ def bench(
     if clock not in ("wall", "cuda"):
         raise UsageError(f"clock: {clock!r} is neither 'wall' nor 'cuda'")
     settings = {
-        "warmup": None if warmup is None else _count("warmup", warmup, 0, MAX_RUNS),
-        "runs": None if runs is None else _count("runs", runs, 1, MAX_RUNS),
-        "batch": _count("batch", batch, 1, 2**40),
+        "warmup": None if warmup is None else _checked_count("warmup", warmup, 0, MAX_RUNS),
+        "runs": None if runs is None else _checked_count("runs", runs, 1, MAX_RUNS),
+        "batch": _checked_count("batch", batch, 1, MAX_BATCH),
         "clock": clock,
     }
     calls = call if isinstance(call, Mapping) else {name or getattr(call, "__name__", type(call).__name__): call}
@@ -218,8 +222,8 @@ def bench(
         try:
             if done:
                 gc.collect()
-                time.sleep(PAUSE)
-            done[key] = _one(str(key), each, budget, quiet, **settings)
+                time.sleep(PAUSE_SECONDS)
+            done[key] = _measure_call(str(key), each, budget, quiet, **settings)
         except KeyboardInterrupt:
             if not done:
                 raise

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import _native
 
 
-class Open(NamedTuple):
+class Entered(NamedTuple):
     block: _native.Block
     #: It prints a report when it ends, with its phases in it.
     prints: bool
@@ -19,28 +19,38 @@ class Open(NamedTuple):
 
 
 #: The blocks entered in this context, innermost first. Some may have ended since.
-_entered: contextvars.ContextVar[tuple[Open, ...]] = contextvars.ContextVar("vramark", default=())
+_entered: contextvars.ContextVar[tuple[Entered, ...]] = contextvars.ContextVar("vramark", default=())
 
 
-def _task() -> object:
+def _current_task() -> object:
     asyncio = sys.modules.get("asyncio")
-    return asyncio and asyncio._get_running_loop() and asyncio.current_task()
+    if asyncio is None or asyncio._get_running_loop() is None:
+        return None
+    return asyncio.current_task()
 
 
-def outer() -> list[Open]:
-    def suspended(entry: Open) -> bool:
-        return entry.generator is not None and entry.generator.f_back is None and entry.task is _task()
+def outer() -> list[Entered]:
+    def suspended(entry: Entered) -> bool:
+        return entry.generator is not None and entry.generator.f_back is None and entry.task is _current_task()
 
     return [entry for entry in _entered.get() if entry.block.running and not suspended(entry)]
 
 
-def enter(block: _native.Block, prints: bool, frame: FrameType | None) -> None:
-    generator = None
-    if frame and frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
-        # Context managers and fixtures yield in order to have their callers' code inside the block.
-        driver = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
-        generator = None if driver.startswith(("contextlib", "_pytest", "pytest", "pluggy")) else frame
-    _entered.set((Open(block, prints, generator, generator and _task()), *_entered.get()))
+def _may_be_suspended(frame: FrameType) -> bool:
+    """Whether the frame is a generator's, and the code that it yields to belongs outside its block."""
+    if not frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
+        return False
+    # Context managers and fixtures yield in order to have their callers' code inside the block.
+    resumed_by = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
+    return not resumed_by.startswith(("contextlib", "_pytest", "pytest", "pluggy"))
+
+
+def enter(block: _native.Block, prints: bool, frame: FrameType) -> None:
+    if _may_be_suspended(frame):
+        entry = Entered(block, prints, generator=frame, task=_current_task())
+    else:
+        entry = Entered(block, prints, generator=None, task=None)
+    _entered.set((entry, *_entered.get()))
 
 
 def forget_ended() -> None:

@@ -57,7 +57,8 @@ def _start(shell: Any, line: str) -> None:
             shell.user_ns[options.to] = block
         shell.display_pub.publish({"text/plain": str(block), "text/html": block._repr_html_()})
         if verdict and cell.success:
-            cell.error_in_exec, shell.last_execution_succeeded = verdict, False
+            cell.error_in_exec = verdict
+            shell.last_execution_succeeded = False
             shell.showtraceback((type(verdict), verdict, None), exception_only=True)
 
     block.start()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import datetime
+import math
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -28,7 +29,7 @@ PEAK = "memory.peak"
 Row = dict[str, Any]
 
 
-def _names(fields: Iterable[str | Iterable[str]], extra: str | None = None) -> list[str]:
+def _names(fields: Iterable[str | Iterable[str]], ignored: str | None = None) -> list[str]:
     """Takes names one by one, in lists, or with commas between them."""
     names: list[str] = []
     for field in fields:
@@ -36,20 +37,29 @@ def _names(fields: Iterable[str | Iterable[str]], extra: str | None = None) -> l
             if not isinstance(text, str):
                 raise UsageError(f"{text!r} is not the name of a field, like 'memory.used'")
             names += [name.strip() for name in text.split(",")]
+    if not names:
+        return list(DEFAULT_FIELDS)
+    names = [name for name in names if name != ignored]
     try:
-        _native.check_fields(known := [name for name in names if name != extra])
+        _native.check_fields(names)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    return known if names else list(DEFAULT_FIELDS)
+    return names
 
 
 def _row(names: list[str], values: list[Any]) -> Row:
-    return {
-        name: datetime.datetime.fromtimestamp(value)
-        if name.lower() == "timestamp" and isinstance(value, float)
-        else value
-        for name, value in zip(names, values, strict=True)
-    }
+    row = dict(zip(names, values, strict=True))
+    for name, value in row.items():
+        if name.lower() == "timestamp" and isinstance(value, float):
+            row[name] = datetime.datetime.fromtimestamp(value)
+    return row
+
+
+def _peak_in_mib(peak_bytes: int | None, row: Row) -> int | None:
+    """Rounded up, as "memory.used" is. That is read a moment later, and must not be above the peak."""
+    if peak_bytes is None:
+        return None
+    return max(math.ceil(peak_bytes / _units.MIB), row.get("memory.used") or 0)
 
 
 def query(*fields: str | Iterable[str], text: bool = False) -> list[Row]:
@@ -83,8 +93,11 @@ class Monitor:
     ) -> None:
         if isinstance(max_rows, bool) or not isinstance(max_rows, int) or not 0 < max_rows < 2**63:
             raise UsageError(f"max_rows: {max_rows!r} is not a whole number above zero")
-        self._names, self._interval = _names([*names, fields], PEAK), _units.interval(interval)
-        self._max_rows, self._running, self._reading = max_rows, False, threading.Lock()
+        self._names = _names([*names, fields], ignored=PEAK)
+        self._interval = _units.interval(interval)
+        self._max_rows = max_rows
+        self._running = False
+        self._reading = threading.Lock()
         self._native: _native.Monitor | None = None
         self._rows: collections.deque[Row] = collections.deque(maxlen=max_rows)
         self._taken = 0
@@ -94,7 +107,8 @@ class Monitor:
             raise UsageError("this monitor is already running")
         self._native = _native.Monitor(sampler(), self._names, self._interval, self._max_rows)
         self._rows.clear()
-        self._running, self._taken = True, 0
+        self._running = True
+        self._taken = 0
         return self
 
     def stop(self) -> list[Row]:
@@ -111,13 +125,16 @@ class Monitor:
             self._taken = max(self._taken, dropped) + len(new)
             for values, peak in new:
                 row = _row(self._names, values)
-                row[PEAK] = None if peak is None else max(-(-peak >> 20), row.get("memory.used") or 0)
+                row[PEAK] = _peak_in_mib(peak, row)
                 self._rows.append(row)
             return list(self._rows)
 
     @property
     def dropped(self) -> int:
-        return self._native.rows(2**63)[1] if self._native else 0
+        if self._native is None:
+            return 0
+        _, dropped = self._native.rows(start=2**63)
+        return dropped
 
     def __enter__(self) -> Monitor:
         return self.start()

@@ -25,7 +25,8 @@ class Record:
         def __getattr__(self, key: str) -> Any:
             if key.startswith("_") or key not in self._keys():
                 raise AttributeError(f"{type(self).__name__} has no attribute {key!r}")
-            value, part = self._data()[key], self._parts.get(key)
+            value = self._data()[key]
+            part = self._parts.get(key)
             if part is None or value is None:
                 return value
             return [part(item) for item in value] if isinstance(value, list) else part(value)

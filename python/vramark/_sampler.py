@@ -33,7 +33,8 @@ def _in_parent() -> None:
 
 def _in_child() -> None:
     global _sampler, _creating
-    _sampler, _creating = None, threading.Lock()
+    _sampler = None
+    _creating = threading.Lock()
     _parked.clear()
 
 

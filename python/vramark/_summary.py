@@ -188,7 +188,7 @@ class Summary(Record):
     def metrics(self, prefix: str = "") -> dict[str, float]:
         """The known figures, flat, for W&B or TensorBoard: `peak_bytes`, `gpu0/peak_bytes`, `phase/load/seconds`."""
         data = self._data()
-        flat = dict(_figures(data, prefix))
+        flat = dict(_figures(data, prefix, phase_label="phase/"))
         for gpu in data["gpus"]:
             instance = "" if gpu["mig_index"] is None else f".{gpu['mig_index']}"
             flat.update(_figures(gpu, f"{prefix}gpu{gpu['index']}{instance}/"))
@@ -198,11 +198,11 @@ class Summary(Record):
 _NOT_FIGURES = {"schema", "started_unix_seconds", "index", "mig_index", "exit_code", "rank", "world_size"}
 
 
-def _figures(data: dict[str, Any], prefix: str) -> Iterator[tuple[str, float]]:
+def _figures(data: dict[str, Any], prefix: str, phase_label: str = "") -> Iterator[tuple[str, float]]:
     for key, value in data.items():
         if type(value) in (int, float) and key not in _NOT_FIGURES:
             yield prefix + key, value
     if data.get("torch"):
         yield from _figures(data["torch"], f"{prefix}torch/")
     for phase in data.get("phases", []):
-        yield from _figures(phase, f"{prefix}{'phase/' if 'schema' in data else ''}{phase['name']}/")
+        yield from _figures(phase, f"{prefix}{phase_label}{phase['name']}/")

@@ -5,6 +5,8 @@ import numbers
 from . import _native
 from ._errors import UsageError
 
+MIB = 1 << 20
+
 
 def _number(value: object) -> float | None:
     return float(value) if isinstance(value, numbers.Real) and not isinstance(value, bool) else None
@@ -17,7 +19,8 @@ def size(name: str, value: float | str) -> int:
         except ValueError as error:
             raise UsageError(f"{name}: {error}") from None
     number = _number(value)
-    if number is None or not 0 <= number < 2**63 or (number < 1 << 20 and number % 1):
+    # A small fraction, like 7.5, was meant as gigabytes.
+    if number is None or not 0 <= number < 2**63 or (number < MIB and not number.is_integer()):
         raise UsageError(f"{name}: {value!r} is not a size: give a number of bytes, or text like '8GiB'")
     return int(value)
 

@@ -47,7 +47,8 @@ class Cuda:
 
     def active(self) -> list[int]:
         """The devices whose primary context exists."""
-        flags, state, found = c_int(), c_int(), []
+        flags, state = c_int(), c_int()
+        found = []
         for device in range(self.device_count() or 0):
             if not self._library.cuDevicePrimaryCtxGetState(device, byref(flags), byref(state)) and state:
                 found.append(device)
@@ -95,8 +96,11 @@ class Cuda:
 
     def waiter(self, contexts: Contexts) -> Callable[[], None]:
         """A function that waits for these contexts. It runs inside timed calls, so all else is done beforehand."""
-        library, popped = self._library, byref(c_void_p())
-        push, pop, synchronise = library.cuCtxPushCurrent_v2, library.cuCtxPopCurrent_v2, library.cuCtxSynchronize
+        library = self._library
+        push = library.cuCtxPushCurrent_v2
+        pop = library.cuCtxPopCurrent_v2
+        synchronise = library.cuCtxSynchronize
+        popped = byref(c_void_p())
 
         def push_and_synchronise(context: c_void_p) -> int:
             if code := push(context):
@@ -127,7 +131,8 @@ class Cuda:
 
     def context_on(self, device: int | None) -> c_void_p | None:
         """The thread's own context if it is on `device`, or else that one's primary context. None is any device."""
-        (active, current), own = self.contexts(), c_int()
+        active, current = self.contexts()
+        own = c_int()
         if current and not self._library.cuCtxGetDevice(byref(own)) and device in (None, own.value):
             return c_void_p(current)
         suitable = [each for each in active if device in (None, each)]

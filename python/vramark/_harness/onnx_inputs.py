@@ -1,14 +1,18 @@
 """Makes up inputs for an ONNX model. Every guess is put into words."""
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .problem import Problem
 
-SEQUENCE, IMAGE_SIDE = 128, 224
+#: The guesses for open dimensions.
+SEQUENCE = 128
+IMAGE_SIDE = 224
+AUDIO_SAMPLES = 16_000
 DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 #: Types that NumPy lacks: their number in ONNX, and what stands in for their bits.
 PACKED = {
@@ -25,7 +29,15 @@ PACKED = {
     "int2": (26, "uint8"),
 }
 #: Whole numbers are often shapes, axes or indexes, for which no one value suits every model. These are tried in turn.
-WHOLE_NUMBERS = ["ones", "zeros", "a count from 0", "the first input's shape", "twos", "a flattening shape"]
+#: Each makes a pattern to repeat, from the count of values that are needed and the first input's shape.
+WHOLE_NUMBERS: dict[str, Callable[[int, list[int]], Sequence[int]]] = {
+    "ones": lambda count, first: [1],
+    "zeros": lambda count, first: [0],
+    "a count from 0": lambda count, first: range(count),
+    "the first input's shape": lambda count, first: first[-count:] or [1],
+    "twos": lambda count, first: [2],
+    "a flattening shape": lambda count, first: [-1] + [1] * min(count, 16),
+}
 
 
 def element_type(node: Any) -> str:
@@ -44,14 +56,17 @@ def _guess_dimension(name: str, axis: int, shape: list[Any], batch: int) -> int:
         return 3
     if re.search("height|width", name) or (len(shape) == 4 and not re.search("seq|len", name)):
         return IMAGE_SIDE
-    return 16_000 if "sample" in name else SEQUENCE
+    return AUDIO_SAMPLES if "sample" in name else SEQUENCE
 
 
 class Inputs:
     def __init__(self, nodes: list[Any], job: dict[str, Any]) -> None:
-        self._nodes, self._given, self.guesses = nodes, _load(job["inputs"]), list[str]()
+        self._nodes = nodes
+        self._given = _load(job["inputs"])
+        self.guesses: list[str] = []
         self._sizes: dict[str, int] = dict(job["dims"])
-        shapes, batch = dict(job["shapes"]), job["batch"]
+        shapes = dict(job["shapes"])
+        batch = job["batch"]
         names = [node.name for node in nodes]
         symbols = sorted({size for node in nodes for size in node.shape if isinstance(size, str)})
         for what, given, known in [("input", [*shapes, *self._given], names), ("dimension", self._sizes, symbols)]:
@@ -94,7 +109,7 @@ class Inputs:
     def candidates(self) -> Iterator[tuple[dict[str, Any], list[str]]]:
         """Different sets of feeds, the likeliest first, each with its description."""
         seen = []
-        for floats, whole in [(floats, whole) for floats in ("random", "ones") for whole in WHOLE_NUMBERS]:
+        for floats, whole in itertools.product(("random", "ones"), WHOLE_NUMBERS):
             feeds, words = {}, []
             for node in self._nodes:
                 array, how = self._make(node, floats, whole)
@@ -105,7 +120,9 @@ class Inputs:
                 yield feeds, words
 
     def _make(self, node: Any, floats: str, whole: str) -> tuple[Any, str]:
-        kind, shape, name = element_type(node), self._shapes[node.name], node.name.lower()
+        kind = element_type(node)
+        shape = self._shapes[node.name]
+        name = node.name.lower()
         try:
             dtype = np.dtype(PACKED[kind][1] if kind in PACKED else DTYPES.get(kind, kind))
         except TypeError:
@@ -119,7 +136,7 @@ class Inputs:
                     "bad_model", f"--inputs has {given.dtype} for {node.name}, which takes {kind}; save it as that"
                 )
             return given.astype(dtype, copy=False), "as given"
-        chance, count, first = np.random.default_rng(0), int(np.prod(shape)), next(iter(self._shapes.values()))
+        chance = np.random.default_rng(0)
         values: Any
         if kind == "string":
             values, how = "text", '"text"'
@@ -136,8 +153,8 @@ class Inputs:
         elif whole == "ones" and (re.search("_ids|token", name) or (dtype.itemsize == 1 and len(shape) > 2)):
             values, how = chance.integers(1, 100, shape), "random, below 100"
         else:
-            patterns = [[1], [0], range(count), first[-count:] or [1], [2], [-1] + [1] * min(count, 16)]
-            values, how = np.resize(np.array(patterns[WHOLE_NUMBERS.index(whole)], "int64"), shape), whole
+            pattern = WHOLE_NUMBERS[whole](int(np.prod(shape)), next(iter(self._shapes.values())))
+            values, how = np.resize(np.array(pattern, "int64"), shape), whole
         return np.broadcast_to(np.asarray(values).astype(dtype), shape).copy(), how
 
 

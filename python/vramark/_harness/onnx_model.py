@@ -39,17 +39,21 @@ def _native_log(action: Callable[[], object]) -> list[str]:
 
 
 def load(job: dict[str, Any]) -> Any:
-    ort, (kind, _, number) = runtime(), job["device"].partition(":")
-    provider, settings = "CPUExecutionProvider", dict(job["provider_options"])
+    ort = runtime()
+    kind, _, number = job["device"].partition(":")
+    provider = "CPUExecutionProvider"
+    settings = {}
     if kind == "cuda":
         if CUDA not in ort.get_available_providers():
             remedy = "uninstall onnxruntime, and install onnxruntime-gpu"
             raise Problem("cpu_fallback", f"onnxruntime {ort.__version__} is a CPU-only wheel; {remedy}")
-        provider, settings = CUDA, {"device_id": number or "0", **settings}
-        getattr(ort, "preload_dlls", lambda: None)()
+        provider = CUDA
+        settings = {"device_id": number or "0", **dict(job["provider_options"])}
+        if hasattr(ort, "preload_dlls"):
+            ort.preload_dlls()
     options = ort.SessionOptions()
     options.intra_op_num_threads = job["threads"] or 0
-    providers = [(provider, settings if kind == "cuda" else {})]
+    providers = [(provider, settings)]
     create = functools.partial(ort.InferenceSession, job["path"], options, providers=providers, enable_fallback=0)
     try:
         session = create()
@@ -66,7 +70,8 @@ def load(job: dict[str, Any]) -> Any:
 def _prepare(session: Any, feeds: dict[str, Any], job: dict[str, Any]) -> Call:
     from .onnx_inputs import PACKED, element_type
 
-    value, (kind, _, number) = runtime().OrtValue, job["device"].partition(":")
+    value = runtime().OrtValue
+    kind, _, number = job["device"].partition(":")
     packed = {node.name: PACKED[element_type(node)][0] for node in session.get_inputs() if element_type(node) in PACKED}
     for name, onnx_type in packed.items():
         feeds[name] = value.ortvalue_from_numpy_with_onnx_type(feeds[name], onnx_type)
@@ -89,7 +94,8 @@ def first_call(session: Any, job: dict[str, Any], harness: Harness) -> Call:
     """Tries made-up inputs until the model takes some, and returns that call."""
     from .onnx_inputs import Inputs
 
-    inputs, refusal = Inputs(session.get_inputs(), job), None
+    inputs = Inputs(session.get_inputs(), job)
+    refusal = None
     notes: list[str] = harness.facts["notes"]
     harness.facts["batch"] = inputs.batch
     if inputs.guesses:

@@ -1,3 +1,5 @@
+"""Why a benchmark has no result, and whether an error means that memory ran out."""
+
 import functools
 import re
 from pathlib import Path

@@ -40,10 +40,11 @@ def _read(module: Any, device: int) -> dict[str, dict[str, int]]:
 
 def counters() -> list[dict[str, Any]]:
     """The allocator's counters on each device that it has used."""
-    module, found = started(), []
+    module = started()
     if module is None:
         return []
     driver = cuda.in_use()
+    found = []
     # A custom allocator keeps no statistics, and a forked child may not ask. Neither should stop the program.
     with contextlib.suppress(Exception), driver.sparing_captures() if driver else contextlib.nullcontext():
         for device in devices_in_use(module, driver):

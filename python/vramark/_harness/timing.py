@@ -3,9 +3,10 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from time import perf_counter_ns
 from typing import Any
 
@@ -17,18 +18,35 @@ Call = Callable[[], object]
 Mark = Callable[[str, object], None]
 
 MAX_RUNS = 10_000_000
-#: Where the counts are left open: the most calls, and the time to aim for, in nanoseconds.
-WARMUP_CALLS, WARMUP_TIME = 10, 1e9
-FEWEST_RUNS, MOST_RUNS, RUN_TIME = 10, 100_000, 2e9
+#: The analysis knows these phases by name: see `recording/bench.rs` in vramark-core.
+FIRST_CALL, WARM_UP, TIMED_CALLS = "first call", "warm-up", "timed calls"
+
+#: Unless the user gives a count, warming up ends after so many calls, or so long.
+WARMUP_CALLS = 10
+WARMUP_NS = 1e9
+#: Unless the user gives a count, calls are timed for so long, within these bounds.
+RUN_NS = 2e9
+FEWEST_RUNS = 10
+MOST_RUNS = 100_000
 #: The timed calls pause this often for the memory to be read, which shows a leak.
 LAPS = 4
+#: Calls are made in bursts, with nothing else between them. A burst aims to last so long.
+BURST_NS = 1e8
+#: It has at most this many times the calls so far, whose speed may be no guide.
+BURST_GROWTH = 4
+#: Keeps the recording's lines short.
+TIMES_PER_RECORD = 10_000
+#: How far a result is searched for parts that can be waited for.
+MAX_DEPTH = 4
+MAX_PARTS = 1000
+
 ELSEWHERE = (
     "The CUDA events saw little of the calls' time. Work on the host, other streams or other GPUs needs the wall clock."
 )
 NO_CUDA = "The call uses no CUDA, so it was timed with the wall clock."
 
 
-def _waits_itself(result: object, depth: int = 0) -> list[Any]:
+def _waitable(result: object, depth: int = 0) -> list[Any]:
     """The parts of a result that can be waited for, as JAX's arrays can."""
     if hasattr(type(result), "block_until_ready"):
         return [result]
@@ -36,16 +54,23 @@ def _waits_itself(result: object, depth: int = 0) -> list[Any]:
     if leaves and not depth:
         # It refuses some things, such as a dict whose keys cannot be sorted.
         with contextlib.suppress(Exception):
-            return [found for leaf in leaves(result) for found in _waits_itself(leaf, 1)]
+            return [found for leaf in leaves(result) for found in _waitable(leaf, 1)]
+    if depth >= MAX_DEPTH:
+        return []
+    return [found for part in itertools.islice(_parts_of(result), MAX_PARTS) for found in _waitable(part, depth + 1)]
+
+
+def _parts_of(result: object) -> Iterable[object]:
     if dataclasses.is_dataclass(result) and not isinstance(result, type):
-        result = [getattr(result, field.name, None) for field in dataclasses.fields(result)]
-    parts = result.values() if isinstance(result, Mapping) else result if isinstance(result, (list, tuple)) else ()
-    return [found for part in itertools.islice(parts, 1000 * (depth < 4)) for found in _waits_itself(part, depth + 1)]
+        return [getattr(result, field.name, None) for field in dataclasses.fields(result)]
+    if isinstance(result, Mapping):
+        return result.values()
+    return result if isinstance(result, (list, tuple)) else ()
 
 
 def wait_for(result: object) -> bool:
     """Waits for a call's asynchronous work, and returns whether the result itself had to be waited for."""
-    parts = _waits_itself(result)
+    parts = _waitable(result)
     for part in parts:
         part.block_until_ready()
     if driver := cuda.in_use():
@@ -55,14 +80,16 @@ def wait_for(result: object) -> bool:
 
 def _waiting_for_result(call: Call) -> Call:
     def call_and_wait() -> None:
-        for part in _waits_itself(call()):
+        for part in _waitable(call()):
             part.block_until_ready()
 
     return call_and_wait
 
 
 def _time_on_host(call: Call, count: int, times: list[int]) -> None:
-    now, keep = perf_counter_ns, times.append
+    # Local names keep look-ups out of the times.
+    now = perf_counter_ns
+    keep = times.append
     for _ in itertools.repeat(None, count):
         start = now()
         call()
@@ -70,7 +97,8 @@ def _time_on_host(call: Call, count: int, times: list[int]) -> None:
 
 
 def _time_with_waits(call: Call, count: int, times: list[int], driver: cuda.Cuda) -> None:
-    now, contexts = perf_counter_ns, driver.contexts()
+    now = perf_counter_ns
+    contexts = driver.contexts()
     wait = driver.waiter(contexts)
     for _ in itertools.repeat(None, count):
         start = now()
@@ -79,7 +107,8 @@ def _time_with_waits(call: Call, count: int, times: list[int], driver: cuda.Cuda
         end = now()
         # Looking for new contexts stays out of the time, unless there is one whose work has yet to be waited for.
         if (found := driver.contexts()) != contexts:
-            contexts, wait = found, driver.waiter(found)
+            contexts = found
+            wait = driver.waiter(found)
             wait()
             end = now()
         times.append(end - start)
@@ -100,20 +129,20 @@ class Harness:
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        self._edge("enter", name)
+        self._mark_with_counters("enter", name)
         try:
             yield
         finally:
-            self._edge("leave", None)
+            self._mark_with_counters("leave", None)
 
-    def _edge(self, kind: str, value: object) -> None:
+    def _mark_with_counters(self, kind: str, value: object) -> None:
         if counters := pytorch.counters():
             self.mark("torch", counters)
         self.mark(kind, value)
 
     def first(self, call: Call) -> None:
         wait_for(None)
-        with self.phase("first call"):
+        with self.phase(FIRST_CALL):
             start = perf_counter_ns()
             self._lazy_result = wait_for(result := call())
             self.facts["first_ns"] = perf_counter_ns() - start
@@ -127,37 +156,51 @@ class Harness:
     def rest(self, call: Call) -> None:
         """Warms up, then times. Ctrl-C keeps the calls that were timed, if there are any."""
         warm: list[int] = []
-        with self.phase("warm-up") if self.warmup != 0 else contextlib.nullcontext():
-            while len(warm) < (WARMUP_CALLS * (sum(warm) < WARMUP_TIME) if self.warmup is None else self.warmup):
+        with self.phase(WARM_UP) if self.warmup != 0 else contextlib.nullcontext():
+            while not self._is_warm(warm):
                 self._time(call, 1, warm, "wall")
         self.facts["warmup"] = len(warm)
         if self.clock == "cuda" and cuda.in_use() is None:
-            self.clock, self.facts["notes"] = "wall", [NO_CUDA]
+            self.clock = "wall"
+            self.facts["notes"] = [NO_CUDA]
         try:
-            with self.phase("timed calls"):
+            with self.phase(TIMED_CALLS):
                 self._timed(call)
         except KeyboardInterrupt:
             self.facts["interrupted"] = True
             if not self.times:
                 raise
 
+    def _is_warm(self, times: list[int]) -> bool:
+        if self.warmup is not None:
+            return len(times) >= self.warmup
+        return len(times) >= WARMUP_CALLS or sum(times) >= WARMUP_NS
+
+    def _share_done(self, elapsed_ns: int) -> float:
+        count = len(self.times)
+        if self.runs is not None:
+            return count / self.runs
+        return min(count / FEWEST_RUNS, max(elapsed_ns / RUN_NS, count / MOST_RUNS))
+
     def _timed(self, call: Call) -> None:
-        self._edge("lap", 0)
-        times, start, done, step, lap, shown = self.times, perf_counter_ns(), 0.0, 1, 1, 0.0
+        self._mark_with_counters("lap", 0)
+        start = perf_counter_ns()
+        done = 0.0
+        burst = 1
+        lap = 1
+        progress_shown_at = 0
         while done < 1:
-            left = -(-(self.runs or MOST_RUNS) * lap // LAPS) - len(times)
-            self._time(call, max(1, min(step, left)), times, self.clock)
-            elapsed, count = perf_counter_ns() - start, len(times)
-            done = (
-                count / self.runs if self.runs else min(count / FEWEST_RUNS, max(elapsed / RUN_TIME, count / MOST_RUNS))
-            )
-            # Nothing else happens between calls for a tenth of a second or so.
-            step = min(4 * count, max(1, round(count * 1e8 / elapsed)))
+            left_in_lap = math.ceil((self.runs or MOST_RUNS) * lap / LAPS) - len(self.times)
+            self._time(call, max(1, min(burst, left_in_lap)), self.times, self.clock)
+            elapsed = perf_counter_ns() - start
+            count = len(self.times)
+            done = self._share_done(elapsed)
+            burst = min(BURST_GROWTH * count, max(1, round(count * BURST_NS / elapsed)))
             if done * LAPS >= lap:
                 lap = int(done * LAPS) + 1
-                self._edge("lap", count)
-            if elapsed > shown + 1e8:
-                shown = elapsed
+                self._mark_with_counters("lap", count)
+            if elapsed > progress_shown_at + BURST_NS:
+                progress_shown_at = elapsed
                 self.mark("progress", min(done, 1))
 
     def _time(self, call: Call, count: int, times: list[int], clock: str) -> None:
@@ -178,14 +221,16 @@ class Harness:
             raise Problem("cpu_fallback", f"it was asked for cuda:{self.device} and never used that GPU; {remedy}")
         if context is None:
             raise cuda.CudaError('clock="cuda" needs a CUDA context, and the call made none; use the wall clock')
-        start, first = perf_counter_ns(), len(times)
+        first = len(times)
+        start = perf_counter_ns()
         driver.time_with_events(call, context, pytorch.stream(self.device), count, times)
+        # The events should see a tenth of the wall time, with a millisecond allowed for each call's own overhead.
         if perf_counter_ns() - start > 10 * sum(times[first:]) + count * 1e6:
             self.facts["notes"] = [ELSEWHERE]
 
     def report(self) -> None:
-        for start in range(0, len(self.times), 10_000):
-            self.mark("record", {"type": "times", "ns": self.times[start : start + 10_000]})
+        for start in range(0, len(self.times), TIMES_PER_RECORD):
+            self.mark("record", {"type": "times", "ns": self.times[start : start + TIMES_PER_RECORD]})
         self.mark("record", {"type": "bench", "clock": self.clock, "versions": versions(), **self.facts})
 
 

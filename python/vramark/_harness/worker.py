@@ -1,5 +1,6 @@
 """One row of `vramark bench`, in a process of its own. The command measures it, and is told what it does."""
 
+import functools
 import importlib.util
 import io
 import json
@@ -13,12 +14,16 @@ from typing import Any
 
 from . import onnx_model, pytorch
 from .problem import Problem, gist, is_out_of_memory
-from .timing import Call, Harness, Mark, wait_for
+from .timing import Harness, Mark, wait_for
+
+#: The exit code for Ctrl-C.
+INTERRUPTED = 130
 
 
 def connect() -> tuple[dict[str, Any], Mark]:
     """Takes the job, and keeps standard input and output for talking, out of the model's reach."""
-    replies, marks = open(os.dup(0), encoding="utf-8"), open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115
+    replies = open(os.dup(0), encoding="utf-8")  # noqa: SIM115
+    marks = open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     # The command reads the log as UTF-8, and a code page would make the model's own prints fail.
@@ -35,10 +40,11 @@ def connect() -> tuple[dict[str, Any], Mark]:
 
 
 def _users_error(error: BaseException) -> str:
-    """The error, with the last places in the user's own code that it came through."""
+    """The error, with the first and the last place in the user's own code that it came through."""
     own = str(Path(__file__).parent)
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((own, "<"))]
-    places = [f"\n{frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[:1] + frames[1:][-1:]]
+    del frames[1:-1]
+    places = [f"\n{frame.filename}:{frame.lineno}: {frame.line}" for frame in frames]
     return f"{type(error).__name__}: {gist(error)}{''.join(places)}"
 
 
@@ -62,22 +68,30 @@ def _find_function(job: dict[str, Any]) -> Callable[[str, int], object]:
     return function
 
 
-def _benchmark(job: dict[str, Any], harness: Harness) -> None:
-    function = _find_function(job) if job["function"] else onnx_model.runtime()
+def _load(harness: Harness, load: Callable[[], Any]) -> Any:
     with harness.phase("load"):
         start = perf_counter_ns()
-        loaded: Any = function(job["device"], job["batch"] or 1) if job["function"] else onnx_model.load(job)
+        loaded = load()
         wait_for(None)
         harness.facts["load_ns"] = perf_counter_ns() - start
-    call: Call = loaded
-    if not job["function"]:
-        call = onnx_model.first_call(loaded, job, harness)
-    elif callable(loaded):
-        harness.first(call)
-    else:
-        found = type(loaded).__name__
+    return loaded
+
+
+def _benchmark_function(job: dict[str, Any], harness: Harness) -> None:
+    function = _find_function(job)
+    call = _load(harness, functools.partial(function, job["device"], job["batch"] or 1))
+    if not callable(call):
+        found = type(call).__name__
         raise Problem("bad_model", f"{job['function']} returned a {found}; return what is to be timed, like a lambda")
+    harness.first(call)
     harness.rest(call)
+
+
+def _benchmark_onnx(job: dict[str, Any], harness: Harness) -> None:
+    # Importing is no part of the time to load.
+    onnx_model.runtime()
+    session = _load(harness, functools.partial(onnx_model.load, job))
+    harness.rest(onnx_model.first_call(session, job, harness))
 
 
 def _as_problem(error: BaseException, device: str) -> Problem:
@@ -97,7 +111,10 @@ def main() -> None:
     clock = "wall" if kind == "cpu" else job["clock"]
     harness = Harness(mark, job["warmup"], job["runs"], clock, facts, int(number) if number else None)
     try:
-        _benchmark(job, harness)
+        if job["function"]:
+            _benchmark_function(job, harness)
+        else:
+            _benchmark_onnx(job, harness)
     except KeyboardInterrupt:
         facts["interrupted"] = True
     except (Exception, SystemExit) as error:
@@ -106,4 +123,6 @@ def main() -> None:
     harness.report()
     sys.stdout.flush()
     # Frameworks can hang or crash on their way out, which says nothing about the model.
-    os._exit(130 if "interrupted" in facts else int("error" in facts))
+    if "interrupted" in facts:
+        os._exit(INTERRUPTED)
+    os._exit(1 if "error" in facts else 0)
