@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import warnings
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from . import _native, _units
 from ._errors import NotEnoughMemory
@@ -62,17 +62,15 @@ def _ask_cuda() -> list[str] | None:
             done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=30, check=True)
         except (OSError, subprocess.SubprocessError):
             message = "CUDA did not say how it numbers these GPUs; set CUDA_DEVICE_ORDER=PCI_BUS_ID to be sure"
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
             return None
         _orders[order] = done.stdout.split()
     return _orders[order]
 
 
-def status(visible: bool = False) -> dict[str, Any]:
-    found: dict[str, Any] = json.loads(_native.status(sampler(), _ask_cuda if visible else None))
-    if not found["gpus"] and (problem := _native.driver_problem(sampler())):
+def warn_if_the_driver_is_broken() -> None:
+    if problem := _native.driver_problem(sampler()):
         warnings.warn(problem, RuntimeWarning, stacklevel=3)
-    return found
 
 
 def gpus(visible: bool = False) -> list[Gpu]:
@@ -80,7 +78,9 @@ def gpus(visible: bool = False) -> list[Gpu]:
 
     visible: only those that CUDA shows to this process, in its order, so that item N is `cuda:N`.
     """
-    found = status(visible)["gpus"]
+    found = json.loads(_native.status(sampler(), _ask_cuda if visible else None))["gpus"]
+    if not found:
+        warn_if_the_driver_is_broken()
     if visible:
         found = sorted((gpu for gpu in found if gpu["cuda_index"] is not None), key=lambda gpu: gpu["cuda_index"])
     return [Gpu(gpu) for gpu in found]

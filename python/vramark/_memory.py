@@ -2,12 +2,12 @@
 
 import gc
 import json
-import os
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from . import _native, _nesting
-from ._gpus import status
+from ._gpus import warn_if_the_driver_is_broken
 from ._record import Record
+from ._sampler import sampler
 
 
 class GpuMemory(Record):
@@ -43,81 +43,19 @@ class Memory(Record):
     notes: list[str]
 
     def __repr__(self) -> str:
-        used = [gpu for gpu in self.gpus if gpu.process_bytes != 0]
-        used = used if any(gpu.process_bytes for gpu in used) else self.gpus
-        return "\n".join([*map(_table, used), *self.notes])
-
-
-def _less(whole: int | None, part: int | None) -> int | None:
-    return None if whole is None or part is None else max(0, whole - part)
-
-
-def _table(gpu: GpuMemory) -> str:
-    def size(count: int | None) -> str:
-        return "unknown" if count is None else _native.format_size(count)
-
-    rows: list[tuple[str, int | None, int | None]] = [("this process", gpu.process_bytes, None)]
-    if gpu.torch_reserved_bytes is not None:
-        rows += [
-            ("  PyTorch's reserved", gpu.torch_reserved_bytes, gpu.torch_reserved_peak_bytes),
-            ("    tensors (allocated)", gpu.torch_allocated_bytes, gpu.torch_allocated_peak_bytes),
-            ("    cache", _less(gpu.torch_reserved_bytes, gpu.torch_allocated_bytes), None),
-            ("  context and the rest", _less(gpu.process_bytes, gpu.torch_reserved_bytes), None),
-        ]
-    rows += [
-        ("other processes", gpu.others_bytes, None),
-        ("whole card, used", gpu.device_used_bytes, None),
-        ("driver's reservation", gpu.device_reserved_bytes, None),
-        ("free", gpu.device_free_bytes, None),
-    ]
-    windows = [
-        ("shared, this process", gpu.shared_bytes),
-        ("Task Manager, dedicated", gpu.device_dedicated_bytes),
-        ("Task Manager, shared", gpu.device_shared_bytes),
-    ]
-    rows += [(name, now, None) for name, now in windows if now is not None]
-    label = f"GPU {gpu.index}" + ("" if gpu.mig_index is None else f" MIG {gpu.mig_index}")
-    lines = [f"{label}  {_native.printable(gpu.name or '')}  {size(gpu.total_bytes)}"]
-    lines += [
-        f"  {name:<24}{size(now):>9}" + ("" if peak is None else f"   peak {size(peak)}") for name, now, peak in rows
-    ]
-    return "\n".join(lines)
+        return _native.memory_text(json.dumps(self._data()))
 
 
 def memory() -> Memory:
     """Each GPU's memory now: PyTorch's tensors and cache, the rest of this process, others, reserved and free."""
     from ._harness import cuda, pytorch
 
-    found, counters, driver = status(), pytorch.counters(), cuda.in_use()
-    contexts = [driver.uuid(device) or "?" for device in driver.active()] if driver else []
-    matched = any(entry["pid"] == os.getpid() for gpu in found["gpus"] for entry in gpu["processes"] or [])
-    notes, gpus = [notice["message"] for notice in found["warnings"]], []
-    for gpu in found["gpus"]:
-        uuid, entries = gpu["uuid"] or "", gpu["processes"] or []
-        own = [entry for entry in entries if entry["pid"] == os.getpid()]
-        has_context = any(map(uuid.endswith, contexts))
-        if not matched and has_context and len(entries) == 1:
-            own = entries  # under another namespace's PID
-        process = own[0]["used_bytes"] if own else None if gpu["error"] or (has_context and not matched) else 0
-        sizes = [entry["used_bytes"] for entry in entries if entry not in own]
-        # What the card holds beyond its lists and the driver's own share is some hidden process's.
-        unlisted = (gpu["used_bytes"] or 0) - sum(filter(None, [process, *sizes]))
-        hidden = process is None or None in sizes or unlisted > (96 if gpu["reserved_bytes"] is not None else 736) << 20
-        others = _less(gpu["used_bytes"], process) if hidden else sum(sizes)
-        if process is None and not gpu["error"]:
-            notes.append(f"The driver does not show this process's memory on GPU {gpu['index']}; see `vramark doctor`.")
-        alone = len(found["gpus"]) == 1
-        torch: dict[str, Any] = next((c for c in counters if (uuid.endswith(c["uuid"]) if c["uuid"] else alone)), {})
-        layers = {key: gpu[key] for key in ("index", "mig_index", "uuid", "name")}
-        for kind in ("allocated", "reserved"):
-            layers[f"torch_{kind}_bytes"] = torch.get(kind, {}).get("now")
-            layers[f"torch_{kind}_peak_bytes"] = torch.get(kind, {}).get("peak")
-        shared = own[0]["shared_bytes"] if own else None if gpu["shared_bytes"] is None else process
-        layers |= {"process_bytes": process, "shared_bytes": shared, "others_bytes": others}
-        for kind in ("used", "reserved", "free", "dedicated", "shared"):
-            layers[f"device_{kind}_bytes"] = gpu[f"{kind}_bytes"]
-        gpus.append({**layers, "total_bytes": gpu["total_bytes"]})
-    return Memory({"gpus": gpus, "notes": notes})
+    driver = cuda.in_use()
+    contexts = [uuid for device in driver.active() if (uuid := driver.uuid(device))] if driver else []
+    found = json.loads(_native.memory(sampler(), contexts, json.dumps(pytorch.counters())))
+    if not found["gpus"]:
+        warn_if_the_driver_is_broken()
+    return Memory(found)
 
 
 def reset_memory() -> None:

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
-use vramark_core::report::{self, document::Document};
+use vramark_core::report::model::Report;
+use vramark_core::report::render;
 
 use crate::options::{Forms, Json};
 use crate::terminal;
@@ -72,29 +73,29 @@ impl Claims {
     }
 }
 
-type Render = fn(&Document) -> String;
+type Render = fn(&Report) -> String;
 
 pub struct Outputs {
     json: Option<PathBuf>,
-    documents: Vec<(PathBuf, Render)>,
+    forms: Vec<(PathBuf, Render)>,
 }
 
 impl Outputs {
     pub fn check(json: &Json, claims: &mut Claims, stdout: Stdout) -> Result<Self> {
         let json = json.json.as_ref().map(|path| claims.output("--json", path, stdout)).transpose()?;
-        Ok(Self { json, documents: Vec::new() })
+        Ok(Self { json, forms: Vec::new() })
     }
 
     pub fn check_all(forms: &Forms, claims: &mut Claims, stdout: Stdout) -> Result<Self> {
         let mut outputs = Self::check(&forms.json, claims, stdout)?;
         let asked: [(_, _, Render); 3] = [
-            ("--html", &forms.html, report::html::page),
-            ("--markdown", &forms.markdown, report::markdown::render),
-            ("--csv", &forms.csv, report::csv::render),
+            ("--html", &forms.html, render::html_page),
+            ("--markdown", &forms.markdown, render::markdown),
+            ("--csv", &forms.csv, render::csv),
         ];
         for (flag, path, render) in asked {
             if let Some(path) = path {
-                outputs.documents.push((claims.output(flag, path, stdout)?, render));
+                outputs.forms.push((claims.output(flag, path, stdout)?, render));
             }
         }
         Ok(outputs)
@@ -102,16 +103,25 @@ impl Outputs {
 
     /// Whether one of them is standard output, where the text report would be in its way.
     pub fn take_stdout(&self) -> bool {
-        self.json.iter().chain(self.documents.iter().map(|(path, _)| path)).any(|path| path == Path::new("-"))
+        self.json.iter().chain(self.forms.iter().map(|(path, _)| path)).any(|path| path == Path::new("-"))
+    }
+
+    /// Prints a report, unless standard output is taken.
+    pub fn show(&self, report: &Report) -> Result<()> {
+        if self.take_stdout() { Ok(()) } else { terminal::show(&render::terminal(report)) }
     }
 
     pub fn write(&self, result: &impl Serialize) -> Result<()> {
-        self.json.as_ref().map_or(Ok(()), |path| save(path, &report::json(result)))
+        self.json.as_ref().map_or(Ok(()), |path| save(path, &render::json(result)))
     }
 
-    /// A file that fails does not keep the others from being written.
-    pub fn write_all(&self, result: &impl Serialize, document: &Document) -> Result<()> {
-        self.documents.iter().map(|(path, render)| save(path, &render(document))).fold(self.write(result), Result::and)
+    /// A file that fails does not keep the others from being written. The first error is returned.
+    pub fn write_all(&self, result: &impl Serialize, report: &Report) -> Result<()> {
+        let mut written = self.write(result);
+        for (path, render) in &self.forms {
+            written = written.and(save(path, &render(report)));
+        }
+        written
     }
 }
 

@@ -2,19 +2,29 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
+use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Context;
-use vramark_core::report::layout::{BAD, printable};
+use vramark_core::report::layout::{BAD, paint, without_color};
+use vramark_core::words::printable;
 use vramark_probe::os::enable_escapes;
 
 use crate::exit;
 
-pub fn stdout_has_color() -> bool {
-    AutoStream::choice(&io::stdout()) != ColorChoice::Never && enable_escapes()
+/// Painted text as a stream should get it. It is stripped beforehand, so that it still goes out in one write, and
+/// the reports of ranks that share a terminal stay whole.
+fn for_stream(stream: &impl RawStream, painted: &str) -> String {
+    let has_color = AutoStream::choice(stream) != ColorChoice::Never && enable_escapes();
+    if has_color { painted.into() } else { without_color(painted) }
 }
 
-pub fn stderr_has_color() -> bool {
-    AutoStream::choice(&io::stderr()) != ColorChoice::Never && enable_escapes()
+/// Prints painted text on standard output.
+pub fn show(painted: &str) -> anyhow::Result<()> {
+    out(&for_stream(&io::stdout(), painted))
+}
+
+pub fn show_on_stderr(painted: &str) {
+    err(&for_stream(&io::stderr(), painted));
 }
 
 /// Returns false if the reader has left, as `head` does, which is no error.
@@ -42,8 +52,7 @@ pub fn progress(bar: &str) {
 }
 
 pub fn complain(message: &str) {
-    let label = if stderr_has_color() { format!("{BAD}vramark:{BAD:#}") } else { "vramark:".into() };
-    err(&format!("{label} {}\n", printable(message)));
+    show_on_stderr(&format!("{} {}\n", paint(BAD, "vramark:"), printable(message)));
 }
 
 /// Prints an error, and returns the exit code for it.

@@ -12,6 +12,7 @@ pub mod words;
 // What can be said of it.
 pub mod doubt;
 pub mod finding;
+pub mod memory;
 pub mod status;
 pub mod summary;
 pub mod verdict;

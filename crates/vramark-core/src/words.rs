@@ -1,10 +1,43 @@
-//! How counts, commands, GPUs and ranks are put in words.
+//! How counts, sizes, commands, GPUs and ranks are put in words.
+
+use crate::units::Bytes;
 
 /// The most items that a list spells out.
 const MAX_SPELT: usize = 6;
 
 pub fn plural(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// A figure, or the word for its absence.
+pub fn known(bytes: Option<Bytes>) -> String {
+    bytes.map_or("unknown".into(), |bytes| bytes.to_string())
+}
+
+pub fn range(at_least: Bytes, at_most: Option<Bytes>) -> String {
+    match at_most {
+        Some(at_most) if at_most == at_least => at_least.to_string(),
+        Some(at_most) => format!("{at_least} to {at_most}"),
+        None => format!("{at_least} or more"),
+    }
+}
+
+/// What stands in a report for the end of a long list.
+pub fn more_in_json(count: usize) -> String {
+    format!("and {count} more, in the JSON")
+}
+
+/// Users' text, with the characters spelt out that would steer a terminal or reorder a line.
+pub fn printable(text: &str) -> String {
+    let mut printable = String::new();
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            printable.extend(c.escape_default());
+        } else {
+            printable.push(c);
+        }
+    }
+    printable
 }
 
 /// A command as one would type it.
@@ -58,6 +91,11 @@ fn and_more(spelt: &[String], rest: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn escapes_and_direction_marks_stay_text() {
+        assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}é"), r"a\u{1b}[2J\n\u{9b}\u{202e}é");
+    }
 
     #[test]
     fn ranks_are_spelt_in_ranges_and_the_rest_is_counted() {

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use vramark_core::analysis::{Analysis, analyse};
 use vramark_core::input::{ReadError, Reader};
 use vramark_core::log::Log;
-use vramark_core::report::text;
+use vramark_core::report::{build, render};
 use vramark_core::{Bytes, Verdict};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests");
@@ -55,7 +55,10 @@ fn check(seed: u64, read: impl FnOnce() -> Result<Analysis, ReadError> + std::pa
     let outcome = std::panic::catch_unwind(|| {
         let Ok(analysis) = read() else { return };
         let summary = &analysis.summary;
-        assert!(!text::render(&analysis, false).contains('\u{1b}'));
+        let text = render::terminal(&build::run(&analysis));
+        let is_our_color =
+            |code: &str| ["[0m", "[1m", "[2m", "[31m", "[32m", "[33m"].iter().any(|ours| code.starts_with(ours));
+        assert!(text.split('\u{1b}').skip(1).all(is_our_color));
         assert_eq!(summary.peak_bytes, summary.gpus.iter().filter_map(|gpu| gpu.peak_bytes).max());
         if summary.budget.is_some_and(|budget| budget.verdict == Verdict::Pass) {
             assert!(summary.complete && summary.peak_bytes.is_some_and(|peak| peak <= BUDGET));

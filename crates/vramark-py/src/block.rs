@@ -8,8 +8,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use vramark_core::analysis::{Analysis, set_speedups};
 use vramark_core::recording::TorchDevice;
-use vramark_core::report::document::Document;
-use vramark_core::report::{bench, html, text};
+use vramark_core::report::{build, render};
 use vramark_core::summary::Results;
 use vramark_core::warning::{BenchWarning, Warning};
 use vramark_core::{Bytes, Nanos};
@@ -89,11 +88,13 @@ impl Block {
     }
 
     fn text(&self, py: Python, color: bool) -> PyResult<String> {
-        Ok(text::render(&*self.analyse(py)?, color))
+        let analysis = self.analyse(py)?;
+        let report = build::run(&analysis);
+        Ok(if color { render::terminal(&report) } else { render::plain_text(&report) })
     }
 
     fn html(&self, py: Python) -> PyResult<String> {
-        Ok(html::fragment(&Document::of(&*self.analyse(py)?)))
+        Ok(render::html_fragment(&build::run(&*self.analyse(py)?)))
     }
 
     fn save(&self, py: Python, path: PathBuf) -> io::Result<()> {
@@ -119,10 +120,11 @@ fn side_by_side(py: Python, blocks: &[PyRef<Block>]) -> PyResult<Vec<Analysis>> 
 pub fn compare(py: Python, blocks: Vec<PyRef<Block>>) -> PyResult<(String, String)> {
     let rows = side_by_side(py, &blocks)?;
     let all = Results::new(rows.iter().map(|row| &row.summary).collect(), vec![SHARED_PROCESS]);
-    Ok((serde_json::to_string(&all).map_err(value_error)?, bench::render(&all.results, &all.warnings, false)))
+    let table = render::plain_text(&build::benchmarks(&rows, &all.warnings));
+    Ok((serde_json::to_string(&all).map_err(value_error)?, table))
 }
 
 #[pyfunction]
 pub fn compare_html(py: Python, blocks: Vec<PyRef<Block>>) -> PyResult<String> {
-    Ok(html::fragment(&Document::of_benchmarks(&side_by_side(py, &blocks)?, &[SHARED_PROCESS])))
+    Ok(render::html_fragment(&build::benchmarks(&side_by_side(py, &blocks)?, &[SHARED_PROCESS])))
 }

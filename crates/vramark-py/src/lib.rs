@@ -2,6 +2,7 @@
 
 mod block;
 mod error;
+mod memory;
 mod query;
 mod sampler;
 
@@ -38,11 +39,6 @@ fn format_time(seconds: f64) -> String {
 }
 
 #[pyfunction]
-fn printable(text: &str) -> String {
-    layout::printable(text)
-}
-
-#[pyfunction]
 fn progress_bar(label: &str, done: Option<f64>) -> String {
     layout::progress_bar(label, done)
 }
@@ -57,11 +53,11 @@ mod _native {
     #[pymodule_export]
     use super::block::{Block, compare, compare_html};
     #[pymodule_export]
+    use super::memory::{memory, memory_text};
+    #[pymodule_export]
     use super::sampler::Sampler;
     #[pymodule_export]
-    use super::{
-        check_interval, enable_escapes, format_size, format_time, parse_size, parse_time, printable, progress_bar,
-    };
+    use super::{check_interval, enable_escapes, format_size, format_time, parse_size, parse_time, progress_bar};
 
     #[pymodule_export]
     use super::query::{Monitor, available_host_memory, check_fields, cuda_uuids, driver_problem, rows, status};

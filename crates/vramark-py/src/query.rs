@@ -6,7 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use vramark_core::Nanos;
 use vramark_core::recording::Cause;
-use vramark_core::report::layout::printable;
+use vramark_core::words::printable;
 use vramark_probe::cuda::Cuda;
 use vramark_probe::gpu::Failure;
 use vramark_probe::query::{self, Field, GPU_FIELDS, Row, Value, monitor, visible};

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use vramark_core::analysis::Analysis;
-use vramark_core::report;
-use vramark_core::summary::Summary;
+use vramark_core::report::build::{self, ComparedFile};
 use vramark_core::verdict::compare::{Growth, Limits, Percent, compare};
 
 use crate::options::Forms;
 use crate::outputs::{Claims, Outputs, Stdout};
-use crate::{exit, inputs, terminal};
+use crate::{exit, inputs};
 
 #[derive(Args)]
 #[command(after_help = "Exit 121 on a regression, and 122 if the two cannot be compared.
@@ -38,25 +36,21 @@ pub struct Arguments {
     forms: Forms,
 }
 
-fn summaries(side: &[Analysis]) -> Vec<&Summary> {
-    side.iter().map(|each| &each.summary).collect()
-}
-
 pub fn run(Arguments { before, after, max_growth, max_slowdown, columns, forms }: Arguments) -> Result<i32> {
-    let (mut claims, paths) = (Claims::default(), [&before, &after]);
-    paths.iter().for_each(|path| claims.input(path));
+    let mut claims = Claims::default();
+    claims.input(&before);
+    claims.input(&after);
     let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
     let read = |path: &PathBuf| {
         inputs::read_any(path, columns.as_deref()).with_context(|| format!("cannot read {}", path.display()))
     };
-    let (old, new) = (read(&before)?, read(&after)?);
+    let before = ComparedFile { name: before.display().to_string(), analyses: read(&before)? };
+    let after = ComparedFile { name: after.display().to_string(), analyses: read(&after)? };
 
-    let comparison = compare(&summaries(&old), &summaries(&new), Limits { growth: max_growth, slowdown: max_slowdown });
-    let [first, second] = paths.map(|path| path.to_string_lossy());
-    let document = report::comparison::document(&comparison, [&first, &second], [&old, &new]);
-    if !outputs.take_stdout() {
-        terminal::out(&report::terminal::render(&document, terminal::stdout_has_color()))?;
-    }
-    outputs.write_all(&comparison, &document)?;
+    let limits = Limits { growth: max_growth, slowdown: max_slowdown };
+    let comparison = compare(&before.summaries(), &after.summaries(), limits);
+    let report = build::comparison(&comparison, &before, &after);
+    outputs.show(&report)?;
+    outputs.write_all(&comparison, &report)?;
     Ok(exit::for_verdict(comparison.verdict))
 }

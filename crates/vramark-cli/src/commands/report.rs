@@ -7,8 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use vramark_core::analysis::{Analysis, set_speedups};
 use vramark_core::job::{Job, Member};
-use vramark_core::report;
-use vramark_core::report::document::Document;
+use vramark_core::report::build;
 use vramark_core::summary::Results;
 
 use crate::options::{Budget, Forms};
@@ -61,25 +60,25 @@ pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32
     }
     let mut codes: Vec<i32> = runs.iter().map(|run| exit::for_summary(&run.summary)).collect();
     codes.extend(unread.first().map(|_| exit::FAILED));
-    let color = terminal::stdout_has_color();
-    let show = |text: String| if outputs.take_stdout() { Ok(()) } else { terminal::out(&text) };
 
     if let ([only], 1) = (&runs[..], files.len()) {
-        show(report::text::render(only, color))?;
-        outputs.write_all(&only.summary, &Document::of(only))?;
+        let report = build::run(only);
+        outputs.show(&report)?;
+        outputs.write_all(&only.summary, &report)?;
     } else if runs.iter().any(|run| run.summary.benchmark.is_none()) {
         let named: Vec<_> = names.iter().zip(&runs).map(|(name, run)| (&**name, &run.summary)).collect();
         let job = Job::new(&named, &unread);
-        let document = report::job::document(&job, &runs);
-        show(report::terminal::render(&document, color))?;
+        let report = build::job(&job, &runs);
+        outputs.show(&report)?;
         let results = Results::new(runs.iter().map(|run| &run.summary).collect(), job.warnings.clone());
-        outputs.write_all(&Whole { results, job: &job }, &document)?;
+        outputs.write_all(&Whole { results, job: &job }, &report)?;
         codes.push(exit::for_verdict(job.budget.map(|budget| budget.verdict)));
     } else if !runs.is_empty() {
         set_speedups(runs.iter_mut().map(|run| &mut run.summary));
         let results = Results::new(runs.iter().map(|run| &run.summary).collect(), Vec::new());
-        show(report::bench::render(&results.results, &[], color))?;
-        outputs.write_all(&results, &Document::of_benchmarks(&runs, &[]))?;
+        let report = build::benchmarks(&runs, &[]);
+        outputs.show(&report)?;
+        outputs.write_all(&results, &report)?;
     }
     Ok(exit::first_of(codes))
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use vramark_core::Nanos;
 use vramark_core::recording::{Header, Kind};
-use vramark_core::report::document::Document;
-use vramark_core::report::text;
+use vramark_core::report::{build, render};
 use vramark_probe::gpu::Selection;
 use vramark_probe::session;
 
@@ -65,8 +64,9 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     };
 
     let summary = &analysis.summary;
-    let written = outputs.write_all(summary, &Document::of(&analysis));
-    terminal::err(&format!("\n{}", text::render(&analysis, terminal::stderr_has_color())));
+    let report = build::run(&analysis);
+    let written = outputs.write_all(summary, &report);
+    terminal::show_on_stderr(&format!("\n{}", render::terminal(&report)));
     let mut codes = vec![exit::for_summary(summary)];
     codes.extend([saved, written].iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
     if require_gpu && !summary.seen_on_gpu {

@@ -1,7 +1,7 @@
 //! Bare `vramark`
 
 use anyhow::Result;
-use vramark_core::report;
+use vramark_core::report::build;
 use vramark_probe::query;
 use vramark_probe::sampler::Sampler;
 
@@ -18,8 +18,7 @@ pub fn run(json: Json) -> Result<i32> {
             terminal::complain(&warning.message());
         }
         return Ok(exit::NO_GPU);
-    } else if !outputs.take_stdout() {
-        terminal::out(&report::status::render(&status, terminal::stdout_has_color()))?;
     }
+    outputs.show(&build::status(&status))?;
     Ok(0)
 }

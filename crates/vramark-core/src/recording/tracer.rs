@@ -38,6 +38,13 @@ pub struct Allocation {
     pub pid: u32,
 }
 
+impl Allocation {
+    /// Whether it is of the ordinary kind, which `cuMemAlloc` makes.
+    pub fn is_plain(&self) -> bool {
+        self.kind == "plain"
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Refusal {
     pub bytes: Bytes,

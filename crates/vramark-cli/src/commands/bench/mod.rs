@@ -9,8 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use vramark_core::analysis::{Analysis, set_speedups};
 use vramark_core::recording::{BenchError, BenchErrorCode, Header};
-use vramark_core::report;
-use vramark_core::report::document::Document;
+use vramark_core::report::build;
 use vramark_core::summary::{Results, Summary};
 use vramark_core::warning::{BenchWarning, Warning};
 use vramark_probe::query::{self, visible};
@@ -40,12 +39,13 @@ pub fn run(arguments: Arguments) -> Result<i32> {
 
     set_speedups(rows.iter_mut().map(|row| &mut row.summary));
     let summaries: Vec<&Summary> = rows.iter().map(|row| &row.summary).collect();
+    let report = build::benchmarks(&rows, &notes);
     if !outputs.take_stdout() && !summaries.is_empty() {
-        terminal::out(&report::bench::render(&summaries, &notes, terminal::stdout_has_color()))?;
+        outputs.show(&report)?;
     } else {
         summaries.iter().filter_map(|summary| error_of(summary)).for_each(|error| terminal::complain(&error.message));
     }
-    outputs.write_all(&Results::new(summaries.clone(), notes.clone()), &Document::of_benchmarks(&rows, &notes))?;
+    outputs.write_all(&Results::new(summaries.clone(), notes.clone()), &report)?;
     Ok(exit_code(&arguments, &summaries))
 }
 

@@ -1,7 +1,7 @@
 //! One line of the doctor's report. Its message and its remedy have no full stop at the end.
 
 use serde::Serialize;
-use vramark_core::report::layout::{BAD, CAUTION, GOOD, paint, printable, wrap};
+use vramark_core::report::layout::{BAD, CAUTION, GOOD, paint, wrap};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,18 +36,13 @@ impl Check {
         self.status == Grade::Failed
     }
 
-    pub fn text(&self, color: bool) -> String {
+    pub fn text(&self) -> String {
         let (style, word) = match self.status {
             Grade::Ok => (GOOD, "ok     "),
             Grade::Warning => (CAUTION, "warning"),
             Grade::Failed => (BAD, "FAILED "),
         };
         let remedy = self.remedy.as_ref().map(|remedy| format!(". {remedy}.")).unwrap_or_default();
-        format!(
-            "{}  {:<14}{}\n",
-            paint(color, style, word),
-            self.name,
-            wrap(&printable(&(self.message.clone() + &remedy)), 23)
-        )
+        format!("{}  {:<14}{}\n", paint(style, word), self.name, wrap(&(self.message.clone() + &remedy), 23))
     }
 }

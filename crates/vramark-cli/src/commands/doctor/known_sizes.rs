@@ -8,9 +8,9 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use vramark_core::Bytes;
 use vramark_core::recording::Header;
-use vramark_core::report::text::known;
 use vramark_core::status::GpuStatus;
 use vramark_core::summary::{Gpu, Method, Summary};
+use vramark_core::words::known;
 use vramark_probe::tracing;
 
 use super::check::Check;

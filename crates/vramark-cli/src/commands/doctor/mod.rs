@@ -64,7 +64,7 @@ impl Checklist {
     fn add(&mut self, checks: impl IntoIterator<Item = Check>) -> Result<()> {
         for check in checks {
             if self.is_printed {
-                terminal::out(&check.text(terminal::stdout_has_color()))?;
+                terminal::show(&check.text())?;
             }
             self.checks.push(check);
         }

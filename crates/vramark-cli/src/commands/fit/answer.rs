@@ -1,7 +1,7 @@
 //! A search's result in sentences, the answer first. There are none if it stopped before it had found anything.
 
 use vramark_core::Bytes;
-use vramark_core::report::text::known;
+use vramark_core::words::known;
 
 use super::arguments::{Arguments, Parameter};
 use super::cards::{self, Card};

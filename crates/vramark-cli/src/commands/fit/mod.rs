@@ -11,7 +11,8 @@ mod search;
 mod trial;
 
 use anyhow::{Result, ensure};
-use vramark_core::report::layout::{BOLD, paint, printable, wrap};
+use vramark_core::report::layout::{BOLD, paint, wrap};
+use vramark_core::report::render::terminal_statement;
 use vramark_probe::sampler::Sampler;
 use vramark_probe::tracing;
 
@@ -48,11 +49,10 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     let answer = answer::sentences(&fit, &arguments);
     outputs.write(&fit)?;
     if !outputs.take_stdout() && !answer.is_empty() {
-        let mut lines: Vec<String> = answer.iter().map(|line| wrap(&printable(line), 0)).collect();
-        lines[0] = paint(terminal::stdout_has_color(), BOLD, &lines[0]);
-        lines
-            .extend(fit.warnings.iter().map(|warning| format!("warning: {}", wrap(&printable(&warning.message()), 9))));
-        terminal::out(&format!("\n{}\n", lines.join("\n")))?;
+        let mut lines: Vec<String> = answer.iter().map(|line| wrap(line, 0)).collect();
+        lines[0] = paint(BOLD, &lines[0]);
+        lines.extend(fit.warnings.iter().map(|warning| terminal_statement(&warning.into())));
+        terminal::show(&format!("\n{}\n", lines.join("\n")))?;
     }
     Ok(exit_code)
 }

@@ -1,8 +1,7 @@
 //! A line on standard error for each trial, with the reason if it ends the search.
 
-use vramark_core::report::layout::printable;
-use vramark_core::report::text::known;
 use vramark_core::warning::{RunWarning, Warning};
+use vramark_core::words::{known, printable};
 use vramark_core::{Bytes, Nanos};
 
 use super::arguments::Parameter;

@@ -1,7 +1,7 @@
 //! What nvidia-smi prints.
 
-use vramark_core::report::csv::cell;
-use vramark_core::report::layout::printable;
+use vramark_core::report::render::csv_cell;
+use vramark_core::words::printable;
 use vramark_probe::gpu::Failure;
 use vramark_probe::query::{Field, Row, Value};
 use vramark_probe::sampler::Board;
@@ -12,7 +12,7 @@ pub fn heading(fields: &[&Field]) -> String {
 
 pub fn row(fields: &[&Field], row: &Row, with_units: bool) -> String {
     let print = |(field, value): (&&Field, &Result<Value, Failure>)| match value {
-        Ok(Value::Text(text)) => cell(text),
+        Ok(Value::Text(text)) => csv_cell(text),
         _ => field.print(value, with_units),
     };
     fields.iter().zip(row).map(print).collect::<Vec<_>>().join(", ") + "\n"

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::SystemTime;
 
 use vramark_core::recording::{Cause, Entry, Header, Identity, Kind, Owner, ProcessList, Record, Sensors, Source};
-use vramark_core::report::layout::printable;
-use vramark_core::report::text::known;
 use vramark_core::words::gpu_label;
+use vramark_core::words::{known, printable};
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::query::local_time;
 

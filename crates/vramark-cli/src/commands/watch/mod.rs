@@ -11,7 +11,7 @@ use clap::Args;
 use parking_lot::Mutex;
 use vramark_core::Nanos;
 use vramark_core::recording::{Header, Kind, Record, Stop};
-use vramark_core::report::text;
+use vramark_core::report::{build, render};
 use vramark_probe::gpu::Selection;
 use vramark_probe::sampler::Sampler;
 use vramark_probe::session::{self, Session};
@@ -134,7 +134,7 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let analysis = analyse(&recording)?;
     let saved = [recorder.map_or(Ok(()), Recorder::finish), outputs.write(&analysis.summary)];
     if shown {
-        terminal::out(&format!("\n{}", text::render(&analysis, terminal::stdout_has_color())))?;
+        terminal::show(&format!("\n{}", render::terminal(&build::run(&analysis))))?;
     }
     Ok(exit::first_of(saved.iter().filter_map(|result| result.as_ref().err()).map(terminal::fail)))
 }

@@ -15,8 +15,7 @@ use ratatui::widgets::{Block, Paragraph, RenderDirection, Row, Sparkline, Table}
 use ratatui::{Frame, Terminal};
 use vramark_core::Nanos;
 use vramark_core::recording::Owner;
-use vramark_core::report::layout::printable;
-use vramark_core::report::text::known;
+use vramark_core::words::{known, printable};
 
 use super::live::{Gpu, Live, Process};
 

@@ -1,0 +1,30 @@
+//! The verdict on one result's budget, in words.
+
+use crate::Verdict;
+use crate::summary::Summary;
+use crate::warning::Warning;
+
+pub fn sentence(summary: &Summary) -> Option<(Verdict, String)> {
+    let budget = summary.budget?;
+    let sentence = match budget.verdict {
+        Verdict::Pass => {
+            let spare = budget.bytes - summary.peak_at_most_bytes?;
+            format!("Within the budget of {}, with {spare} to spare.", budget.bytes)
+        }
+        Verdict::Fail => {
+            let peak = summary.peak_bytes?;
+            format!("Over the budget of {} by {}: the peak was {peak}.", budget.bytes, peak - budget.bytes)
+        }
+        Verdict::Inconclusive => summary.warnings.iter().find(|warning| is_verdict(warning))?.message(),
+    };
+    Some((budget.verdict, sentence))
+}
+
+/// The warnings that [`sentence`] does not tell.
+pub fn other_warnings(summary: &Summary) -> impl Iterator<Item = &Warning> {
+    summary.warnings.iter().filter(|warning| !is_verdict(warning))
+}
+
+fn is_verdict(warning: &Warning) -> bool {
+    matches!(warning, Warning::BudgetInconclusive(_))
+}

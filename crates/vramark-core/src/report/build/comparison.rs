@@ -1,0 +1,179 @@
+//! The report of a comparison.
+
+use crate::analysis::Analysis;
+use crate::report::model::{ChartSet, ChartedRun, Data, Headline, Report, Role, Section, Statement, Tone};
+use crate::report::table::{Look, MAX_ROWS, Table};
+use crate::summary::Summary;
+use crate::verdict::compare::{Amount, Change, Comparison, Figure, Limits, is_doubt, partners};
+use crate::warning::Side;
+use crate::words::plural;
+use crate::{Bytes, Nanos, Verdict};
+
+/// The most regressions, and the most doubts, that are spelt out.
+const MAX_TOLD: usize = 5;
+
+/// One side of a comparison.
+pub struct ComparedFile {
+    pub name: String,
+    pub analyses: Vec<Analysis>,
+}
+
+impl ComparedFile {
+    pub fn summaries(&self) -> Vec<&Summary> {
+        self.analyses.iter().map(|analysis| &analysis.summary).collect()
+    }
+
+    fn has_timelines(&self) -> bool {
+        self.analyses.iter().any(|analysis| !analysis.timelines.is_empty())
+    }
+}
+
+pub fn comparison<'a>(comparison: &'a Comparison, before: &'a ComparedFile, after: &'a ComparedFile) -> Report<'a> {
+    let (doubts, notes): (Vec<_>, Vec<_>) = comparison.warnings.iter().partition(|warning| is_doubt(warning));
+    let mut answer = answer(comparison);
+    answer.extend(doubts.iter().take(MAX_TOLD).map(|doubt| Statement::answer(Tone::Caution, doubt.message())));
+    let mut notes: Vec<_> = notes.iter().map(|note| Statement::new(Role::Note, note.message())).collect();
+    if before.has_timelines() != after.has_timelines() {
+        notes.push(Statement::new(Role::Note, "A saved result has no timeline, so a page draws only the recording."));
+    }
+    let sections = vec![
+        Section::Statements(answer),
+        Section::Charts(charts(before, after)),
+        Section::Table(table(&comparison.changes)),
+        Section::Statements(notes),
+    ];
+    let headline = Headline { subject: format!("{} → {}", before.name, after.name), ..Headline::default() };
+    Report::new(headline, sections, Data::Changes(&comparison.changes))
+}
+
+/// The verdict, and then the regressions or else the main figures.
+fn answer(Comparison { verdict, limits, changes, .. }: &Comparison) -> Vec<Statement> {
+    let mut answer = Vec::new();
+    let allowance = allowance(limits);
+    let mut told: Vec<&Change> = changes.iter().filter(|change| is_main(change)).collect();
+    match verdict {
+        Some(Verdict::Fail) => {
+            told = changes.iter().filter(|change| change.verdict == Some(Verdict::Fail)).collect();
+            let figures = plural(told.len(), "figure is", "figures are");
+            let text = format!("Regression: {figures} past the allowance of {allowance}.");
+            answer.push(Statement::answer(Tone::Bad, text));
+        }
+        Some(Verdict::Pass) => {
+            let text = format!("No regression: all is within the allowance of {allowance}.");
+            answer.push(Statement::answer(Tone::Good, text));
+        }
+        Some(Verdict::Inconclusive) | None => {}
+    }
+    let sentences = told.into_iter().take(MAX_TOLD).filter_map(sentence);
+    answer.extend(sentences.map(|sentence| Statement::answer(Tone::Plain, sentence)));
+    answer
+}
+
+fn allowance(limits: &Limits) -> String {
+    let growth = limits.growth.map(|growth| format!("{growth} more GPU memory"));
+    let slowdown = limits.slowdown.map(|slowdown| format!("{slowdown} more time"));
+    growth.into_iter().chain(slowdown).collect::<Vec<_>>().join(" and ")
+}
+
+fn is_main(change: &Change) -> bool {
+    let is_of_the_whole = change.result.is_none() && change.phase.is_none();
+    is_of_the_whole && !matches!(change.figure, Figure::HostPeak | Figure::TorchAllocated)
+}
+
+fn sentence(change: &Change) -> Option<String> {
+    let mut subject = format!("The {}", name(change.figure));
+    if let Some(result) = &change.result {
+        subject += &format!(" of {result}");
+    }
+    if let Some(phase) = &change.phase {
+        subject += &format!(" in the phase \"{phase}\"");
+    }
+    let (before, after) = (change.before?, change.after?);
+    Some(if before == after {
+        format!("{subject} stayed at {}.", amount(after))
+    } else {
+        format!("{subject} went from {} to {}: {}.", amount(before), amount(after), difference(change)?)
+    })
+}
+
+fn table(changes: &[Change]) -> Table {
+    Table::of("Changes", changes, MAX_ROWS)
+        .words("result", |change| change.result.as_ref())
+        .words("phase", |change| change.phase.as_ref())
+        .words("figure", |change| Some(name(change.figure)))
+        .figures("before", |change| Some(cell(change, change.before)))
+        .figures("after", |change| Some(cell(change, change.after)))
+        .figures("change", difference)
+        .figures("verdict", |change| change.verdict.map(verdict_word))
+        .finish(Look::Main)
+}
+
+fn cell(change: &Change, side: Option<Amount>) -> String {
+    match side {
+        Some(figure) => amount(figure),
+        // Only the other side has this phase.
+        None if change.phase.is_some() && change.verdict.is_none() => "-".into(),
+        None => "unknown".into(),
+    }
+}
+
+fn name(figure: Figure) -> &'static str {
+    match figure {
+        Figure::Peak => "GPU peak",
+        Figure::AllGpusPeak => "peak of all GPUs together",
+        Figure::TorchAllocated => "PyTorch allocated",
+        Figure::HostPeak => "host peak",
+        Figure::MedianLatency => "median latency",
+        Figure::Time => "time",
+    }
+}
+
+fn verdict_word(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "ok",
+        Verdict::Fail => "REGRESSION",
+        Verdict::Inconclusive => "not judged",
+    }
+}
+
+fn amount(amount: Amount) -> String {
+    match amount {
+        Amount::Bytes(bytes) => bytes.to_string(),
+        Amount::Seconds(seconds) => Nanos::from_seconds(seconds).to_string(),
+    }
+}
+
+fn difference(change: &Change) -> Option<String> {
+    let (before, after) = (change.before?, change.after?);
+    if before == after {
+        return Some("none".into());
+    }
+    let rise = after.number() - before.number();
+    let sign = if rise > 0.0 { '+' } else { '-' };
+    let size = amount(match before {
+        Amount::Bytes(_) => Amount::Bytes(Bytes(rise.abs() as u64)),
+        Amount::Seconds(_) => Amount::Seconds(rise.abs()),
+    });
+    Some(match change.percent {
+        Some(percent) => format!("{sign}{size} ({percent:+.1}%)"),
+        None => format!("{sign}{size}"),
+    })
+}
+
+/// Each result with its partner, paired as the comparison pairs them, and then the results that are new.
+fn charts<'a>(before: &'a ComparedFile, after: &'a ComparedFile) -> Vec<ChartSet<'a>> {
+    let has_several = before.analyses.len() > 1 || after.analyses.len() > 1;
+    let set_of = |side, analysis: &'a Analysis| ChartSet {
+        title: if has_several { analysis.summary.label() } else { String::new() },
+        runs: vec![ChartedRun { side: Some(side), analysis }],
+    };
+    let mut sets: Vec<ChartSet> = before.analyses.iter().map(|analysis| set_of(Side::Before, analysis)).collect();
+    let partners = partners(&before.summaries(), &after.summaries());
+    for (position, analysis) in after.analyses.iter().enumerate() {
+        match partners.iter().position(|&partner| partner == Some(position)) {
+            Some(earlier) => sets[earlier].runs.push(ChartedRun { side: Some(Side::After), analysis }),
+            None => sets.push(set_of(Side::After, analysis)),
+        }
+    }
+    sets
+}

@@ -1,0 +1,18 @@
+//! What each kind of report says. Each is a pure function of its results.
+
+mod bench;
+mod budget;
+mod comparison;
+mod gpu;
+mod job;
+mod memory;
+mod phases;
+mod run;
+mod status;
+
+pub use self::bench::benchmarks;
+pub use self::comparison::{ComparedFile, comparison};
+pub use self::job::job;
+pub use self::memory::memory;
+pub use self::run::run;
+pub use self::status::status;

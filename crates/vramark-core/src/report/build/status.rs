@@ -1,0 +1,70 @@
+//! The GPUs and their processes as they are now.
+
+use crate::report::layout::{bar, clip};
+use crate::report::model::{Data, Headline, Report, Section, Statement};
+use crate::report::table::{Detail, Look, Table, or_dash};
+use crate::status::{GpuStatus, ProcessStatus, Status};
+use crate::words::known;
+
+const BAR_LENGTH: usize = 10;
+
+pub fn status(status: &Status) -> Report<'static> {
+    let mut subject = format!("driver {}", status.driver_version.as_deref().unwrap_or("unknown"));
+    if let Some(cuda) = &status.cuda_version {
+        subject += &format!(", CUDA {cuda}");
+    }
+    let headline = Headline { subject, is_minor: status.driver_version.is_none(), ..Headline::default() };
+    let warnings = status.warnings.iter().map(Statement::from).collect();
+    Report::new(headline, vec![Section::Table(table(&status.gpus)), Section::Statements(warnings)], Data::None)
+}
+
+/// It has the same columns on every machine, since people read it again and again.
+fn table(gpus: &[GpuStatus]) -> Table {
+    Table::of("GPUs", gpus, usize::MAX)
+        .words("GPU", |gpu| Some(number(gpu)))
+        .words("name", |gpu| Some(short_name(gpu)))
+        .words("memory", |gpu| Some(or_dash(fullness(gpu))))
+        .figures("used", |gpu| Some(or_dash(gpu.used_bytes)))
+        .figures("free", |gpu| Some(or_dash(gpu.free_bytes)))
+        .figures("busy", |gpu| Some(or_dash(gpu.utilization_percent.map(|percent| format!("{percent}%")))))
+        .figures("power", |gpu| Some(or_dash(gpu.power_watts.map(|watts| format!("{watts:.0} W")))))
+        .figures("temp", |gpu| Some(or_dash(gpu.temperature_celsius.map(|celsius| format!("{celsius} °C")))))
+        .details(|gpu| task_manager(gpu).into_iter().chain(gpu.processes.iter().flatten().map(process)).collect())
+        .finish(Look::Status)
+}
+
+fn number(gpu: &GpuStatus) -> String {
+    match gpu.mig_index {
+        Some(instance) => format!("{}.{instance}", gpu.index),
+        None => gpu.index.to_string(),
+    }
+}
+
+fn short_name(gpu: &GpuStatus) -> String {
+    let name = gpu.name.as_deref().unwrap_or("unknown");
+    clip(name.strip_prefix("NVIDIA ").unwrap_or(name), 36)
+}
+
+fn fullness(gpu: &GpuStatus) -> Option<String> {
+    let (used, free) = (gpu.used_bytes?, gpu.free_bytes?);
+    let share = used.0 as f64 / (used + free).0.max(1) as f64;
+    Some(bar((share * BAR_LENGTH as f64).round() as usize, BAR_LENGTH))
+}
+
+fn task_manager(gpu: &GpuStatus) -> Option<Detail> {
+    if gpu.dedicated_bytes.is_none() && gpu.shared_bytes.is_none() {
+        return None;
+    }
+    let [dedicated, shared, reserved] = [gpu.dedicated_bytes, gpu.shared_bytes, gpu.reserved_bytes].map(known);
+    let text = format!("Task Manager: {dedicated} dedicated, {shared} shared. The driver reserves {reserved}.");
+    Some(Detail { text, is_aside: true })
+}
+
+fn process(process: &ProcessStatus) -> Detail {
+    let mut text = format!("{:>8}  {:>8}  ", process.pid, known(process.used_bytes));
+    if let Some(shared) = process.shared_bytes {
+        text += &format!("{shared:>8} shared  ");
+    }
+    text += &clip(process.name.as_deref().unwrap_or_default(), 54);
+    Detail { text, is_aside: false }
+}

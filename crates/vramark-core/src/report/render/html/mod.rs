@@ -1,0 +1,171 @@
+//! A report as one self-contained page, or as a fragment for a notebook. The charts need no script.
+
+mod axis;
+mod chart;
+mod latency;
+mod layer;
+mod room;
+mod timelines;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use self::room::{FRAGMENT, PAGE, Room, fitting, shortened};
+use super::groups;
+use crate::report::model::{Gist, Group, Report, Role, Section, Statement, Tone};
+use crate::report::table::{Row, Table};
+use crate::words::more_in_json;
+
+const STYLE: &str = include_str!("report.css");
+const PAGE_STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+
+const MAX_CELL_LENGTH: usize = 200;
+const MAX_SENTENCE_LENGTH: usize = 2000;
+
+/// Holds no script and no id, and styles nothing outside itself.
+pub fn html_fragment(report: &Report) -> String {
+    let fragment = html! {
+        // The last two classes keep a notebook from reading users' dollar signs as mathematics.
+        div class="vramark tex2jax_ignore mathjax_ignore" {
+            style { (PreEscaped(STYLE)) }
+            (body(report, FRAGMENT))
+        }
+    };
+    fragment.into_string()
+}
+
+pub fn html_page(report: &Report) -> String {
+    // Browsers hash a script after they have made its line ends uniform.
+    let script = SCRIPT.replace('\r', "");
+    let hash = BASE64_STANDARD.encode(Sha256::digest(&script));
+    let policy = format!(
+        "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{hash}'; base-uri 'none'; form-action 'none'"
+    );
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width,initial-scale=1";
+                title { "vramark: " (shortened(&report.headline.subject, 80)) }
+                style { (PreEscaped(STYLE)) (PreEscaped(PAGE_STYLE)) }
+            }
+            body {
+                main.vramark { (body(report, PAGE)) }
+                script { (PreEscaped(script)) }
+            }
+        }
+    };
+    page.into_string() + "\n"
+}
+
+fn body(report: &Report, room: Room) -> Markup {
+    let table_count = report.sections.iter().filter(|section| matches!(section, Section::Table(_))).count();
+    let bytes_per_table = room.text_bytes.min(room.tables_bytes / table_count.max(1));
+    let remarks = report.remarks();
+    html! {
+        p.subject { b { "vramark" } " " code { (shortened(&report.headline.subject, 600)) } }
+        (answer(report, room))
+        @for section in &report.sections {
+            @match section {
+                Section::Charts(sets) => { (latency::histograms(sets, room)) (timelines::sections(sets, room)) }
+                Section::Figures(all) | Section::Layers(all) => { (figures(all, room)) }
+                Section::Table(each) => { section { h2 { (each.title) } (table(each, bytes_per_table)) } }
+                // They stand first and last, as the answer and the remarks.
+                Section::Statements(_) => {}
+            }
+        }
+        @if !remarks.is_empty() {
+            section { h2 { "Warnings and notes" } (statements(&remarks, room)) }
+        }
+    }
+}
+
+/// Without a gist, an answer that starts with a plain statement has that for its heading.
+fn answer(report: &Report, room: Room) -> Markup {
+    let answer = report.answer();
+    match (&report.headline.gist, answer.as_slice()) {
+        (Some(Gist { main, details }), all) => html! {
+            h1 {
+                (shortened(main, MAX_SENTENCE_LENGTH))
+                @if !details.is_empty() { " " small { (shortened(&details.join("; "), MAX_SENTENCE_LENGTH)) "." } }
+            }
+            (statements(all, room))
+        },
+        (None, [first, rest @ ..]) if first.role == Role::Answer(Tone::Plain) => html! {
+            h1 { (shortened(&first.text, MAX_SENTENCE_LENGTH)) }
+            (statements(rest, room))
+        },
+        (None, all) => statements(all, room),
+    }
+}
+
+fn statements(all: &[&Statement], room: Room) -> Markup {
+    as_many_as_fit(all.iter().map(|each| statement(each)), room.text_bytes)
+}
+
+fn statement(statement: &Statement) -> Markup {
+    let (class, sign) = match statement.role.tone() {
+        Tone::Plain => ("plain", "i"),
+        Tone::Caution => ("caution", "!"),
+        Tone::Good => ("good", "✓"),
+        Tone::Bad => ("bad", "✕"),
+    };
+    html! {
+        p.says.(class) { i aria-hidden="true" { (sign) } span { (shortened(&statement.text, MAX_SENTENCE_LENGTH)) } }
+    }
+}
+
+fn figures(all: &[Group], room: Room) -> Markup {
+    let tables = all.iter().map(|group| table(&groups::as_table(group), room.text_bytes));
+    html! { section.figures { h2 { "Figures" } (as_many_as_fit(tables, room.tables_bytes)) } }
+}
+
+fn as_many_as_fit(parts: impl ExactSizeIterator<Item = Markup>, bytes: usize) -> Markup {
+    let (shown, left_out) = fitting(parts, bytes);
+    html! {
+        (shown)
+        @if left_out > 0 { p.aside { (more_in_json(left_out)) } }
+    }
+}
+
+fn table(table: &Table, bytes: usize) -> Markup {
+    let (rows, without_room) = fitting(table.rows.iter().map(|each| row(table, each)), bytes);
+    let left_out = without_room + table.left_out;
+    html! {
+        div.scrolls {
+            table {
+                @if left_out > 0 { caption.aside { (more_in_json(left_out)) } }
+                tr {
+                    @for column in &table.columns {
+                        th class=[class_of(column.holds_figures)] { (shortened(&column.heading, MAX_CELL_LENGTH)) }
+                    }
+                }
+                (rows)
+            }
+        }
+    }
+}
+
+fn row(table: &Table, row: &Row) -> Markup {
+    html! {
+        tr {
+            @for (position, (cell, column)) in row.cells.iter().zip(&table.columns).enumerate() {
+                td class=[class_of(column.holds_figures)] {
+                    @if position == 0 { ("  ".repeat(row.depth)) }
+                    (shortened(cell, MAX_CELL_LENGTH))
+                }
+            }
+        }
+        @for detail in &row.details {
+            tr { td.words colspan=(row.cells.len()) { (shortened(&detail.text, MAX_CELL_LENGTH)) } }
+        }
+    }
+}
+
+fn class_of(holds_figures: bool) -> Option<&'static str> {
+    if holds_figures { None } else { Some("words") }
+}

@@ -1,0 +1,65 @@
+//! What keeps a page small.
+
+use maud::{Markup, PreEscaped};
+
+use crate::analysis::BUCKETS;
+use crate::words::printable;
+
+/// How much a form shows.
+#[derive(Clone, Copy)]
+pub struct Room {
+    /// The steps of time in a chart.
+    pub detail: usize,
+    pub runs: usize,
+    pub gpus: usize,
+    /// Whether utilisation, host memory and other processes are drawn too.
+    pub has_extras: bool,
+    pub chart_bytes: usize,
+    /// For the answer, for the remarks, and for one table.
+    pub text_bytes: usize,
+    /// For a report's figures together, and for its tables together.
+    pub tables_bytes: usize,
+}
+
+/// Its parts add up to less than 2 MiB.
+pub const PAGE: Room = Room {
+    detail: BUCKETS,
+    runs: 8,
+    gpus: 16,
+    has_extras: true,
+    chart_bytes: 1 << 20,
+    text_bytes: 96 << 10,
+    tables_bytes: 288 << 10,
+};
+
+pub const FRAGMENT: Room = Room {
+    detail: 500,
+    runs: 4,
+    gpus: 4,
+    has_extras: false,
+    chart_bytes: 32 << 10,
+    text_bytes: 12 << 10,
+    tables_bytes: 24 << 10,
+};
+
+/// Users' words, cut to `length` characters and made printable.
+pub fn shortened(words: &str, length: usize) -> String {
+    match words.char_indices().nth(length) {
+        Some((end, _)) => printable(&words[..end]) + "…",
+        None => printable(words),
+    }
+}
+
+/// As many of `parts` as fit in `bytes`, and how many do not.
+pub fn fitting(parts: impl ExactSizeIterator<Item = Markup>, bytes: usize) -> (Markup, usize) {
+    let mut left_out = parts.len();
+    let mut html = String::new();
+    for PreEscaped(part) in parts {
+        if html.len() + part.len() > bytes {
+            break;
+        }
+        html += &part;
+        left_out -= 1;
+    }
+    (PreEscaped(html), left_out)
+}
