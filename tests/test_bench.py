@@ -8,10 +8,9 @@ def test_statistics_agree_with_numpy_and_the_recording_has_them(machine):
     result = here.script("""
         import numpy as np
         calls = []
-        r = vramark.bench(lambda: time.sleep(0.05 if calls.append(1) or len(calls) == 1 else len(calls) % 7e-4 + 1e-5),
-                          warmup=3, runs=41, batch=8)
+        r = vramark.bench(lambda: calls.append(sum(range(len(calls) % 7 * 999))), warmup=3, runs=41, batch=8)
         times, latency = np.array(r.times), r.latency_seconds
-        assert (len(calls), r.runs, len(times)) == (45, 41, 41) and r.first_seconds >= 0.05
+        assert (len(calls), r.runs, len(times)) == (45, 41, 41) and r.first_seconds > 0
         expected = [times.mean(), times.std(ddof=1), *np.percentile(times, [0, 50, 90, 99, 100])]
         assert list(latency.to_dict().values()) == pytest.approx(expected, rel=1e-9)
         assert (r.per_second, r.items_per_second) == pytest.approx((1 / times.mean(), 8 / times.mean()))
@@ -74,28 +73,24 @@ def test_no_list_is_taken_during_a_timed_call(machine):
     """)
 
 
-def test_warnings(machine):
+def test_throttling_and_a_busy_neighbour(machine):
     here = machine()
     here.driver.spawn().alloc(GiB)
     here.driver.set_values(reasons=0x21)
     here.script("""
-        def codes(delays):
-            delays = iter([0, *delays])
-            return {each.code for each in vramark.bench(lambda: time.sleep(next(delays)), warmup=0, runs=30).warnings}
-        assert "outliers" in codes([0.001] * 29 + [0.5]) and "drift" in codes([0.002] * 15 + [0.03] * 15)
-        assert not codes([0.01] * 30) & {"throttled", "busy_neighbour"}
+        def codes():
+            return {each.code for each in vramark.bench(wait_sampled, warmup=0, runs=3).warnings}
+        assert not codes() & {"throttled", "busy_neighbour"}
         context()
-        assert codes([0.01] * 30) >= {"throttled", "busy_neighbour"}
+        assert codes() >= {"throttled", "busy_neighbour"}
     """)
 
 
 def test_a_comparison(machine):
     machine().script("""
-        both = vramark.bench({"slow": lambda: time.sleep(0.02), "fast": lambda: time.sleep(0.002)}, runs=10)
-        slow, fast = (both[name].latency_seconds for name in both)
-        assert both["slow"].speedup == 1 and both["fast"].speedup == pytest.approx(slow.mean / fast.mean)
-        spread = ((slow.stddev / slow.mean) ** 2 + (fast.stddev / fast.mean) ** 2) ** 0.5
-        assert both["fast"].speedup_uncertainty == pytest.approx(both["fast"].speedup * spread)
+        both = vramark.bench({"a": lambda: None, "b": lambda: sum(range(999))}, runs=10)
+        a, b = (both[name].latency_seconds for name in both)
+        assert both["a"].speedup == 1 and both["b"].speedup == pytest.approx(a.mean / b.mean)
         assert "speed-up" in str(both) and "share one process" in str(both) and len(both.to_dict()["results"]) == 2
     """)
 

@@ -62,7 +62,7 @@ GROWTH, TIME = "--max-growth=10%", "--max-slowdown=10%"
         (result(), result(method="new"), GROWTH, 122, "different methods"),
         (result(), result(method="inferred"), GROWTH, 0, "No regression"),
         (result(), result(at_most=12 * GiB), GROWTH, 122, "between 10.0 GiB and 12.0 GiB"),
-        (result(), result(warnings=[{"code": "gpu_lost", "message": ""}]), GROWTH, 122, "gpu_lost"),
+        (result(), result(warnings=[{"code": "gpu_lost", "message": ""}]), GROWTH, 122, "not watched throughout"),
         (result(), result(gpu="T4"), TIME, 122, "different GPUs"),
         (phases(load=10, infer=2), phases(load=10, infer=3, new=9), GROWTH, 121, 'in the phase "infer"'),
         (phases(load=10, gone=2), phases(load=10, new=9), GROWTH, 0, "No regression"),

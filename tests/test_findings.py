@@ -1,4 +1,4 @@
-"""Out of memory, and leaks."""
+"""Out of memory, from real processes. The rules themselves are tested in Rust, on made-up records."""
 
 import pytest
 
@@ -20,20 +20,8 @@ def test_a_neighbour_that_grew_is_named(machine, pids):
     assert (found["held_bytes"], found["others_bytes"]) == (8 * GiB + CONTEXT_BYTES, others)
     assert found["free_bytes"] == 24 * GiB - 400 * MiB - others - found["held_bytes"]
     assert found["others_growth_bytes"] == 13 * GiB and "out_of_memory" in result.warnings and result.code == 1
-    assert "a card of its own" in " ".join(result.err.split()) and found["grower_pid"]
-
-
-@pytest.mark.parametrize(
-    ("code", "found"),
-    [
-        ("held = alloc(23 * GiB); wait_sampled(); free(held); wait_sampled(); sys.exit(1)", True),
-        ("alloc(23 * GiB); wait_sampled()", False),
-        ("alloc(23 * GiB); wait_sampled(); os.kill(os.getpid(), signal.SIGTERM)", False),
-        ("alloc(GiB); wait_sampled(); sys.exit(1)", False),
-    ],
-)
-def test_it_takes_a_failure_and_a_full_card(machine, code, found):
-    assert ("out_of_memory" in machine().run(code).warnings) == found
+    assert "a card of its own" in " ".join(result.err.split())
+    assert (found["grower_pid"] == neighbour.pid) == (pids == "local") and found["grower_pid"]
 
 
 def test_a_refusal_is_evidence(machine):
@@ -61,19 +49,6 @@ def test_a_block_names_the_phase_that_raised(machine):
     """)
 
 
-def test_a_leak_has_its_rate_and_its_time_left(machine):
-    code = """
-        alloc(2 * GiB); start, leaked = time.monotonic(), 0
-        while (seconds := time.monotonic() - start) < 3:
-            more = int(seconds * 100 * MiB) + 1 - leaked
-            alloc(more); leaked += more; time.sleep(0.02)
-    """
-    result = machine().run(code)
-    leak = result.gpu["leak"]
-    assert leak["bytes_per_second"] == pytest.approx(100 * MiB, rel=0.2) and "leak" in result.warnings
-    assert leak["full_in_seconds"] * leak["bytes_per_second"] == pytest.approx(result.gpu["min_free_bytes"], rel=0.01)
-
-
 def test_the_gpu_is_the_failing_ranks_or_said_to_be_a_guess(machine):
     fails = "import vramark\nalloc(GiB, 1); wait_sampled()\nwith vramark.measure('s'): alloc(30 * GiB, 1)"
     result = machine(gpus=2).run("alloc(8 * GiB); wait_sampled()\n" + fails)
@@ -86,12 +61,6 @@ def test_the_gpu_is_the_failing_ranks_or_said_to_be_a_guess(machine):
         1,
         False,
     )
-
-
-def test_a_dead_process_is_not_its_own_neighbour(machine):
-    child = python("alloc(2 * GiB); wait_sampled(); alloc(30 * GiB)")
-    result = machine(linger=0.2).run(f"subprocess.call({child}); time.sleep(0.4); sys.exit(1)", "--trace")
-    assert result.gpu["out_of_memory"]["others_bytes"] == 32 * MiB
 
 
 def test_an_error_that_was_got_over_explains_nothing(machine):

@@ -5,8 +5,6 @@ pub(crate) mod findings;
 mod metrics;
 mod passes;
 mod summary;
-#[cfg(test)]
-pub(crate) mod tests;
 
 pub use self::attribution::{Enforcement, Scan};
 pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline, set_speedups};

@@ -128,6 +128,9 @@ fn flaw_of_a_run(doubt: &Doubt) -> String {
         Doubt::NotSeenOnGpu => "was not seen on a GPU".into(),
         Doubt::NotWatched(BlindSpot::Spilled) => "spilled into system memory".into(),
         Doubt::NotWatched(BlindSpot::MayHaveSpilled) => "may have spilled into system memory".into(),
+        Doubt::NotWatched(BlindSpot::GpuFailed { gpu }) => {
+            format!("was not watched throughout ({gpu} failed to answer)")
+        }
         Doubt::NotWatched(blind_spot) if blind_spot.cuts_short() => "was cut short".into(),
         Doubt::NotWatched(blind_spot) => format!("was not watched throughout ({blind_spot})"),
     }

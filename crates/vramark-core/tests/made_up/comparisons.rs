@@ -1,0 +1,109 @@
+use vramark_core::Verdict;
+use vramark_core::doubt::BlindSpot;
+use vramark_core::input::saved;
+use vramark_core::recording::{Kind, Owner};
+use vramark_core::summary::Summary;
+use vramark_core::verdict::compare::{Limits, compare};
+
+use crate::benchmarks::row;
+use crate::script::*;
+use crate::verdicts::with_blind_spots;
+
+fn growth() -> Limits {
+    Limits { growth: "10%".parse().ok(), slowdown: None }
+}
+
+fn slowdown() -> Limits {
+    Limits { growth: None, slowdown: "10%".parse().ok() }
+}
+
+fn verdict(before: &Summary, after: &Summary, limits: Limits) -> Verdict {
+    compare(&[before], &[after], limits).verdict.unwrap()
+}
+
+fn exactly(peak: u64) -> Summary {
+    Script::holding(peak).succeeds()
+}
+
+fn between(peak: u64, at_most: u64) -> Summary {
+    let listed = [ours(peak), theirs(2000)];
+    let started = Script::new(Kind::Run).holds(&[theirs(2000)]).start();
+    started.holds(&listed).card(DRIVER + 2000 + at_most).holds(&listed).succeeds()
+}
+
+#[test]
+fn growth_fails_and_passes_only_where_the_bounds_settle_it() {
+    let cases = [
+        (exactly(1000), exactly(1100), Verdict::Pass),
+        (exactly(1000), exactly(1101), Verdict::Fail),
+        (exactly(1000), between(900, 1100), Verdict::Pass),
+        (exactly(1000), between(900, 1200), Verdict::Inconclusive),
+        (between(1000, 2000), exactly(1500), Verdict::Inconclusive),
+        (between(1000, 2000), exactly(2201), Verdict::Fail),
+        // The truth may have doubled.
+        (between(4000, 8000), between(4000, 8000), Verdict::Inconclusive),
+    ];
+    for (number, (before, after, expected)) in cases.iter().enumerate() {
+        assert_eq!(verdict(before, after, growth()), *expected, "case {number}");
+    }
+}
+
+#[test]
+fn what_stops_a_budget_stops_a_comparison() {
+    for (script, blind_spot) in with_blind_spots() {
+        let doubtful = script.summary();
+        assert_eq!(verdict(&exactly(1000), &doubtful, growth()), Verdict::Inconclusive, "{blind_spot}");
+        assert_eq!(verdict(&doubtful, &exactly(1000), growth()), Verdict::Inconclusive, "{blind_spot}");
+    }
+}
+
+#[test]
+fn a_result_that_was_saved_as_json_keeps_its_doubts() {
+    let reread = |summary: Summary| {
+        let json = serde_json::to_vec(&summary).unwrap();
+        saved::read(json.as_slice(), json.len() as u64).unwrap().remove(0)
+    };
+    assert_eq!(verdict(&exactly(1000), &reread(exactly(1000)), growth()), Verdict::Pass);
+    // The warnings about holes are their source's.
+    for (script, blind_spot) in with_blind_spots().into_iter().filter(|(_, spot)| !matches!(spot, BlindSpot::Hole(_))) {
+        assert_eq!(verdict(&exactly(1000), &reread(script.summary()), growth()), Verdict::Inconclusive, "{blind_spot}");
+    }
+}
+
+#[test]
+fn a_phase_or_a_rank_can_regress_below_the_peak() {
+    let phase = |size| Script::holding(9000).holds(&[ours(size)]).enter(1, None, "infer").leave(1).succeeds();
+    assert_eq!(verdict(&phase(2000), &phase(3000), growth()), Verdict::Fail);
+    let ranks = |size| {
+        let listed = [ours(size), entry(2, Owner::Tree, 9000 - size)];
+        Script::run().rank(1, 0).rank(2, 1).holds(&listed).succeeds()
+    };
+    assert_eq!(verdict(&ranks(2000), &ranks(3000), growth()), Verdict::Fail);
+}
+
+#[test]
+fn time_is_judged_where_the_program_ran_to_its_end() {
+    let taking = |milliseconds| Script::holding(1000).wait(milliseconds);
+    let before = taking(10_000).succeeds();
+    assert_eq!(verdict(&before, &taking(11_000).succeeds(), slowdown()), Verdict::Pass);
+    assert_eq!(verdict(&before, &taking(11_100).succeeds(), slowdown()), Verdict::Fail);
+    assert_eq!(verdict(&before, &taking(10).fails(), slowdown()), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_new_row_does_not_make_a_pass_of_judging_nothing() {
+    let on_cpu = row("cpu", &[5]).succeeds();
+    let on_gpu = row("cuda", &[1]).succeeds();
+    let comparison = compare(&[&on_cpu], &[&on_cpu, &on_gpu], growth());
+    assert_eq!(comparison.verdict, Some(Verdict::Inconclusive));
+    assert_eq!(codes(&comparison.warnings), ["new_result", "comparison_inconclusive"]);
+}
+
+#[test]
+fn rows_are_paired_by_their_settings_and_a_missing_one_is_a_doubt() {
+    let on_cpu = row("cpu", &[5]).succeeds();
+    let on_gpu = row("cuda", &[1]).succeeds();
+    let both = [&on_cpu, &on_gpu];
+    assert_eq!(compare(&both, &[&on_gpu, &on_cpu], slowdown()).verdict, Some(Verdict::Pass));
+    assert_eq!(compare(&both, &[&on_gpu], slowdown()).verdict, Some(Verdict::Inconclusive));
+}

@@ -1,0 +1,11 @@
+//! The analysis, the verdicts and jobs, on made-up records. Sizes are in MiB, and times in milliseconds.
+
+mod attribution;
+mod benchmarks;
+mod comparisons;
+mod findings;
+mod jobs;
+mod phases;
+mod script;
+mod tracing;
+mod verdicts;
