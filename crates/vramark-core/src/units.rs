@@ -110,19 +110,28 @@ impl FromStr for Bytes {
 
 /// Three significant digits, or the whole number where that is longer.
 pub fn three_digits(value: f64) -> String {
-    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    let decimals = match value {
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$}")
 }
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (mut value, mut unit) = (self.0 as f64, "B");
-        for larger in ["KiB", "MiB", "GiB", "TiB"] {
+        if self.0 < 1024 {
+            return f.pad(&format!("{} B", self.0));
+        }
+        let mut value = self.0 as f64 / 1024.0;
+        let mut unit = "KiB";
+        for larger in ["MiB", "GiB", "TiB"] {
             if value >= 1023.5 {
-                (value, unit) = (value / 1024.0, larger);
+                value /= 1024.0;
+                unit = larger;
             }
         }
-        f.pad(&if unit == "B" { format!("{value} B") } else { format!("{} {unit}", three_digits(value)) })
+        f.pad(&format!("{} {unit}", three_digits(value)))
     }
 }
 
