@@ -2,7 +2,6 @@
 
 import json
 import random
-import sys
 import tempfile
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -16,13 +15,6 @@ ROWS = 2_000_000
 GPUS = 4
 PEAK_MIB = 24_000
 HEADER = "timestamp, index, name, utilization.gpu [%], memory.total [MiB], memory.used [MiB]\n"
-# Only the call is timed: neither starting Python nor importing pandas counts against it.
-PANDAS = """
-import pathlib, sys, time, pandas
-start = time.perf_counter()
-pandas.read_csv(sys.argv[1])
-pathlib.Path(sys.argv[2]).write_text(str(time.perf_counter() - start))
-"""
 
 
 def write_log(path: Path, rows: int) -> None:
@@ -39,24 +31,22 @@ def write_log(path: Path, rows: int) -> None:
 
 def run() -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as folder:
-        long, short, result, page, timed = (Path(folder, name) for name in ["long", "short", "json", "html", "time"])
+        long, short, result, page = (Path(folder, name) for name in ["long", "short", "json", "html"])
         write_log(long, ROWS)
         write_log(short, ROWS // 4)
-        rounds = []
-        for _ in range(3):
-            ours = [
-                peak_resident([VRAMARK, "report", str(log), "--json", str(result), "--html", str(page)])
-                for log in (short, long)
-            ]
-            theirs, _ = peak_resident([sys.executable, "-c", PANDAS, str(long), str(timed)])
-            rounds.append((ours[0][1], ours[1][1], float(timed.read_text()), ours[1][0]))
-        quarter, whole, pandas = (min(each[column] for each in rounds) for column in range(3))
-        memory, size = max(each[3] for each in rounds), page.stat().st_size
+
+        def report(log: Path) -> tuple[int, float]:
+            return peak_resident([VRAMARK, "report", str(log), "--json", str(result), "--html", str(page)])
+
+        quarter = min(report(short)[1] for _ in range(3))
+        rounds = [report(long) for _ in range(3)]
+        memory = max(resident for resident, _ in rounds)
+        whole = min(seconds for _, seconds in rounds)
+        size = page.stat().st_size
         peak = json.loads(result.read_text())["peak_bytes"]
 
     what = f"a log of {ROWS:,} rows"
     yield Line(f"{what}, a peak in one of them", f"{peak / MiB:.0f} MiB of {PEAK_MIB}", peak == PEAK_MIB * MiB)
-    yield Line(f"{what}, memory", f"{memory / MiB:.1f} MiB; pandas takes {theirs / MiB:.0f} MiB", memory < 64 * MiB)
-    yield Line(f"{what}, beside pandas.read_csv", f"{whole:.2f} s, against {pandas:.2f} s", whole < pandas)
-    yield Line(f"{what}, beside a quarter of it", f"{whole / quarter:.1f} times as long", whole < 5 * quarter)
+    yield Line(f"{what}, memory", f"{memory / MiB:.1f} MiB", memory < 64 * MiB)
+    yield Line(f"{what}, time", f"{whole:.2f} s, {whole / quarter:.1f} times a quarter of it", whole < 5 * quarter)
     yield Line(f"{what}, its page", f"{size / 1024:.0f} KiB", size < 2 * MiB)

@@ -20,8 +20,8 @@ pub mod warning;
 
 // From a file to a summary.
 pub mod analysis;
+pub mod import;
 pub mod input;
-pub mod log;
 
 // From summaries to reports.
 pub mod job;

@@ -32,7 +32,7 @@ pub struct Arguments {
     #[arg(long, value_name = "LIST")]
     columns: Option<String>,
 
-    /// Recordings or nvidia-smi CSV logs. `-` is standard input
+    /// Recordings or nvidia-smi logs. `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

@@ -22,7 +22,7 @@ pub use self::finding::{Finding, NextStep};
 pub use self::fit::FitWarning;
 pub use self::gpu::{GpuWarning, IMPOSSIBLE_COUNT, Preallocator};
 pub use self::job::JobWarning;
-pub use self::log::LogWarning;
+pub use self::log::{GpusTaken, LogWarning, Skipped, WhyMissing, WhyUntimed};
 pub use self::run::{Launcher, Loophole, RunWarning};
 pub use self::verdict::{BudgetDoubt, ComparisonDoubt, Side};
 

@@ -1,0 +1,160 @@
+//! Timestamps, as nvidia-smi, `date` and spreadsheets write them.
+
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+
+pub const DAY: SignedDuration = SignedDuration::from_hours(24);
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+
+const NVIDIA_SMI: &str = "%Y/%m/%d %H:%M:%S%.f";
+/// The digits of `20260304T101500` or `2026-03-04_10-15-00`.
+const DIGITS_ONLY: &str = "%Y%m%d%H%M%S%.f";
+const CLOCKS: [&str; 2] = ["%H:%M:%S%.f", "%H:%M"];
+const OFFSETS: [&str; 2] = ["%z", "%:::z"];
+
+// Dates, once their punctuation has become spaces.
+const YEAR_FIRST: [&str; 3] = ["%Y %m %d", "%Y %b %d", "%Y%m%d"];
+const DAY_FIRST: [&str; 5] = ["%d %m %Y", "%d %b %Y", "%b %d %Y", "%d %b", "%b %d"];
+const MONTH_FIRST: [&str; 5] = ["%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %b", "%b %d"];
+
+/// Which comes first in a date such as `03/04/2026`.
+#[derive(Clone, Copy, Default)]
+pub enum DateOrder {
+    #[default]
+    DayFirst,
+    MonthFirst,
+}
+
+impl DateOrder {
+    pub fn other(self) -> Self {
+        match self {
+            Self::DayFirst => Self::MonthFirst,
+            Self::MonthFirst => Self::DayFirst,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Stamp {
+    /// From an arbitrary origin.
+    elapsed: SignedDuration,
+    /// After how long it starts again from zero, if it has no date.
+    period: Option<SignedDuration>,
+}
+
+impl Stamp {
+    /// Negative if the clock went back.
+    pub fn since(self, earlier: Self) -> SignedDuration {
+        let step = self.elapsed.saturating_sub(earlier.elapsed);
+        match self.period {
+            Some(period) if step < -period / 2 => step + period,
+            _ => step,
+        }
+    }
+
+    /// A count since 1970 in the unit that its size implies, a spreadsheet's days, or the time elapsed.
+    pub fn of_count(count: f64, decimals: usize, unit: &str) -> Option<Self> {
+        let is_spreadsheet_date = unit.is_empty() && decimals > 3 && (36_526.0..73_050.0).contains(&count);
+        let micros = match count {
+            // These are the digits of a date and a time.
+            1.9e13..2.2e13 | 1.9e16..2.2e16 | 1e19.. => return None,
+            1e17.. => count / 1e3,
+            1e14.. => count,
+            1e11.. => count * 1e3,
+            _ if unit == "ms" => count * 1e3,
+            _ if unit == "min" => count * 60e6,
+            _ if unit == "days" || is_spreadsheet_date => (count * 86_400e3).round() * 1e3,
+            _ => count * 1e6,
+        };
+        Some(Self { elapsed: SignedDuration::from_micros(micros.round() as i64), period: None })
+    }
+
+    pub fn of_nvidia_smi(text: &str) -> Option<Self> {
+        DateTime::strptime(NVIDIA_SMI, text).ok().filter(|moment| moment.year() >= 1970).map(Self::at)
+    }
+
+    /// A date, a time of day, or both.
+    pub fn parse(text: &str, order: DateOrder) -> Option<Self> {
+        let Some((hours, _)) = text.split_once(':') else { return Self::without_colon(text, order) };
+        let (before, rest) = text.split_at(hours.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let (clock, after) = rest.split_at(rest.find(|c| !"0123456789:.,".contains(c)).unwrap_or(rest.len()));
+        let mut time = Self::of_clock(&clock.trim_end_matches(',').replace(',', "."))?;
+        let mut date = before.to_owned();
+        for word in after.to_ascii_lowercase().replace(".m.", "m").split_whitespace() {
+            let after_zone = word.trim_start_matches(char::is_alphabetic);
+            match word {
+                "am" if time.elapsed >= DAY / 2 => time.elapsed -= DAY / 2,
+                "pm" if time.elapsed < DAY / 2 => time.elapsed += DAY / 2,
+                _ if after_zone.starts_with(['+', '-']) => time.elapsed -= utc_offset(after_zone)?,
+                _ => date = date + " " + word,
+            }
+        }
+        if !date.contains(|c: char| c.is_ascii_digit()) {
+            return Some(time);
+        }
+        let midnight = Self::at(parse_date(&date, order)?.into());
+        Some(Self { elapsed: midnight.elapsed + time.elapsed, period: None })
+    }
+
+    fn without_colon(text: &str, order: DateOrder) -> Option<Self> {
+        let mut digits = text.replace(|c: char| !c.is_ascii_digit(), "");
+        if digits.len() < 14 || !begins_with_year(text) {
+            return parse_date(text, order).map(|date| Self::at(date.into()));
+        }
+        digits.insert(14, '.');
+        DateTime::strptime(DIGITS_ONLY, digits.trim_end_matches('.')).ok().map(Self::at)
+    }
+
+    fn of_clock(clock: &str) -> Option<Self> {
+        // Excel shows, and saves, nvidia-smi's timestamps as `15:00.1`, without the hour.
+        if let Ok(time) = Time::strptime("%H:%M:%S.%f", format!("0:{clock}")) {
+            return Some(Self { elapsed: time.duration_since(Time::MIN), period: Some(HOUR) });
+        }
+        let elapsed = match CLOCKS.iter().find_map(|format| Time::strptime(format, clock).ok()) {
+            Some(time) => time.duration_since(Time::MIN),
+            // A stopwatch's hours go past 23.
+            None => clock.parse().ok().filter(|&elapsed| elapsed < DAY * 1000)?,
+        };
+        Some(Self { elapsed, period: Some(DAY) })
+    }
+
+    fn at(moment: DateTime) -> Self {
+        Self { elapsed: moment.duration_since(DateTime::ZERO), period: None }
+    }
+}
+
+/// Whether `text` could hold a date such as `03/04/2026`.
+pub fn may_leave_order_open(text: &str) -> bool {
+    !begins_with_year(text) && text.matches(['/', '.', '-']).count() >= 2
+}
+
+/// Words other than a month, such as a weekday or a zone, do not matter.
+fn parse_date(text: &str, order: DateOrder) -> Option<Date> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| match word.trim_end_matches('T') {
+        number if number.parse::<u32>().is_ok() => Some(number),
+        _ => word.get(..3).filter(|month| BrokenDownTime::parse("%b", month).is_ok()),
+    });
+    let text = words.collect::<Vec<_>>().join(" ");
+    let formats: &[&str] = match order {
+        _ if begins_with_year(&text) => &YEAR_FIRST,
+        DateOrder::DayFirst => &DAY_FIRST,
+        DateOrder::MonthFirst => &MONTH_FIRST,
+    };
+    let date = formats.iter().find_map(|format| BrokenDownTime::parse(format, &text).ok())?;
+    let year = date.year().unwrap_or(0);
+    Date::new(if year < 100 { 2000 + year } else { year }, date.month()?, date.day()?).ok()
+}
+
+/// `date` writes `+0100`, ISO 8601 `+01:00`, and people `+1`.
+fn utc_offset(text: &str) -> Option<SignedDuration> {
+    let seconds = match OFFSETS.iter().find_map(|format| BrokenDownTime::parse(format, text).ok()) {
+        Some(parsed) => parsed.offset()?.seconds(),
+        None => i32::from(text.parse::<i8>().ok()?) * 3600,
+    };
+    Some(SignedDuration::from_secs(seconds.into()))
+}
+
+fn begins_with_year(text: &str) -> bool {
+    text.bytes().take_while(u8::is_ascii_digit).count() >= 4
+}
