@@ -80,7 +80,7 @@ def named(name, text):
     return json.dumps(json.loads(header) | {"name": name}) + "\n" + records
 
 
-def failing(text, **stop):
+def ended_with(text, **stop):
     """The recording with another ending."""
     records = [json.loads(line) for line in text.splitlines()]
     return "".join(json.dumps(each | stop if each.get("type") == "stop" else each) + "\n" for each in records)
@@ -102,7 +102,7 @@ def under_a_limit():
 def out_of_memory():
     more = [*phase(1, "load", 0.5, 3), *phase(2, "step", 4, 9)]
     more[-1]["out_of_memory"] = True
-    return failing(recording([(1, 6 * GiB), (5, 15 * GiB - 20 * MiB)], more=more), exit_code=1)
+    return ended_with(recording([(1, 6 * GiB), (5, 15 * GiB - 20 * MiB)], more=more), exit_code=1)
 
 
 def spill():
@@ -140,7 +140,7 @@ def block():
     more = [torch(-0.1, 0, 0), *phase(1, "infer", 1, 9), *phase(2, "encode", 2, 4, parent=1)]
     more += [torch(3.9, GiB, 2 * GiB), *phase(3, "<b>=de|code</b>", 5, 8, parent=1), torch(7.9, 2 * GiB, 3 * GiB)]
     text = recording([(-0.2, GiB), (3, 3 * GiB), (6, 4 * GiB)], more=more, kind="block", command=None)
-    return failing(named("serve", text), exit_code=None, survivors=None, exception="KeyError")
+    return ended_with(named("serve", text), exit_code=None, survivors=None, exception="KeyError")
 
 
 def bench_row(model, batch, milliseconds, error=None):
@@ -183,9 +183,9 @@ def inputs():
         "block.jsonl": block(),
         "a1.jsonl": bench_row("a.onnx", 1, 2),
         "a4.jsonl": bench_row("a.onnx", 4, 5),
-        "b8.jsonl": failing(bench_row("b.onnx", 8, 0, no_room), exit_code=1),
+        "b8.jsonl": ended_with(bench_row("b.onnx", 8, 0, no_room), exit_code=1),
         "rank0.jsonl": rank(0, 4 * GiB, 2),
-        "rank1.jsonl": failing(rank(1, 7 * GiB, 2), exit_code=1),
+        "rank1.jsonl": ended_with(rank(1, 7 * GiB, 2), exit_code=1),
         **{f"wide{number}.jsonl": rank(number, (2 + number) * GiB, 6) for number in range(5)},
         "old.jsonl": infer(2 * GiB, 8),
         "new.jsonl": infer(3 * GiB, 10),
@@ -208,12 +208,12 @@ REPORTS = {
     "job": "report rank0.jsonl rank1.jsonl --budget 6G",
     "job-wide": "report " + " ".join(f"wide{number}.jsonl" for number in range(5)),
     "comparison": "compare old.jsonl new.jsonl --max-growth 10% --max-slowdown 50%",
-    "comparison-rows": "compare a1.jsonl a1.jsonl --max-growth 10%",
+    "comparison-bench": "compare a1.jsonl a1.jsonl --max-growth 10%",
     "log": "report clean.csv",
     "log-gaps": "report gaps.csv --budget 8G",
 }
 #: These differ from their neighbours above only in what they say, which two forms show well enough.
-BRIEF = {"job-wide", "comparison-rows", "log-gaps"}
+BRIEF = {"job-wide", "comparison-bench", "log-gaps"}
 
 
 @pytest.fixture(scope="module")

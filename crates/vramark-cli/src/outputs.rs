@@ -111,6 +111,11 @@ impl Outputs {
         if self.take_stdout() { Ok(()) } else { terminal::show(&render::terminal(report)) }
     }
 
+    pub fn show_and_write(&self, result: &impl Serialize, report: &Report) -> Result<()> {
+        self.show(report)?;
+        self.write_all(result, report)
+    }
+
     pub fn write(&self, result: &impl Serialize) -> Result<()> {
         self.json.as_ref().map_or(Ok(()), |path| save(path, &render::json(result)))
     }

@@ -200,6 +200,15 @@ fn a_csv_cell_is_no_formula_and_no_further_column() {
 }
 
 #[test]
+fn csv_tells_apart_the_gpus_of_several_hosts() {
+    let on = |host: &str| Gpu { host: Some(host.into()), ..gpu(0, 100) };
+    let text = csv(&build::run(&analysis(summary(vec![on("node1"), on("node2")]))));
+    let rows: Vec<Vec<&str>> = text.lines().map(|line| line.split(',').collect()).collect();
+    let column = rows[0].iter().position(|&name| name == "host").unwrap();
+    assert_eq!([rows[1][column], rows[2][column]], ["node1", "node2"]);
+}
+
+#[test]
 fn a_phase_that_only_a_later_rank_has_goes_under_its_parent() {
     let rank = |rank, inner| {
         let phases = vec![phase("train", None, inner), phase("save", None, Vec::new())];

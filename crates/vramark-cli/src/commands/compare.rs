@@ -49,8 +49,6 @@ pub fn run(Arguments { before, after, max_growth, max_slowdown, columns, forms }
 
     let limits = Limits { growth: max_growth, slowdown: max_slowdown };
     let comparison = compare(&before.summaries(), &after.summaries(), limits);
-    let report = build::comparison(&comparison, &before, &after);
-    outputs.show(&report)?;
-    outputs.write_all(&comparison, &report)?;
+    outputs.show_and_write(&comparison, &build::comparison(&comparison, &before, &after))?;
     Ok(exit::for_verdict(comparison.verdict))
 }

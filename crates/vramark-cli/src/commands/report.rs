@@ -2,20 +2,19 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use vramark_core::analysis::{Analysis, set_speedups};
+use vramark_core::Bytes;
+use vramark_core::analysis::{Analysis, RunTimeline, set_speedups};
 use vramark_core::job::{Job, Member};
 use vramark_core::report::build;
+use vramark_core::report::render::MAX_DRAWN_RUNS;
 use vramark_core::summary::Results;
 
 use crate::options::{Budget, Forms};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::{exit, inputs, terminal};
-
-/// As many runs as a page draws.
-const DRAWN: usize = 8;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -39,64 +38,89 @@ pub struct Arguments {
 
 pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32> {
     let mut claims = Claims::default();
-    files.iter().for_each(|path| claims.input(path));
-    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
-
-    let (mut runs, mut names, mut unread) = (Vec::new(), Vec::new(), Vec::new());
     for path in &files {
-        match inputs::read(path, budget.budget, columns.as_deref())
-            .with_context(|| format!("cannot read {}", path.display()))
-        {
-            Err(error) => {
-                terminal::fail(&error);
-                unread.push(format!("{error:#}"));
-            }
-            Ok(analysis) => {
-                names.push(path.to_string_lossy());
-                runs.push(analysis);
-                forget_charts(&mut runs);
-            }
-        }
+        claims.input(path);
     }
-    let mut codes: Vec<i32> = runs.iter().map(|run| exit::for_summary(&run.summary)).collect();
-    codes.extend(unread.first().map(|_| exit::FAILED));
+    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
+    let mut read = ReadFiles::of(&files, budget.budget, columns.as_deref());
 
-    if let ([only], 1) = (&runs[..], files.len()) {
-        let report = build::run(only);
-        outputs.show(&report)?;
-        outputs.write_all(&only.summary, &report)?;
-    } else if runs.iter().any(|run| run.summary.benchmark.is_none()) {
-        let named: Vec<_> = names.iter().zip(&runs).map(|(name, run)| (&**name, &run.summary)).collect();
-        let job = Job::new(&named, &unread);
-        let report = build::job(&job, &runs);
-        outputs.show(&report)?;
-        let results = Results::new(runs.iter().map(|run| &run.summary).collect(), job.warnings.clone());
-        outputs.write_all(&Whole { results, job: &job }, &report)?;
-        codes.push(exit::for_verdict(job.budget.map(|budget| budget.verdict)));
-    } else if !runs.is_empty() {
-        set_speedups(runs.iter_mut().map(|run| &mut run.summary));
-        let results = Results::new(runs.iter().map(|run| &run.summary).collect(), Vec::new());
-        let report = build::benchmarks(&runs, &[]);
-        outputs.show(&report)?;
-        outputs.write_all(&results, &report)?;
+    let mut codes: Vec<i32> = read.runs.iter().map(|run| exit::for_summary(&run.summary)).collect();
+    if !read.errors.is_empty() {
+        codes.push(exit::FAILED);
+    }
+    match read.runs.as_mut_slice() {
+        [] => {}
+        [only] if files.len() == 1 => outputs.show_and_write(&only.summary, &build::run(only))?,
+        rows if rows.iter().all(|run| run.summary.benchmark.is_some()) => report_benchmarks(rows, &outputs)?,
+        _ => codes.push(report_job(&read, &outputs)?),
     }
     Ok(exit::first_of(codes))
 }
 
+#[derive(Default)]
+struct ReadFiles {
+    runs: Vec<Analysis>,
+    /// The name of each run's file.
+    names: Vec<String>,
+    /// Why each of the other files gave no run.
+    errors: Vec<String>,
+}
+
+impl ReadFiles {
+    fn of(files: &[PathBuf], budget: Option<Bytes>, columns: Option<&str>) -> Self {
+        let mut read = Self::default();
+        for path in files {
+            match inputs::read(path, budget, columns) {
+                Ok(analysis) => {
+                    read.runs.push(analysis);
+                    read.names.push(path.display().to_string());
+                    forget_undrawn_timelines(&mut read.runs);
+                }
+                Err(error) => {
+                    let error = format!("cannot read {}: {error:#}", path.display());
+                    terminal::complain(&error);
+                    read.errors.push(error);
+                }
+            }
+        }
+        read
+    }
+}
+
+/// Only the fullest runs of a job are drawn, so memory need not grow with the timelines of the rest.
+fn forget_undrawn_timelines(runs: &mut [Analysis]) {
+    let mut with_timelines: Vec<_> =
+        runs.iter_mut().filter(|run| !run.timelines.is_empty() && run.summary.benchmark.is_none()).collect();
+    if with_timelines.len() <= MAX_DRAWN_RUNS {
+        return;
+    }
+    with_timelines.sort_by_cached_key(|run| Job::new(&[("", &run.summary)], &[]).ranks.first().map(Member::nearness));
+    for run in with_timelines.split_off(MAX_DRAWN_RUNS) {
+        run.timelines = Vec::new();
+        run.run_timeline = RunTimeline::default();
+    }
+}
+
+fn report_benchmarks(rows: &mut [Analysis], outputs: &Outputs) -> Result<()> {
+    set_speedups(rows.iter_mut().map(|row| &mut row.summary));
+    let results = Results::new(rows.iter().map(|row| &row.summary).collect(), Vec::new());
+    outputs.show_and_write(&results, &build::benchmarks(rows, &[]))
+}
+
+/// A job's JSON.
 #[derive(Serialize)]
-struct Whole<'a> {
+struct JobResults<'a> {
     #[serde(flatten)]
     results: Results<'a>,
     #[serde(flatten)]
     job: &'a Job<'a>,
 }
 
-/// Only the fullest runs are drawn, so memory need not grow with the timelines of the rest.
-fn forget_charts(runs: &mut [Analysis]) {
-    let drawn = runs.iter_mut().filter(|run| !run.timelines.is_empty() && run.summary.benchmark.is_none());
-    let mut drawn: Vec<_> = drawn.collect();
-    if drawn.len() > DRAWN {
-        drawn.sort_by_cached_key(|run| Job::new(&[("", &run.summary)], &[]).ranks.first().map(Member::nearness));
-        drawn.split_off(DRAWN).into_iter().for_each(|run| (run.timelines, run.run_timeline) = Default::default());
-    }
+/// Returns the exit code for the job's budget.
+fn report_job(ReadFiles { runs, names, errors }: &ReadFiles, outputs: &Outputs) -> Result<i32> {
+    let named: Vec<_> = names.iter().zip(runs).map(|(name, run)| (name.as_str(), &run.summary)).collect();
+    let job = Job::new(&named, errors);
+    let results = Results::new(runs.iter().map(|run| &run.summary).collect(), job.warnings.clone());
+    outputs.show_and_write(&JobResults { results, job: &job }, &build::job(&job, runs))?;
+    Ok(exit::for_verdict(job.budget.map(|budget| budget.verdict)))
 }

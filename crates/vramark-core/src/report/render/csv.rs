@@ -133,7 +133,7 @@ fn of_phases(summary: &Summary, phases: &[Phase]) -> Vec<Record> {
 }
 
 fn of_gpu(gpu: &Gpu) -> Value {
-    json!({
+    let mut own = json!({
         "gpu_index": gpu.index,
         "gpu_mig_index": gpu.mig_index,
         "gpu_uuid": gpu.uuid,
@@ -145,7 +145,11 @@ fn of_gpu(gpu: &Gpu) -> Value {
         "device_peak_bytes": gpu.device_peak_bytes,
         "min_free_bytes": gpu.min_free_bytes,
         "total_bytes": gpu.total_bytes,
-    })
+    });
+    if let Some(host) = &gpu.host {
+        own["host"] = json!(host);
+    }
+    own
 }
 
 fn of_benchmark(summary: &Summary, bench: &Benchmark) -> Value {

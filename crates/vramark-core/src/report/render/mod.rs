@@ -9,7 +9,7 @@ mod terminal;
 use serde::Serialize;
 
 pub use self::csv::{csv, csv_cell};
-pub use self::html::{html_fragment, html_page};
+pub use self::html::{MAX_DRAWN_RUNS, html_fragment, html_page};
 pub use self::markdown::markdown;
 pub use self::terminal::{plain_text, terminal, terminal_statement};
 

@@ -11,6 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
+pub use self::room::MAX_DRAWN_RUNS;
 use self::room::{FRAGMENT, PAGE, Room, fitting, shortened};
 use super::groups;
 use crate::report::model::{Gist, Group, Report, Role, Section, Statement, Tone};

@@ -21,10 +21,13 @@ pub struct Room {
     pub tables_bytes: usize,
 }
 
+/// The most runs whose timelines a page draws.
+pub const MAX_DRAWN_RUNS: usize = 8;
+
 /// Its parts add up to less than 2 MiB.
 pub const PAGE: Room = Room {
     detail: BUCKETS,
-    runs: 8,
+    runs: MAX_DRAWN_RUNS,
     gpus: 16,
     has_extras: true,
     chart_bytes: 1 << 20,
