@@ -25,6 +25,8 @@ fn beside_a_neighbour_it_only_raises_the_upper_bound() {
     let summary = beside_a_neighbour().card(6020).holds(&[ours(1500), theirs(2000)]).succeeds();
     assert_eq!((bounds(&summary.gpus[0]), summary.gpus[0].others_peak_bytes), ((1500, 4000), mib(2000)));
     assert_eq!(codes(&summary.warnings), ["unexplained_growth"]);
+    let shrunk = beside_a_neighbour().card(6020).holds(&[ours(1500), theirs(500)]).succeeds();
+    assert_eq!(bounds(&shrunk.gpus[0]), (1500, 5500));
 }
 
 #[test]
