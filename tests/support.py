@@ -80,6 +80,12 @@ class Machine:
         """`vramark run` on a command, or on Python code."""
         return self.finish(self.start_run(command, *flags, **options), stdin)
 
+    def recorded(self, kind):
+        """The records of one type that are in `run.jsonl` so far."""
+        path = self.folder / "run.jsonl"
+        *whole_lines, _ = (path.read_text() if path.exists() else "").split("\n")
+        return [record for record in map(json.loads, whole_lines) if record.get("type") == kind]
+
     def script(self, code, **options):
         """Runs Python code that has `vramark` imported and makes its own assertions."""
         program = python("import pytest, vramark\nCONTEXT = 300 * MiB\n" + textwrap.dedent(code))

@@ -110,9 +110,13 @@ def test_host_pids_are_inferred(machine, linger):
 
 
 def test_settling_is_outside_the_measured_time(machine):
-    result = machine(pids="host", linger=2.0).run(f"start = time.time(); {TAKE}; print(time.time() - start)")
+    here = machine(pids="host", linger=2.0)
+    result = here.run(TAKE, "-o", "run.jsonl")
     assert bounds(result.gpu) == ("inferred", TRUTH, TRUTH)
-    assert result.summary["seconds"] < float(result.out) + 1.5
+    [start], [stop] = here.recorded("start"), here.recorded("stop")
+    departure = here.recorded("card")[-1]
+    assert departure["used"] < TRUTH and departure["t"] > stop["t"]
+    assert result.summary["seconds"] == pytest.approx((stop["t"] - start["t"]) / 1e9)
 
 
 def test_several_inferred_entries_bring_a_warning(machine):

@@ -11,10 +11,11 @@ TRUTH = GiB + CONTEXT_BYTES
 
 @pytest.mark.skipif(bool(ctypes.util.find_library("nvidia-ml")), reason="this machine has a driver")
 def test_without_a_driver_time_and_host_memory_remain(machine):
-    result = machine().run("x = b'x' * (200 * MiB); time.sleep(0.2)", env={"LD_LIBRARY_PATH": ""})
+    code = "start = time.monotonic(); x = b'x' * (200 * MiB); print(time.monotonic() - start)"
+    result = machine().run(code, env={"LD_LIBRARY_PATH": ""})
     summary = result.summary
     assert (result.code, summary["peak_bytes"], summary["gpus"], result.warnings) == (0, None, [], {"no_driver"})
-    assert summary["seconds"] >= 0.2 and 200 << 20 < summary["host_peak_bytes"] < 260 << 20
+    assert summary["seconds"] >= float(result.out) and 200 << 20 < summary["host_peak_bytes"] < 260 << 20
 
 
 @pytest.mark.parametrize(

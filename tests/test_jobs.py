@@ -179,9 +179,18 @@ def test_launchers_get_the_right_form(machine, program, form, gpus):
 
 
 def test_a_killed_worker_is_named(machine):
-    worker = python(
-        "import vramark\nwith vramark.measure('step'): alloc(GiB); time.sleep(1.2); os.kill(os.getpid(), 9)"
+    worker = python("""
+        import vramark
+        with vramark.measure("step"): input(); alloc(GiB); print(flush=True); input(); os.kill(os.getpid(), 9)
+    """)
+    here = machine()
+    run = here.start_run(f"subprocess.run({worker}, env={{**os.environ, 'RANK': '1'}})", "-o", "run.jsonl")
+    until(lambda: here.recorded("enter"))
+    step(run)
+    # The worker's own sampler lists it too, so only the recording shows that the run's has.
+    until(
+        lambda: GiB + CONTEXT_BYTES in [entry["bytes"] for each in here.recorded("list") for entry in each["entries"]]
     )
-    result = machine().run(f"subprocess.run({worker}, env={{**os.environ, 'RANK': '1'}})")
+    result = here.finish(run, "\n")
     assert result.summary["phases"][0]["peak_bytes"] == GiB + CONTEXT_BYTES
     assert "unfinished_phase" in result.warnings and "A phase of rank 1" in result.err

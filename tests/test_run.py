@@ -140,14 +140,17 @@ def test_bad_arguments_are_refused_before_the_command_starts(machine, flags, cau
 
 
 def test_host_memory_counts_shared_pages_once(machine):
-    result = machine().run("""
+    code = """
         shared = b"x" * (200 * MiB)
         for _ in range(3):
             if os.fork() == 0:
-                own = b"y" * (50 * MiB); time.sleep(5); os._exit(0)
+                own = b"y" * (50 * MiB); sys.stdin.read(); os._exit(0)
         for _ in range(3): os.wait()
-    """)
-    assert 340 * MiB < result.summary["host_peak_bytes"] < 430 * MiB
+    """
+    here = machine()
+    run = here.start_run(code, "-o", "run.jsonl")
+    until(lambda: any(host["bytes"] > 350 * MiB for host in here.recorded("host")))
+    assert 350 * MiB < here.finish(run).summary["host_peak_bytes"] < 430 * MiB
 
 
 def test_host_memory_catches_a_short_lived_child(machine):
