@@ -17,14 +17,15 @@ const LONG_RECORDING_BYTES: u64 = 64 << 10;
 /// An analysis of a growing recording serves for this many times as long as it took.
 const LIFETIME_PER_COST: f64 = 20.0;
 
+/// Of how much of the recording an analysis was made, and when.
 #[derive(Clone, Copy)]
-struct Made {
+struct Stamp {
     recording_bytes: u64,
     began: Nanos,
     ended: Nanos,
 }
 
-impl Made {
+impl Stamp {
     fn still_serves(self, recording_bytes: u64, is_growing: bool, now: Nanos) -> bool {
         let expires = self.ended + (self.ended - self.began).times(LIFETIME_PER_COST);
         recording_bytes == self.recording_bytes || (is_growing && now < expires)
@@ -32,20 +33,20 @@ impl Made {
 }
 
 #[derive(Default)]
-pub struct AnalysisCache(Mutex<Option<(Arc<Analysis>, Made)>>);
+pub struct AnalysisCache(Mutex<Option<(Arc<Analysis>, Stamp)>>);
 
 impl AnalysisCache {
     pub fn analyse(&self, recording: &RecordingBuffer, is_growing: bool) -> Result<Arc<Analysis>, ReadError> {
         let recording_bytes = recording.size();
         let began = now();
-        if let Some((analysis, made)) = &*self.0.lock()
-            && made.still_serves(recording_bytes, is_growing, began)
+        if let Some((analysis, stamp)) = &*self.0.lock()
+            && stamp.still_serves(recording_bytes, is_growing, began)
         {
             return Ok(analysis.clone());
         }
         let analysis = Arc::new(recording.analyse()?);
         if recording_bytes >= LONG_RECORDING_BYTES {
-            *self.0.lock() = Some((analysis.clone(), Made { recording_bytes, began, ended: now() }));
+            *self.0.lock() = Some((analysis.clone(), Stamp { recording_bytes, began, ended: now() }));
         }
         Ok(analysis)
     }
@@ -60,16 +61,16 @@ mod tests {
     #[test]
     fn a_loop_that_keeps_asking_spends_a_twentieth_of_its_time() {
         let (step, hour) = (Nanos::millis(10), Nanos::secs(3600));
-        let mut made = Made { recording_bytes: 0, began: Nanos::ZERO, ended: Nanos::ZERO };
+        let mut stamp = Stamp { recording_bytes: 0, began: Nanos::ZERO, ended: Nanos::ZERO };
         let mut now = step;
         let mut spent = Nanos::ZERO;
         while now < hour {
             // The recording grows with time, and the cost with the recording.
-            if !made.still_serves(now.0, true, now) {
+            if !stamp.still_serves(now.0, true, now) {
                 let cost = now.times(1e-3);
-                made = Made { recording_bytes: now.0, began: now, ended: now + cost };
+                stamp = Stamp { recording_bytes: now.0, began: now, ended: now + cost };
                 spent = spent + cost;
-                now = made.ended;
+                now = stamp.ended;
             }
             now = now + step;
         }

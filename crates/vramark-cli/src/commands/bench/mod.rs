@@ -43,7 +43,9 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     if !outputs.take_stdout() && !summaries.is_empty() {
         outputs.show(&report)?;
     } else {
-        summaries.iter().filter_map(|summary| error_of(summary)).for_each(|error| terminal::complain(&error.message));
+        for error in summaries.iter().filter_map(|summary| error_of(summary)) {
+            terminal::complain(&error.message);
+        }
     }
     outputs.write_all(&Results::new(summaries.clone(), notes.clone()), &report)?;
     Ok(exit_code(&arguments, &summaries))

@@ -6,6 +6,8 @@ use vramark_probe::gpu::Selection;
 use vramark_probe::query::{self, GPU_FIELDS, Value};
 use vramark_probe::sampler::{Board, Sampler};
 
+const MAX_INDEX_DIGITS: usize = 3;
+
 /// The GPUs that `ids` name, in that order, or else the first ID that names none.
 pub fn choose<'a>(sampler: &Arc<Sampler>, boards: Vec<Board>, ids: &[&'a str]) -> Result<Vec<Board>, &'a str> {
     if ids.is_empty() {
@@ -25,8 +27,6 @@ pub fn choose<'a>(sampler: &Arc<Sampler>, boards: Vec<Board>, ids: &[&'a str]) -
     };
     ids.iter().map(find).collect()
 }
-
-const MAX_INDEX_DIGITS: usize = 3;
 
 /// Each board's PCI address and serial number, as far as it gives them.
 fn other_names(sampler: &Arc<Sampler>, boards: &[Board]) -> Vec<Vec<String>> {
