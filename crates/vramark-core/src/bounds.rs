@@ -27,9 +27,9 @@ impl Bounds {
         Self { at_least: bytes, at_most: bytes }
     }
 
-    /// `None` unless both ends are known.
-    pub fn known(at_least: Option<Bytes>, at_most: Option<Bytes>) -> Option<Self> {
-        Some(Self { at_least: at_least?, at_most: at_most? })
+    /// From a summary's two keys. A saved result that somebody has trimmed may lack the second.
+    pub fn of_peak(peak: Option<Bytes>, at_most: Option<Bytes>) -> Option<Self> {
+        Some(Self { at_least: peak?, at_most: at_most.max(peak)? })
     }
 
     pub fn is_exact(self) -> bool {

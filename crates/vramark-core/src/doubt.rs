@@ -44,6 +44,8 @@ pub enum BlindSpot {
     SamplingGap(Option<Nanos>),
     /// A benchmark was stopped before its last call.
     Interrupted,
+    /// The result is one of a saved job, which lacks others.
+    RanksMissing,
 }
 
 impl Failure {
@@ -97,6 +99,7 @@ impl fmt::Display for BlindSpot {
             Self::SamplingGap(Some(length)) => write!(f, "nothing was sampled for {length}"),
             Self::SamplingGap(None) => write!(f, "nothing was sampled for a while"),
             Self::Interrupted => write!(f, "it was interrupted"),
+            Self::RanksMissing => write!(f, "some of the job's recordings are missing"),
         }
     }
 }

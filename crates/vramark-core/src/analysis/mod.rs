@@ -4,9 +4,11 @@ mod attribution;
 pub(crate) mod findings;
 mod metrics;
 mod passes;
+mod speedups;
 mod summary;
 
-pub use self::attribution::{Enforcement, Scan};
-pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline, set_speedups};
+pub use self::attribution::{Enforcement, Scan, awaits_departures};
+pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline};
 pub use self::passes::analyse;
+pub use self::speedups::set_speedups;
 pub use self::summary::Analysis;

@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 512 << 20;
 #[derive(Debug, thiserror::Error)]
 pub enum SavedError {
     #[error("its JSON is damaged or cut short ({0}); save the result again")]
-    Json(#[from] serde_json::Error),
+    Json(serde_json::Error),
     #[error("it is larger than 512 MiB, which no result is")]
     TooLarge,
     #[error("its schema is {0}, and this vramark reads up to {SCHEMA}; upgrade vramark")]
@@ -29,29 +29,28 @@ pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> 
     if length > MAX_BYTES {
         return Err(SavedError::TooLarge);
     }
-    let mut value: Value = serde_json::from_reader(decoded(source))?;
+    let mut value: Value = serde_json::from_reader(decoded(source)).map_err(SavedError::Json)?;
     if let Some(schema) = value["schema"].as_u64()
         && schema > SCHEMA.into()
     {
         return Err(SavedError::Newer(schema));
     }
-    let results = match value.get_mut("results").map(Value::take) {
-        Some(Value::Array(results)) => results,
-        _ => vec![value],
+    let (results, shared) = match value.get_mut("results").map(Value::take) {
+        Some(Value::Array(results)) => (results, blind_spots(&value)),
+        _ => (vec![value], Vec::new()),
     };
     let is_measurement = |result: &Value| result.get("peak_bytes").is_some() && result.get("seconds").is_some();
     if results.is_empty() || !results.iter().all(is_measurement) {
         return Err(SavedError::NoMeasurement);
     }
-    results.into_iter().map(summary).collect()
+    results.into_iter().map(|result| summary(result, &shared)).collect()
 }
 
-/// JSON keeps a warning only as its code and its words. So a saved summary has no warnings, and gets its blind spots
-/// back from their codes.
-fn summary(result: Value) -> Result<Summary, SavedError> {
-    let warnings = result["warnings"].as_array().into_iter().flatten();
-    let mut blind_spots: Vec<_> = warnings.filter_map(|warning| blind_spot(warning["code"].as_str()?)).collect();
-    let saved: Summary = serde_json::from_value(result)?;
+/// `shared` has the blind spots of all the results together.
+fn summary(result: Value, shared: &[BlindSpot]) -> Result<Summary, SavedError> {
+    let mut blind_spots = blind_spots(&result);
+    blind_spots.extend_from_slice(shared);
+    let saved: Summary = serde_json::from_value(result).map_err(SavedError::Json)?;
     if !saved.complete {
         blind_spots.push(BlindSpot::NotWhole);
     }
@@ -60,12 +59,23 @@ fn summary(result: Value) -> Result<Summary, SavedError> {
     Ok(Summary { blind_spots, seen_on_gpu, ..saved })
 }
 
+/// JSON keeps a warning only as its code and its words. So a saved summary has no warnings, and gets its blind spots
+/// back from their codes.
+fn blind_spots(result: &Value) -> Vec<BlindSpot> {
+    let warnings = result["warnings"].as_array().into_iter().flatten();
+    warnings.filter_map(|warning| blind_spot(warning["code"].as_str()?)).collect()
+}
+
 /// A code does not say whether the lost reading was one of memory, so this errs on the side of doubt.
 fn blind_spot(code: &str) -> Option<BlindSpot> {
     Some(match code {
         "spilled" => BlindSpot::Spilled,
         "may_have_spilled" => BlindSpot::MayHaveSpilled,
-        "gpu_lost" | "driver_hung" | "driver_error" | "no_permission" => BlindSpot::GpuFailed { gpu: "a GPU".into() },
+        "gpu_lost" | "driver_hung" | "driver_error" | "no_permission" | "unsupported" => {
+            BlindSpot::GpuFailed { gpu: "a GPU".into() }
+        }
+        "no_driver" | "driver_not_loaded" | "driver_mismatch" | "no_gpus" => BlindSpot::DriverFailed,
+        "missing_ranks" | "unreadable_file" => BlindSpot::RanksMissing,
         "limit_not_enforced" => BlindSpot::LimitNotEnforced,
         "left_running" => BlindSpot::LeftRunning,
         "sampling_gap" => BlindSpot::SamplingGap(None),

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::summary::{Budget, Gpu, Phase, Summary, peaks_by_gpu};
 use crate::verdict::Evidence;
 use crate::words::{spell_names, spell_ranks};
-use crate::{Bytes, Verdict};
+use crate::{Bounds, Bytes, Verdict};
 
 #[derive(Serialize)]
 pub struct Member<'a> {
@@ -78,10 +78,13 @@ impl<'a> Member<'a> {
     /// Its recording's verdict, unless that failed only for another of its ranks.
     pub fn verdict(&self) -> Option<Verdict> {
         let Budget { bytes, verdict } = self.summary.budget?;
-        if verdict != Verdict::Fail || self.peak_bytes > Some(bytes) {
+        let budget = Bounds::exactly(bytes);
+        let is_over_alone = self.peak_bytes.is_some_and(|peak| Bounds::exactly(peak).judge(budget) == Verdict::Fail);
+        if verdict != Verdict::Fail || is_over_alone {
             return Some(verdict);
         }
-        let is_within = self.gpus.iter().all(|(gpu, _)| gpu.peak().is_some_and(|peak| peak.at_most <= bytes));
+        let is_within =
+            self.gpus.iter().all(|(gpu, _)| gpu.peak().is_some_and(|peak| peak.judge(budget) == Verdict::Pass));
         let has_evidence = !self.gpus.is_empty() && Evidence::of(self.summary).doubt().is_none();
         Some(if is_within && has_evidence { Verdict::Pass } else { Verdict::Inconclusive })
     }

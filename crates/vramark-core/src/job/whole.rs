@@ -74,14 +74,17 @@ fn imbalance(members: &[Member]) -> Option<Bytes> {
     Some(most - least)
 }
 
-/// No budget passes without every rank.
+/// No budget passes without every rank. Where recordings have different budgets, the size is one that the verdict
+/// holds for.
 fn budget(results: &[(&str, &Summary)], has_every_rank: bool) -> Option<Budget> {
     let budgets: Vec<Budget> = results.iter().filter_map(|(_, summary)| summary.budget).collect();
-    let verdict = match Verdict::of_all(budgets.iter().map(|budget| budget.verdict))? {
-        Verdict::Pass if !has_every_rank => Verdict::Inconclusive,
-        verdict => verdict,
-    };
-    Some(Budget { bytes: budgets[0].bytes, verdict })
+    let verdict = Verdict::of_all(budgets.iter().map(|budget| budget.verdict))?;
+    let sizes = budgets.iter().filter(|budget| budget.verdict == verdict).map(|budget| budget.bytes);
+    Some(match verdict {
+        Verdict::Pass if !has_every_rank => Budget { bytes: sizes.max()?, verdict: Verdict::Inconclusive },
+        Verdict::Pass => Budget { bytes: sizes.max()?, verdict },
+        Verdict::Fail | Verdict::Inconclusive => Budget { bytes: sizes.min()?, verdict },
+    })
 }
 
 fn stray_contexts(members: &[Member]) -> Option<JobWarning> {

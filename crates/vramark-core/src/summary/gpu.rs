@@ -60,7 +60,7 @@ impl Gpu {
     }
 
     pub fn peak(&self) -> Option<Bounds> {
-        Bounds::known(self.peak_bytes, self.peak_at_most_bytes)
+        Bounds::of_peak(self.peak_bytes, self.peak_at_most_bytes)
     }
 
     /// Whether the program held anything on it.

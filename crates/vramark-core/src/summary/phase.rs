@@ -20,7 +20,7 @@ pub struct Phase {
 
 impl Phase {
     pub fn peak(&self) -> Option<Bounds> {
-        Bounds::known(self.peak_bytes, self.peak_at_most_bytes)
+        Bounds::of_peak(self.peak_bytes, self.peak_at_most_bytes)
     }
 }
 

@@ -2,8 +2,9 @@ use vramark_core::Verdict;
 use vramark_core::doubt::BlindSpot;
 use vramark_core::input::saved;
 use vramark_core::recording::{Kind, Owner};
-use vramark_core::summary::Summary;
+use vramark_core::summary::{Results, Summary};
 use vramark_core::verdict::compare::{Limits, compare};
+use vramark_core::warning::{JobWarning, Warning};
 
 use crate::benchmarks::row;
 use crate::script::*;
@@ -106,4 +107,34 @@ fn rows_are_paired_by_their_settings_and_a_missing_one_is_a_doubt() {
     let both = [&on_cpu, &on_gpu];
     assert_eq!(compare(&both, &[&on_gpu, &on_cpu], slowdown()).verdict, Some(Verdict::Pass));
     assert_eq!(compare(&both, &[&on_gpu], slowdown()).verdict, Some(Verdict::Inconclusive));
+}
+
+#[test]
+fn the_cards_growth_passes_only_if_the_whole_card_would() {
+    let grown = |from, to| Script::new(Kind::Run).card(from).start().card(to).succeeds();
+    assert_eq!(verdict(&grown(20, 1020), &grown(20, 1020), growth()), Verdict::Pass);
+    assert_eq!(verdict(&grown(20, 1020), &grown(20, 2020), growth()), Verdict::Fail);
+    // A neighbour may have freed 8,000 MiB for the program to take.
+    assert_eq!(verdict(&grown(20, 1020), &grown(8020, 9020), growth()), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_larger_peak_on_one_gpu_does_not_hide_doubt_on_another() {
+    let with_spike = |card, has_ranks| {
+        let listed = [entry(2, Owner::Tree, 1000), theirs(2000)];
+        let started = Script::new(Kind::Run).holds(&[]).on_gpu(1).holds(&[theirs(2000)]).start();
+        let launched = if has_ranks { started.rank(1, 0).rank(2, 1) } else { started };
+        launched.on_gpu(0).holds(&[ours(20_000)]).on_gpu(1).holds(&listed).card(card).holds(&listed).succeeds()
+    };
+    assert_eq!(verdict(&with_spike(3020, true), &with_spike(3020, true), growth()), Verdict::Pass);
+    assert_eq!(verdict(&with_spike(3020, true), &with_spike(3520, true), growth()), Verdict::Inconclusive);
+    assert_eq!(verdict(&with_spike(3020, false), &with_spike(11_020, false), growth()), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_saved_job_that_lacks_a_rank_passes_nothing() {
+    let whole = exactly(1000);
+    let json = serde_json::to_vec(&Results::new(vec![&whole], vec![Warning::Job(JobWarning::MissingRanks(vec![1]))]));
+    let part = saved::read(json.unwrap().as_slice(), 0).unwrap().remove(0);
+    assert_eq!(verdict(&whole, &part, growth()), Verdict::Inconclusive);
 }

@@ -66,3 +66,14 @@ fn a_worker_passes_beside_one_that_fails_only_if_all_was_watched() {
     let lost = launcher(&[]).on_gpu(0).fault(Source::Card, Cause::Lost);
     assert_eq!(verdicts(lost), [Verdict::Fail, Verdict::Inconclusive]);
 }
+
+#[test]
+fn of_different_budgets_the_job_names_one_that_its_verdict_holds_for() {
+    let budget = |second_peak| {
+        let ranks =
+            [Script::holding(1000).budget(2000).succeeds(), Script::holding(second_peak).budget(9000).succeeds()];
+        job(&ranks, &[]).budget.map(|budget| (Some(budget.bytes), budget.verdict))
+    };
+    assert_eq!(budget(8000), Some((mib(9000), Verdict::Pass)));
+    assert_eq!(budget(9500), Some((mib(9000), Verdict::Fail)));
+}

@@ -15,7 +15,8 @@ pub fn with_blind_spots() -> Vec<(Script, BlindSpot)> {
     let held = Script::holding(1000);
     let hole = |hole| (well(held.clone().record(|t| Record::Hole { t, gpu: None, hole })), BlindSpot::Hole(hole));
     let gap = Nanos::secs(5);
-    let late_driver = |t| Fault { t, gpu: None, source: Source::Open, cause: Cause::Hung, detail: String::new() };
+    let late_driver =
+        |t| Fault { t, gpu: None, source: Source::Open, cause: Cause::DriverNotLoaded, detail: String::new() };
     let survived = |t| Record::Stop(Stop { t, exit_code: Some(0), survivors: Some(vec![US]), ..Stop::default() });
     let interrupted = Box::new(Bench { interrupted: true, ..Bench::default() });
     vec![
@@ -29,6 +30,8 @@ pub fn with_blind_spots() -> Vec<(Script, BlindSpot)> {
         (well(held.clone().fault(Source::Card, Cause::Lost)), BlindSpot::GpuFailed { gpu: "GPU 0".into() }),
         (well(held.clone().fault(Source::Sensors, Cause::Hung)), BlindSpot::GpuFailed { gpu: "GPU 0".into() }),
         (well(held.clone().record(|t| Record::Fault(late_driver(t)))), BlindSpot::DriverFailed),
+        (well(held.clone().fault(Source::List, Cause::Unsupported)), BlindSpot::GpuFailed { gpu: "GPU 0".into() }),
+        (well(held.clone().fault(Source::Open, Cause::NoLibrary)), BlindSpot::GpuFailed { gpu: "GPU 0".into() }),
         (held.clone().record(survived).end(), BlindSpot::LeftRunning),
         (
             well(held.clone().record(|t| Record::Beat { t, samples: 9, longest_gap_ns: gap })),

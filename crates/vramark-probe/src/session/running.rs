@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use vramark_core::Nanos;
-use vramark_core::analysis::Scan;
+use vramark_core::analysis::{Scan, awaits_departures};
 use vramark_core::recording::{Header, Kind, Record, Stop};
 
 use super::buffer::RecordingBuffer;
@@ -100,7 +100,7 @@ impl Session {
 
     fn await_departures(&self, deadline: Nanos, mut sleep: impl FnMut(Nanos) -> bool) {
         let Some(scan) = &self.scan else { return };
-        let is_waiting = || scan.lock().awaits_departures(self.kind);
+        let is_waiting = || awaits_departures(&scan.lock(), self.kind);
         while is_waiting() && now() < deadline && sleep(DEPARTURE_PERIOD) {
             self.handle().sync(SyncPoint::Eager);
         }

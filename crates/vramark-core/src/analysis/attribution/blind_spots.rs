@@ -23,7 +23,7 @@ pub fn of<'a>(
             Some(Spill::Possible) => spills.push(BlindSpot::MayHaveSpilled),
             None => {}
         }
-        if seen.was_interrupted(gpu.method) {
+        if seen.interruption(gpu.method).is_some() {
             failed_gpus.push(BlindSpot::GpuFailed { gpu: gpu.label() });
         }
     }

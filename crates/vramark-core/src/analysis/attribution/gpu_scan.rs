@@ -69,17 +69,21 @@ impl GpuScan {
 
     /// Whether its card and its lists answered throughout.
     pub fn always_answered(&self) -> bool {
-        !self.was_interrupted(Some(Method::Process))
+        !self.lists_failed() && !self.faults.iter().any(stops_readings)
     }
 
-    /// Whether a source that `method` rests on failed.
-    pub fn was_interrupted(&self, method: Option<Method>) -> bool {
-        self.faults.iter().any(|fault| match (fault.source, fault.cause) {
-            // While any call hangs, the card is not read either.
-            (_, Cause::Hung) => true,
-            (Source::Card, Cause::Unsupported) | (Source::Sensors, _) => false,
-            (Source::List, _) => method.is_some_and(Method::uses_lists),
-            _ => true,
-        })
+    /// The first failure of a source that `method` rests on.
+    pub fn interruption(&self, method: Option<Method>) -> Option<&Fault> {
+        let uses_lists = method.is_some_and(Method::uses_lists);
+        self.faults.iter().find(|fault| stops_readings(fault) || (uses_lists && fault.source == Source::List))
+    }
+}
+
+fn stops_readings(fault: &Fault) -> bool {
+    match (fault.source, fault.cause) {
+        // While any call hangs, the card is not read either.
+        (_, Cause::Hung) => true,
+        (Source::Card, Cause::Unsupported) | (Source::Sensors | Source::List, _) => false,
+        _ => true,
     }
 }

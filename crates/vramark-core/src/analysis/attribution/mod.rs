@@ -27,7 +27,7 @@ pub use self::hindsight::Attribution;
 pub use self::level::Level;
 pub use self::levels::Levels;
 pub use self::limit::{Enforcement, UnderLimit};
-pub use self::ownership::Ownership;
+pub use self::ownership::{Ownership, awaits_departures};
 pub use self::scan::Scan;
 pub use self::stage::Stage;
 pub use self::torch_floor::{Reserved, Stretch, TorchFloor};

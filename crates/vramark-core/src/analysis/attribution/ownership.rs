@@ -69,7 +69,8 @@ impl Owners {
 fn has_matched_member(scan: &Scan) -> bool {
     let stranger_came_and_left =
         scan.pids.any(|listed| listed.owner == Owner::Foreign && !listed.came_early && !listed.is_still_listed());
-    // Then a PID that stays listed after the member's death only happened to have that member's number.
+    // If a stranger behaved as the program would, a PID that stays listed after a member's death is a process of the
+    // host with the same number.
     let is_coincidence = |pid, listed| stranger_came_and_left && scan.ended && outlives_its_process(scan, pid, listed);
     scan.pids.all.iter().any(|(&pid, listed)| listed.is_member() && !is_coincidence(pid, listed))
 }
@@ -111,20 +112,17 @@ fn by_timing(scan: &Scan, kind: Kind, listed: &ListedPid) -> Option<Ownership> {
     (kind != Kind::Run && is_the_only_one).then_some(Ownership::Ours)
 }
 
-impl Scan {
-    /// Whether ownership depends on PIDs that may yet leave, now that the program has ended.
-    pub fn awaits_departures(&self, kind: Kind) -> bool {
-        // A member that lives on, or has been seen to leave, shows that the PIDs match.
-        let proves_a_match =
-            |(&pid, listed): (&u32, &ListedPid)| listed.is_member() && !outlives_its_process(self, pid, listed);
-        if self.pids.all.iter().any(proves_a_match) {
-            return false;
-        }
-        let is_candidate = |listed: &ListedPid| !listed.is_member() && (!listed.came_early || kind == Kind::Attach);
-        let can_be_seen_to_leave = |listed: &ListedPid| {
-            listed.is_still_listed() && listed.gpus.iter().any(|gpu| self.gpus[gpu].always_answered())
-        };
-        self.pids.any(is_candidate)
-            && self.pids.any(|listed| (is_candidate(listed) || listed.is_member()) && can_be_seen_to_leave(listed))
+/// Whether ownership depends on PIDs that may yet leave, now that the program has ended.
+pub fn awaits_departures(scan: &Scan, kind: Kind) -> bool {
+    // A member that lives on, or has been seen to leave, shows that the PIDs match.
+    let proves_a_match =
+        |(&pid, listed): (&u32, &ListedPid)| listed.is_member() && !outlives_its_process(scan, pid, listed);
+    if scan.pids.all.iter().any(proves_a_match) {
+        return false;
     }
+    let is_candidate = |listed: &ListedPid| !listed.is_member() && (!listed.came_early || kind == Kind::Attach);
+    let can_be_seen_to_leave =
+        |listed: &ListedPid| listed.is_still_listed() && listed.gpus.iter().any(|gpu| scan.gpus[gpu].always_answered());
+    scan.pids.any(is_candidate)
+        && scan.pids.any(|listed| (is_candidate(listed) || listed.is_member()) && can_be_seen_to_leave(listed))
 }

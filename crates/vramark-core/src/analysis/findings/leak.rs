@@ -65,7 +65,8 @@ fn active_buckets(lows: &[u64]) -> Option<RangeInclusive<usize>> {
     let idle_level = |at_an_end: u64| if at_an_end <= least + (most - least) / 20 { at_an_end } else { 0 };
     let first = lows.iter().position(|&low| low > idle_level(lows[0]))?;
     let last = lows.iter().rposition(|&low| low > idle_level(lows[BUCKETS - 1]))?;
-    Some(first..=last - last.checked_sub(first)? / 25)
+    let active_length = last.checked_sub(first)?;
+    Some(first..=last - active_length / 25)
 }
 
 /// A leak that begins late, and shows in the second half.

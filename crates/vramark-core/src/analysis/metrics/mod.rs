@@ -16,7 +16,7 @@ mod spans;
 mod timeline;
 mod torch;
 
-pub use self::calls::{CallTimes, set_speedups};
+pub use self::calls::CallTimes;
 pub use self::collector::Metrics;
 pub use self::gpu::GpuMetrics;
 pub use self::laps::Laps;

@@ -39,7 +39,8 @@ impl Processes {
         if self.highs.len() > entries.len() + MAX_HIGHS {
             self.highs.clear();
         }
-        // The card may contradict a list by the start. A sole process then gets its peak from the levels alone.
+        // A baseline list may be out of date by the start. It is used only where the levels cannot stand in for it,
+        // as they can for a sole process.
         let sets_peaks = stage != Stage::Baseline || entries.len() > 1;
         let mut by_rank: BTreeMap<u32, Bytes> = BTreeMap::new();
         for entry in entries {

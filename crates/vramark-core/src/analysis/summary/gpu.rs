@@ -19,7 +19,7 @@ pub fn all(facts: &Facts, metrics: &Metrics) -> (Vec<usize>, Vec<Gpu>) {
 
     let length = facts.scan.length();
     let limit = facts.header().limit_bytes;
-    let mut ran_out = facts.scan.stop.as_ref().and_then(|stop| {
+    let ran_out = facts.scan.stop.as_ref().and_then(|stop| {
         let gpus: Vec<_> = figures.iter().zip(watched.iter().copied()).collect();
         out_of_memory::find(&gpus, &Ending { stop, length, phases: &metrics.phases, limit })
     });
@@ -28,7 +28,10 @@ pub fn all(facts: &Facts, metrics: &Metrics) -> (Vec<usize>, Vec<Gpu>) {
     let mut gpus = Vec::new();
     for (position, gpu) in figures.into_iter().enumerate() {
         gpus.push(Gpu {
-            out_of_memory: ran_out.take_if(|(on, _)| *on == position).map(|(_, found)| found),
+            out_of_memory: match &ran_out {
+                Some((at_fault, found)) if *at_fault == position => Some(found.clone()),
+                _ => None,
+            },
             leak: if looks_for_leaks { leak::find(&gpu, &watched[position].timeline, length, limit) } else { None },
             ..gpu
         });
@@ -39,7 +42,7 @@ pub fn all(facts: &Facts, metrics: &Metrics) -> (Vec<usize>, Vec<Gpu>) {
 fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
     let identity = &gpu.scan.identity;
     let peak = gpu.peak.bounds.map(|peak| peak.at_least);
-    // A method without a figure is none.
+    // Without a figure there is no method to name.
     let driver_method = peak.and(gpu.driver_method);
     let tracer = facts.header().traced.then_some(&gpu.tracer);
     let traced = match tracer {
@@ -109,7 +112,7 @@ fn held_at_end(facts: &Facts, gpu: &GpuMetrics, driver_method: Option<Method>) -
         (Some(survivors), Some(Method::Process)) => {
             Some(survivors.iter().filter_map(|pid| gpu.processes.now.get(pid).copied()).sum())
         }
-        _ if gpu.scan.was_interrupted(driver_method) => None,
+        _ if gpu.scan.interruption(driver_method).is_some() => None,
         _ => gpu.now.map(|now| now.held.at_least),
     }
 }

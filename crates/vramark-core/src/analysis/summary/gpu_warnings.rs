@@ -2,7 +2,7 @@
 
 use super::facts::Facts;
 use crate::Bytes;
-use crate::analysis::attribution::Spill;
+use crate::analysis::attribution::{GpuScan, Spill};
 use crate::analysis::findings::{out_of_memory, preallocation};
 use crate::analysis::metrics::GpuMetrics;
 use crate::finding::Leak;
@@ -21,7 +21,7 @@ pub fn findings(gpu: &Gpu) -> Vec<Warning> {
         });
     }
     if let Some(leak) = gpu.leak {
-        // Once the card is full, it is idle to say when it will be.
+        // A card that is already full needs no forecast.
         let leak = if gpu.out_of_memory.is_some() { Leak { full_in_seconds: None, ..leak } } else { leak };
         let by_card = matches!(gpu.method, Some(Method::Device | Method::DeviceDelta));
         findings.push(Finding::Leak { gpu: gpu.label(), leak, by_card });
@@ -32,7 +32,7 @@ pub fn findings(gpu: &Gpu) -> Vec<Warning> {
 pub fn of_figures(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
     let header = facts.header();
     let seen = metrics.scan;
-    let faults = faults(gpu, &seen.faults);
+    let faults = faults(gpu, seen);
     let is_explained = !faults.is_empty() || seen.has_figureless_readings || facts.scan.has_figureless_readings;
     let mut warnings = Vec::new();
     match seen.wddm.spill(gpu, &seen.identity) {
@@ -69,11 +69,12 @@ pub fn of_figures(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning
     faults.into_iter().chain(warnings.into_iter().map(|warning| Warning::Gpu { gpu: gpu.label(), warning })).collect()
 }
 
-/// One for each cause. What a GPU never offers is no news.
-fn faults(gpu: &Gpu, faults: &[Fault]) -> Vec<Warning> {
-    let mut told = vec![Cause::Unsupported];
+/// One for each cause. What a GPU does not offer is no news, unless the figures rest on it.
+fn faults(gpu: &Gpu, seen: &GpuScan) -> Vec<Warning> {
+    let is_news = |fault: &&Fault| fault.cause != Cause::Unsupported || seen.interruption(gpu.method) == Some(fault);
+    let mut told = Vec::new();
     let mut warnings = Vec::new();
-    for Fault { source, cause, detail, .. } in faults.iter().cloned() {
+    for Fault { source, cause, detail, .. } in seen.faults.iter().filter(is_news).cloned() {
         if !told.contains(&cause) {
             told.push(cause);
             warnings.push(Warning::Driver(DriverWarning::GpuFailed { gpu: gpu.label(), source, cause, detail }));

@@ -129,7 +129,10 @@ fn verdict(job: &Job, Budget { bytes, verdict }: Budget) -> Statement {
     let shares_verdict = |member: &Member| member.summary.budget.is_some_and(|own| own.verdict == verdict);
     let concerned = who(job, shares_verdict).unwrap_or("what is missing".into());
     let text = match verdict {
-        Verdict::Pass => format!("Each is within the budget of {bytes}."),
+        Verdict::Pass => match who(job, |member| member.summary.budget.is_none()) {
+            None => format!("Each is within the budget of {bytes}."),
+            Some(rest) => format!("Within the budget of {bytes}: {concerned}. None was set for {rest}."),
+        },
         Verdict::Fail => {
             // Workers that share a GPU can be over it together while none is alone.
             let over_alone = who(job, |member| member.verdict() == Some(Verdict::Fail));

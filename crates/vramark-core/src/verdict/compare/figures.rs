@@ -4,9 +4,10 @@ use super::change::{Amount, Change, Figure};
 use super::doubts;
 use super::limits::Limits;
 use super::pairing::{self, Pair};
-use crate::summary::{Method, Summary, peaks_by_gpu};
+use super::peaks;
+use crate::summary::{Phase, Summary};
 use crate::warning::{ComparisonDoubt, Warning};
-use crate::{Bounds, Bytes, Verdict};
+use crate::{Bounds, Verdict};
 
 /// A phase that takes less than this share of the time is too noisy to be judged by its time.
 const LEAST_TIMED_SHARE: f64 = 0.05;
@@ -62,18 +63,12 @@ impl<'a> Figures<'a> {
 
     fn add_gpu_peaks(&mut self, whole: &Subject) {
         let Pair { before, after } = self.results;
-        let peaks = self.results.map(|summary| {
-            bounds(summary.peak_bytes, summary.gpus.iter().filter_map(|gpu| gpu.peak_at_most_bytes).max())
-        });
-        self.add_peak(whole, Figure::Peak, peaks);
+        self.add_peak(whole, Figure::Peak, self.results.map(peaks::on_any_gpu));
         if before.all_gpus_peak_bytes > before.peak_bytes || after.all_gpus_peak_bytes > after.peak_bytes {
-            let together = self.results.map(|summary| summary.all_gpus_peak_bytes.map(Bounds::exactly));
-            self.add_peak(whole, Figure::AllGpusPeak, together);
+            self.add_peak(whole, Figure::AllGpusPeak, self.results.map(peaks::on_all_gpus));
         }
-        for &rank in before.worker_ranks.iter().filter(|rank| after.worker_ranks.contains(rank)) {
-            let peaks = self
-                .results
-                .map(|summary| peaks_by_gpu(&summary.gpus, Some(rank)).first().map(|&(_, peak)| Bounds::exactly(peak)));
+        for &rank in &before.worker_ranks {
+            let peaks = self.results.map(|summary| peaks::of_rank(summary, rank));
             if peaks.before.is_some() && peaks.after.is_some() {
                 self.add_peak(&Subject { result: Some(format!("rank {rank}")), phase: None }, Figure::Peak, peaks);
             }
@@ -100,7 +95,7 @@ impl<'a> Figures<'a> {
             let times = phases.map(|phase| Some(phase?.seconds));
             let mut time_verdict = None;
             if let Pair { before: Some(before), after: Some(after) } = phases {
-                let peaks = Pair { before, after }.map(|phase| bounds(phase.peak_bytes, phase.peak_at_most_bytes));
+                let peaks = Pair { before, after }.map(Phase::peak);
                 self.add_peak(&subject, Figure::Peak, peaks);
                 let longer = before.seconds.max(after.seconds);
                 if self.results.before.seconds.is_some_and(|all| longer >= LEAST_TIMED_SHARE * all) {
@@ -131,18 +126,11 @@ impl<'a> Figures<'a> {
             self.warn(subject, ComparisonDoubt::UnknownPeak { phase });
             return Some(Verdict::Inconclusive);
         };
-        let Pair { before, after } = Pair { before, after }.map(|peak| self.comparable(peak));
         let verdict = after.judge(growth.allowance(before));
         if verdict == Verdict::Inconclusive {
             self.warn(subject, ComparisonDoubt::WithinBounds { phase, before, after });
         }
         Some(verdict)
-    }
-
-    /// Where a peak is the card's growth, its upper bound is the whole card. Only growth is then set against growth.
-    fn comparable(&self, peak: Bounds) -> Bounds {
-        let by_growth = self.results.before.gpus.iter().any(|gpu| gpu.method == Some(Method::DeviceDelta));
-        if by_growth { Bounds::exactly(peak.at_least) } else { peak }
     }
 
     fn judge_time(&self, seconds: Pair<Option<f64>>) -> Option<Verdict> {
@@ -172,9 +160,4 @@ impl<'a> Figures<'a> {
             self.warnings.push(warning);
         }
     }
-}
-
-/// A result that somebody has trimmed may have a peak without its upper bound.
-fn bounds(peak: Option<Bytes>, at_most: Option<Bytes>) -> Option<Bounds> {
-    Bounds::known(peak, at_most.max(peak))
 }

@@ -5,6 +5,7 @@ mod doubts;
 mod figures;
 mod limits;
 mod pairing;
+mod peaks;
 
 use serde::Serialize;
 
