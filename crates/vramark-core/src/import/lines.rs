@@ -68,7 +68,7 @@ impl<R: BufRead> Lines<R> {
             }
         }
         let text = String::from_utf8_lossy(&bytes);
-        let text = SEAMS.iter().fold(&*text, |text, seam| text.trim_start_matches(seam)).to_owned();
+        let text = SEAMS.iter().fold(&*text, |text, seam| text.strip_prefix(seam).unwrap_or(text)).to_owned();
         Ok(Line { number: self.number, text, has_line_end })
     }
 }

@@ -23,6 +23,8 @@ use crate::input::{ReadError, Replayed};
 use crate::recording::{MAX_GPUS, Record, Sensors};
 use crate::warning::WhyUntimed;
 
+/// A longer line is no part of a table, whatever a logger has put before it.
+const MAX_WIDTH: usize = 4096;
 /// What follows a GPU's name: its persistence mode or, on Windows, its driver model.
 const MODES: [&str; 6] = ["On", "Off", "N/A", "TCC", "WDDM", "MCDM"];
 const PROCESS_TYPES: [&str; 7] = ["C", "G", "C+G", "M", "M+C", "M+G", "O"];
@@ -159,7 +161,7 @@ impl Table {
 
     /// Cells are counted from the right, since a logger may have put something before them.
     fn read(&mut self, line: &Line, text: &str, recorder: &mut Recorder) -> Result<(), ReadError> {
-        let Some(text) = text.strip_suffix('|') else { return Ok(()) };
+        let Some(text) = text.strip_suffix('|').filter(|text| text.len() < MAX_WIDTH) else { return Ok(()) };
         let cells: Vec<Vec<&str>> = text.split('|').map(|cell| cell.split_whitespace().collect()).collect();
         if let [.., cell] = &cells[..]
             && self.in_processes

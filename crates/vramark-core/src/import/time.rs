@@ -114,7 +114,7 @@ impl Stamp {
         let elapsed = match CLOCKS.iter().find_map(|format| Time::strptime(format, clock).ok()) {
             Some(time) => time.duration_since(Time::MIN),
             // A stopwatch's hours go past 23.
-            None => clock.parse().ok().filter(|&elapsed| elapsed < DAY * 1000)?,
+            None => clock.parse().ok().filter(|elapsed| (DAY..DAY * 1000).contains(elapsed))?,
         };
         Some(Self { elapsed, period: Some(DAY) })
     }

@@ -21,6 +21,7 @@ fn each_hole_has_its_warning() {
         (clean().replace("905 MiB", "90500 MiB"), "skipped_rows", "90500"),
         (clean().replace("2026/03/04 10:15:01.120", "#REF!"), "skipped_rows", "#REF!"),
         (clean() + "2026/03/04 10:15:05.120\n", "skipped_rows", "line 12"),
+        (clean().replace('/', "-") + "2026-03-04 10:15\n", "skipped_rows", "line 12"),
         (clean().replace("905 MiB", "[N/A]"), "unknown_values", "GPU 1 has \"[N/A]\""),
         (clean().replace("905 MiB", "[GPU is lost]"), "gpu_lost", "Xid"),
         (clean().replace("905 MiB", "[Insufficient Permissions]"), "no_permission", "container"),
@@ -67,7 +68,7 @@ fn a_log_cut_anywhere_gives_the_figures_of_its_whole_rows() {
 
 #[test]
 fn words_that_stand_for_no_reading_are_only_mentioned() {
-    let summary = read(clean() + "all done\n");
+    let summary = read(clean() + "Epoch: 3\nall done\n");
     assert_eq!((codes(&summary), verdict(&summary)), (vec!["skipped_rows"], Verdict::Pass));
 }
 

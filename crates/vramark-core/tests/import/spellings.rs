@@ -121,4 +121,5 @@ fn what_is_empty_or_past_a_limit_is_refused() {
     assert_refused(&(clean() + &"x,".repeat(5000)), None, &["4096 columns"]);
     assert_refused(&numbered("index,memory.used\n", 1025), None, &["1024 GPUs"]);
     assert_refused(&numbered("pid,used_memory\n", 50_001), None, &["50000 processes"]);
+    assert_refused(&format!("time,process_name,used_memory\n{}", "0,python,1\n".repeat(50_001)), None, &["50000"]);
 }

@@ -8,7 +8,7 @@ use super::dialect::Bursts;
 use crate::Bytes;
 use crate::import::clock::JITTER;
 use crate::import::error::{MAX_PROCESSES, check_limit};
-use crate::import::reading::Reading;
+use crate::import::reading::{Process, Reading};
 use crate::import::recorder::Recorder;
 use crate::import::time::Stamp;
 use crate::input::ReadError;
@@ -20,6 +20,7 @@ pub struct Call {
     /// One for each GPU.
     readings: Vec<Reading>,
     listed: HashSet<Listed>,
+    rows_in_list: usize,
     latest_time: Option<Stamp>,
     /// A header has come since the latest row.
     pub follows_header: bool,
@@ -28,8 +29,8 @@ pub struct Call {
 /// A process on the GPU at a place in `readings`.
 #[derive(PartialEq, Eq, Hash)]
 enum Listed {
-    Pid(usize, u32),
-    Name(usize, Option<String>),
+    Pid { place: usize, pid: u32 },
+    Name { place: usize, name: Option<String> },
 }
 
 impl Call {
@@ -57,39 +58,35 @@ impl Call {
     pub fn add_to_list(&mut self, row: Reading, recorder: &mut Recorder) -> Result<(), ReadError> {
         let place = self.readings.iter().position(|known| known.gpu.matches(&row.gpu)).unwrap_or(self.readings.len());
         let process = match row.processes.first() {
-            Some(process) => {
-                process.pid.map_or_else(|| Listed::Name(place, process.name.clone()), |pid| Listed::Pid(place, pid))
-            }
-            None => return Ok(()),
+            Some(Process { pid: Some(pid), .. }) => Some(Listed::Pid { place, pid: *pid }),
+            // Two processes can share a name, so names are gone by only where there are no times.
+            Some(Process { name, .. }) if row.time.is_none() => Some(Listed::Name { place, name: name.clone() }),
+            _ => None,
         };
-        // Two processes can share a name, so a repeated name counts only where there are no times to go by.
-        let repeats = self.listed.contains(&process) && (matches!(process, Listed::Pid(..)) || row.time.is_none());
+        let repeats = process.as_ref().is_some_and(|process| self.listed.contains(process));
         if self.begins_anew(&row, JITTER) || repeats {
             self.end_list(row.time, recorder)?;
         }
-        self.listed.insert(process);
+        self.listed.extend(process);
+        self.rows_in_list += 1;
+        check_limit(self.rows_in_list, MAX_PROCESSES, "processes at a time", row.line)?;
         check_limit(place + 1, MAX_GPUS, "GPUs", row.line)?;
-        let line = row.line;
         match self.readings.get_mut(place) {
-            Some(sum) if sum.processes.is_empty() => *sum = row,
+            None => self.readings.push(row),
+            Some(idle) if idle.processes.is_empty() => *idle = row,
             Some(sum) => {
                 sum.used = sum.used.into_iter().chain(row.used).reduce(|sum, used| sum + used);
                 sum.placeholders.extend(row.placeholders);
                 sum.processes.extend(row.processes);
             }
-            None => self.readings.push(row),
         }
-        check_limit(
-            self.listed.len().max(self.readings[place].processes.len()),
-            MAX_PROCESSES,
-            "processes at a time",
-            line,
-        )
+        Ok(())
     }
 
     /// Each GPU stays for the next list, at `next_time`: if no process is listed on it, it holds nothing.
     fn end_list(&mut self, next_time: Option<Stamp>, recorder: &mut Recorder) -> Result<(), ReadError> {
         self.listed.clear();
+        self.rows_in_list = 0;
         for reading in &mut self.readings {
             let idle =
                 Reading { time: next_time, gpu: reading.gpu.clone(), used: Some(Bytes::ZERO), ..Reading::default() };
@@ -108,7 +105,7 @@ impl Call {
 
     /// The log may have stopped in the middle of this call, so a GPU without a row is not known to be idle.
     pub fn finish(self, recorder: &mut Recorder) -> Result<(), ReadError> {
-        let is_list = !self.listed.is_empty();
+        let is_list = self.rows_in_list > 0;
         for reading in self.readings.into_iter().filter(|reading| !is_list || !reading.processes.is_empty()) {
             recorder.add(reading)?;
         }

@@ -44,18 +44,26 @@ impl Splitter {
     /// Finds at most one cell more than [`MAX_COLUMNS`].
     pub fn split(&mut self, line: &str, separator: Separator) -> Vec<String> {
         let line = unwrapped(line);
-        let line = match separator {
-            Separator::Spaces => line.split("  ").filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join("\t"),
+        let mut line = match separator {
+            Separator::Spaces => {
+                line.split("  ").filter(|cell| !cell.is_empty()).take(MAX_COLUMNS + 1).collect::<Vec<_>>().join("\t")
+            }
             // A quote counts only at the very start of a cell, and nvidia-smi's style puts a space there.
-            _ => line.replace(" \"", "\""),
+            _ if line.contains('"') => line.replace(" \"", "\""),
+            _ => line.to_owned(),
         };
+        if line.len() > MAX_COLUMNS
+            && let Some((end, _)) = line.match_indices(char::from(separator.byte())).nth(MAX_COLUMNS)
+        {
+            line.truncate(end);
+        }
         let reader = self.readers.entry(separator.byte()).or_insert_with_key(|&byte| {
             ReaderBuilder::new().delimiter(byte).has_headers(false).flexible(true).from_reader(Cursor::default())
         });
         *reader.get_mut() = Cursor::new(line.into_bytes());
         let rewound = reader.seek_raw(SeekFrom::Start(0), Position::new());
         match rewound.and_then(|()| reader.read_record(&mut self.record)) {
-            Ok(true) => self.record.iter().take(MAX_COLUMNS + 1).map(String::from).collect(),
+            Ok(true) => self.record.iter().map(String::from).collect(),
             _ => Vec::new(),
         }
     }

@@ -13,6 +13,8 @@ use crate::recording::Sensors;
 /// What the first cell of a spreadsheet's last row may say.
 const FOOTERS: [&str; 9] = ["total", "totals", "sum", "summe", "max", "maximum", "min", "mean", "average"];
 const SIGNS_OF_ERROR: [&str; 5] = ["error", "fail", "unable", "is lost", "no devices"];
+/// As in `2026/03/04`.
+const DATE_BYTES: usize = 10;
 
 pub enum Parsed {
     Row(Box<Reading>),
@@ -31,12 +33,22 @@ pub struct Parser {
     is_of_processes: bool,
     splitter: Splitter,
     cells: Vec<String>,
+    /// Without its label.
+    latest_row: String,
+    rows_have_labels: bool,
 }
 
 impl Parser {
     pub fn new(layout: Layout) -> Self {
         let is_of_processes = layout.columns.are_of_processes();
-        Self { layout, is_of_processes, splitter: Splitter::default(), cells: Vec::new() }
+        Self {
+            layout,
+            is_of_processes,
+            splitter: Splitter::default(),
+            cells: Vec::new(),
+            latest_row: String::new(),
+            rows_have_labels: false,
+        }
     }
 
     /// The latest line.
@@ -59,6 +71,8 @@ impl Parser {
             Ok(reading) if is_above_header && reading.time.is_none() => Flaw::BeforeHeader,
             Ok(_) if self.layout.columns.are_of_processes() != self.is_of_processes => return Ok(Parsed::Text),
             Ok(mut reading) => {
+                text.trim_start().clone_into(&mut self.latest_row);
+                self.rows_have_labels |= label.is_some();
                 reading.line = line.number;
                 reading.gpu.host = reading.gpu.host.or(label.map(host_of_label));
                 return Ok(Parsed::Row(Box::new(reading)));
@@ -91,7 +105,7 @@ impl Parser {
 
     /// What a line that is not a row is instead.
     fn classify(&mut self, line: &Line, flaw: Flaw) -> Parsed {
-        let (_, text) = line.split_label();
+        let (label, text) = line.split_label();
         if self.is_beside_log(text.trim()) {
             return Parsed::Decoration;
         }
@@ -105,13 +119,15 @@ impl Parser {
         }
         let lower = line.text.to_ascii_lowercase();
         let is_digit = |c: char| c.is_ascii_digit();
+        // `Epoch: 3` only looks labelled.
+        let begins_with_figure = self.first_cell().starts_with(is_digit) && (label.is_none() || self.rows_have_labels);
         if self.is_remark() || lower.starts_with("sep=") || !text.contains(char::is_alphanumeric) {
             Parsed::Decoration
         } else if SIGNS_OF_ERROR.iter().any(|sign| lower.contains(sign)) {
             Parsed::Lost(Flaw::ErrorMessage)
         } else if line.has_line_end && self.is_date_alone(text.trim()) {
             Parsed::Decoration
-        } else if text.contains(is_digit) && (self.cells.len() > 1 || self.first_cell().starts_with(is_digit)) {
+        } else if text.contains(is_digit) && (self.cells.len() > 1 || begins_with_figure) {
             Parsed::Lost(flaw)
         } else {
             Parsed::Text
@@ -125,10 +141,11 @@ impl Parser {
         is_in_table || is_echoed_query(text)
     }
 
-    /// What `date` prints between rows. In nvidia-smi's own spelling, it is a row that lost the rest.
+    /// What `date` prints between rows. If it begins as the rows do, it is a row that lost the rest.
     fn is_date_alone(&self, text: &str) -> bool {
         let is_date = text.contains(':') && Stamp::parse(text, self.layout.date_order).is_some();
-        self.cells.len() == 1 && is_date && Stamp::of_nvidia_smi(text).is_none()
+        let begins_as_rows_do = text.get(..DATE_BYTES) == self.latest_row.get(..DATE_BYTES);
+        self.cells.len() == 1 && is_date && !begins_as_rows_do && Stamp::of_nvidia_smi(text).is_none()
     }
 
     /// A comment, or a spreadsheet's row of sums. A spreadsheet's errors, such as `#REF!`, are neither.
