@@ -40,3 +40,14 @@ fn a_limit_is_kept_passed_or_escaped() {
     let failed = traced(1000).record(|_| Record::TracerFailed { detail: "made up".into() });
     assert_eq!(under_limit(failed), (Enforcement::Escaped, true));
 }
+
+#[test]
+fn managed_memory_is_in_the_upper_bound_of_a_phase_too() {
+    let mut script = Script::run().traced(1300, 1300).enter(1, None, "plain").leave(1).enter(2, None, "managed");
+    script = script.traced(1300, 1300);
+    let Some(Record::Traced(traced)) = script.records.last_mut() else { unreachable!() };
+    traced.managed_peak = mib(900).unwrap();
+    let summary = script.leave(2).succeeds();
+    let upper_bounds: Vec<_> = summary.phases.iter().map(|phase| phase.peak_at_most_bytes).collect();
+    assert_eq!((upper_bounds, bounds(&summary.gpus[0])), (vec![mib(1300), mib(2200)], (1300, 2200)));
+}

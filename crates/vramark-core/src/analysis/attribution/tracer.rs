@@ -91,6 +91,7 @@ pub struct TracerAndDriver<'a> {
     pub totals: &'a TracerTotals,
     driver_method: Option<Method>,
     traced_now: Bytes,
+    managed_so_far: Bytes,
     /// What processes that have ended may still hold. Older recordings do not tell.
     departed: Option<Bytes>,
     driver_peak: Bounds,
@@ -104,6 +105,7 @@ impl<'a> TracerAndDriver<'a> {
             totals,
             driver_method,
             traced_now: Bytes::ZERO,
+            managed_so_far: Bytes::ZERO,
             departed: None,
             driver_peak: Bounds::default(),
             driver_peak_of_living: Bytes::ZERO,
@@ -112,7 +114,13 @@ impl<'a> TracerAndDriver<'a> {
 
     pub fn tracer_showed(&mut self, traced: &Traced) {
         self.traced_now = traced.total;
+        self.managed_so_far = self.managed_so_far.max(traced.managed_peak);
         self.departed = traced.departed;
+    }
+
+    /// Managed memory is in no total, and may be on the card.
+    pub fn with_managed(&self, total: Bytes) -> Bounds {
+        Bounds { at_least: total, at_most: total + self.managed_so_far }
     }
 
     /// Returns what the program held. Beside the tracer, the driver counts only for what its lists show beyond that.
@@ -124,9 +132,9 @@ impl<'a> TracerAndDriver<'a> {
         if !self.totals.saw_the_program() {
             held
         } else if self.driver_method == Some(Method::DeviceDelta) || self.totals.driver_overstates() {
-            Bounds::exactly(self.traced_now)
+            self.with_managed(self.traced_now)
         } else {
-            Bounds::exactly(self.traced_now.max(held.at_least))
+            self.with_managed(self.traced_now.max(held.at_least))
         }
     }
 

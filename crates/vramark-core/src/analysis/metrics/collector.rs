@@ -168,8 +168,8 @@ impl<'a> Metrics<'a> {
             gpu.processes.raise(pid, peak);
         }
         let card = gpu.now.and_then(|now| now.card);
-        for total in [traced.recent, traced.total] {
-            self.take_level(traced.gpu, Level { t: traced.t, held: Bounds::exactly(total), card });
+        for held in [traced.recent, traced.total].map(|total| gpu.tracer.with_managed(total)) {
+            self.take_level(traced.gpu, Level { t: traced.t, held, card });
         }
     }
 
