@@ -9,15 +9,21 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(preload)");
     let variable = |name| env::var(name).expect("cargo sets it");
     let library = PathBuf::from(variable("OUT_DIR")).join("preload.so");
-    let (system, processor) = (variable("CARGO_CFG_TARGET_OS"), variable("CARGO_CFG_TARGET_ARCH"));
-    if system != "linux" || !["x86_64", "aarch64"].contains(&&*processor) || variable("CARGO_CFG_TARGET_ENV") != "gnu" {
-        return std::fs::write(library, []).expect("OUT_DIR can be written");
+    let is_supported = variable("CARGO_CFG_TARGET_OS") == "linux"
+        && variable("CARGO_CFG_TARGET_ENV") == "gnu"
+        && matches!(variable("CARGO_CFG_TARGET_ARCH").as_str(), "x86_64" | "aarch64");
+    if !is_supported {
+        std::fs::write(library, []).expect("OUT_DIR can be written");
+        return;
     }
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(["src/lib.rs", "--crate-name=vramark_trace", "--crate-type=cdylib", "--edition=2024", "--cfg=preload"]);
     rustc.args(["-Copt-level=3", "-Clto", "-Ccodegen-units=1", "-Cpanic=abort", "-Cstrip=symbols"]);
     // Linked to no C library, it asks for no symbol versions, and so loads beside old glibc and musl alike.
     rustc.args(["-Clink-arg=-nostdlib", "-Clink-arg=-Wl,-Bsymbolic", "--target", &variable("TARGET")]);
-    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-    assert!(rustc.arg("-o").arg(library).status().is_ok_and(|status| status.success()), "the tracer did not build");
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    let status = rustc.arg("-o").arg(library).status();
+    assert!(status.is_ok_and(|status| status.success()), "the tracer did not build");
 }

@@ -1,4 +1,4 @@
-//! The file that a traced tree and vramark all map. It has only atomics and takes no lock, so no death can wedge it.
+//! The file that a traced tree and vramark all map. Its fields are atomics, so a killed process blocks no other.
 //!
 //! A process owns a slot for as long as it holds the lock on that byte of the file. The kernel drops the lock at any
 //! exit or exec. Whoever gets the lock of an abandoned slot clears it.
@@ -74,7 +74,7 @@ pub struct Cell {
     pub held: AtomicU64,
     /// What the driver shows beyond that: the context, kernels and rounding. vramark corrects it at quiet moments.
     pub overhead: AtomicU64,
-    /// The overhead with a new context, as vramark has measured it. It counts only once the limit has let that in.
+    /// The overhead with a new context, as vramark has measured it. It counts only once it is known to fit the limit.
     pub measured: AtomicU64,
     /// The largest context or graph that the limit refused after it had been on the card.
     pub taken_back: AtomicU64,
@@ -85,7 +85,7 @@ pub struct Cell {
     pub managed: AtomicU64,
     /// The highest of `held` and `overhead` together.
     pub peak: AtomicU64,
-    /// The highest of `held`, and of it with `overhead`, since the last edge of a block in that process.
+    /// The highest of `held`, and of it with `overhead`, since a measured block in that process last began or ended.
     pub recent: [AtomicU64; 2],
     pub contexts: AtomicU64,
     /// A new context waits until vramark has measured it, and set this back to 0.
@@ -167,14 +167,14 @@ impl Counters {
     }
 
     pub fn sums(&self, gpu: usize) -> Sums {
-        self.gpus[gpu].cells[self.slots()].iter().fold(Sums::default(), |sums, cell| {
+        let mut sums = Sums::default();
+        for cell in &self.gpus[gpu].cells[self.slots()] {
             let held = cell.held.load(SeqCst);
-            Sums {
-                held: sums.held.saturating_add(held),
-                total: sums.total.saturating_add(held).saturating_add(cell.overhead.load(Relaxed)),
-                managed: sums.managed.saturating_add(cell.managed.load(Relaxed)),
-            }
-        })
+            sums.held = sums.held.saturating_add(held);
+            sums.total = sums.total.saturating_add(held).saturating_add(cell.overhead.load(Relaxed));
+            sums.managed = sums.managed.saturating_add(cell.managed.load(Relaxed));
+        }
+        sums
     }
 
     pub fn claimed(&self, gpu: usize) -> u64 {
@@ -206,8 +206,9 @@ impl Counters {
             // `contexts` goes first, so that a reader who finds it set afterwards has read nothing half cleared.
             let words =
                 [contexts, held, overhead, measured, taken_back, claimed, freeing, managed, peak, unmeasured, since];
-            let words = words.into_iter().chain(largest).chain(recent);
-            words.for_each(|word| word.store(0, SeqCst));
+            for word in words.into_iter().chain(largest).chain(recent) {
+                word.store(0, SeqCst);
+            }
         }
         self.ended[slot].store(self.begun[slot].load(SeqCst), SeqCst);
         self.unchecked[slot].store(0, SeqCst);

@@ -1,173 +1,141 @@
-//! This process's blocks of memory, and the tree's peaks.
+//! What this process knows of its blocks of memory, contexts, pools and mappings. One lock guards it all.
 
 use alloc::collections::BTreeMap;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::contexts::Contexts;
 use super::largest::Smaller;
-use super::pools::Pools;
-use super::process::Process;
-use super::virtual_memory::Virtual;
-use crate::counters::{Kind, LARGEST};
+use crate::counters::Kind;
 
-/// A kind, and the address or handle that the driver gave. Managed memory is found under `Plain`, as it is freed alike.
-pub type Key = (Kind, u64);
+/// A block's address or handle, in its kind's own numbering. Managed memory is under `Plain`, as it is freed alike.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub kind: Kind,
+    pub handle: u64,
+}
 
 #[derive(Clone, Copy)]
 pub struct Block {
     pub gpu: usize,
     pub kind: Kind,
     pub bytes: u64,
-    /// The context that takes it along when it goes, or 0.
+    /// The context whose end frees it, or 0.
     pub context: usize,
 }
 
 #[derive(Default)]
 pub struct Books {
     pub blocks: BTreeMap<Key, Block>,
-    smaller: Smaller,
+    pub smaller: Smaller,
     pub contexts: Contexts,
     pub pools: Pools,
-    pub mapped: Virtual,
+    pub virtual_memory: VirtualMemory,
 }
 
-impl Process {
-    /// Replaces what is under `key`, and returns what was there. Call it with the books' lock held.
-    #[inline]
-    pub fn enter(&self, books: &mut Books, key: Key, new: Option<Block>) -> Option<Block> {
-        let old = match new {
-            Some(block) => books.blocks.insert(key, block),
-            None => books.blocks.remove(&key),
-        };
-        match (old, new) {
-            // In one step, or another process could see a pool's memory as free while the pool changes its size.
-            (Some(old), Some(new)) if old.gpu == new.gpu && old.kind == new.kind => {
-                self.resize(books, &new, old.bytes, new.bytes);
-            }
-            _ => {
-                if let Some(old) = old {
-                    self.resize(books, &old, old.bytes, 0);
-                }
-                if let Some(new) = new {
-                    self.resize(books, &new, 0, new.bytes);
-                }
-            }
+impl Books {
+    pub fn bytes_of(&self, key: Key) -> u64 {
+        self.blocks.get(&key).map_or(0, |block| block.bytes)
+    }
+}
+
+/// A `device` is CUDA's number for a GPU in this process, and a `gpu` is its place in the counters.
+#[derive(Clone, Copy)]
+pub struct LivingContext {
+    pub device: i32,
+    pub gpu: usize,
+}
+
+#[derive(Default)]
+pub struct Contexts {
+    pub living: BTreeMap<usize, LivingContext>,
+    /// Each device's primary context.
+    pub primary: BTreeMap<i32, usize>,
+    /// How often each device's primary context is retained, as far as the hooks have seen.
+    pub references: BTreeMap<i32, u64>,
+    /// The device of each green context, under every handle that it has. It is a share of that device's primary one.
+    pub green: BTreeMap<usize, i32>,
+    pub gpu_of_device: BTreeMap<i32, usize>,
+}
+
+impl Contexts {
+    /// The context that owns what is allocated in `context`.
+    pub fn owner(&self, context: usize) -> usize {
+        self.green.get(&context).and_then(|device| self.primary.get(device)).copied().unwrap_or(context)
+    }
+}
+
+/// Where and how a pool's memory is counted.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub gpu: usize,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pool {
+    /// `None` for a pool of host memory.
+    pub place: Option<Place>,
+    pub used: u64,
+    /// It keeps its memory until its last allocation is freed, but the driver no longer gives its size.
+    pub destroyed: bool,
+}
+
+impl Pool {
+    pub fn new(place: Option<Place>) -> Self {
+        Self { place, used: 0, destroyed: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct PoolAllocation {
+    pub pool: usize,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Pools {
+    pub by_handle: BTreeMap<usize, Pool>,
+    allocations: BTreeMap<u64, PoolAllocation>,
+}
+
+impl Pools {
+    pub fn add_allocation(&mut self, address: u64, allocation: PoolAllocation) {
+        if let Some(pool) = self.by_handle.get_mut(&allocation.pool) {
+            pool.used = pool.used.saturating_add(allocation.bytes);
         }
-        old
+        self.allocations.insert(address, allocation);
     }
 
-    /// Only the lock's holder writes the cell's words, so they need no atomic arithmetic.
-    #[inline]
-    fn resize(&self, books: &mut Books, &Block { gpu, kind, .. }: &Block, from: u64, to: u64) {
-        let cell = self.cell(gpu);
-        let word = if kind == Kind::Managed { &cell.managed } else { &cell.held };
-        word.store(word.load(Relaxed).wrapping_sub(from).wrapping_add(to), Relaxed);
-        if kind == Kind::Managed {
-            return;
-        }
-        if from != 0 {
-            books.smaller.remove(gpu, &cell.largest, from << 3 | kind as u64);
-        }
-        if to != 0 {
-            books.smaller.add(gpu, &cell.largest, to << 3 | kind as u64);
-        }
+    pub fn has_allocation(&self, address: u64) -> bool {
+        self.allocations.contains_key(&address)
     }
 
-    pub fn add(&self, key: Key, block: Block) {
-        self.books.with(|books| self.enter(books, key, Some(block)));
-        self.note_peak(block.gpu);
+    pub fn take_allocation(&mut self, address: u64) -> Option<PoolAllocation> {
+        let allocation = self.allocations.remove(&address)?;
+        if let Some(pool) = self.by_handle.get_mut(&allocation.pool) {
+            pool.used = pool.used.saturating_sub(allocation.bytes);
+        }
+        Some(allocation)
     }
+}
 
-    pub fn note_peak(&self, index: usize) {
-        let own = self.cell(index);
-        let total = own.held.load(Relaxed).saturating_add(own.overhead.load(Relaxed));
-        if total > own.peak.load(Relaxed) {
-            self.checks.has_new_peak.store(true, Relaxed);
-        }
-        for (peak, now) in [(&own.peak, total), (&own.recent[0], own.held.load(Relaxed)), (&own.recent[1], total)] {
-            if now > peak.load(Relaxed) {
-                peak.fetch_max(now, Relaxed);
-            }
-        }
-        // Of two processes that allocate at once, one must see both.
-        core::sync::atomic::fence(SeqCst);
-        let (gpu, mut sums) = (&self.counters.gpus[index], self.counters.sums(index));
-        let peaks = [&gpu.peak, &gpu.total_peak, &gpu.managed_peak, &gpu.recent_total];
-        if peaks
-            .iter()
-            .zip([sums.held, sums.total, sums.managed, sums.total])
-            .all(|(peak, now)| now <= peak.load(Relaxed))
-        {
-            return;
-        }
-        self.bury_the_dead(index);
-        sums = self.counters.sums(index);
-        let is_new = sums.held > gpu.peak.load(SeqCst);
-        peaks
-            .iter()
-            .zip([sums.held, sums.total, sums.managed, sums.total])
-            .for_each(|(peak, now)| _ = peak.fetch_max(now, SeqCst));
-        if is_new {
-            let mut largest = [(0, 0); LARGEST + 1];
-            for slot in self.counters.slots() {
-                for size in gpu.cells[slot].largest.iter().map(|word| word.load(Relaxed)).take_while(|&size| size != 0)
-                {
-                    largest[LARGEST] = (size, self.counters.pids[slot].load(Relaxed));
-                    largest.sort_unstable_by(|a, b| b.cmp(a));
-                }
-            }
-            for ([pid, size], entry) in gpu.largest_at_peak.iter().zip(largest) {
-                size.store(entry.0, Relaxed);
-                pid.store(entry.1, Relaxed);
-            }
-        }
-    }
+#[derive(Clone, Copy)]
+pub struct Handle {
+    pub id: u64,
+    pub references: u64,
+}
 
-    /// A call that allocates in the current context. `made` gives its handle and its true size once it has succeeded.
-    pub fn allocate(&self, kind: Kind, bytes: u64, call: impl Fn() -> u32, made: impl FnOnce() -> (u64, u64)) -> u32 {
-        let Some((context, gpu)) = self.current_context() else { return self.untraceable(call()) };
-        // Managed memory may exceed the card.
-        self.grant(gpu, if kind == Kind::Managed { 0 } else { bytes }, bytes, || {
-            let code = call();
-            if code == 0 {
-                let (handle, bytes) = made();
-                self.add(
-                    (if kind == Kind::Managed { Kind::Plain } else { kind }, handle),
-                    Block { gpu, kind, bytes, context },
-                );
-            }
-            code
-        })
-    }
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub id: u64,
+    pub bytes: u64,
+}
 
-    pub fn free(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
-        self.check_new_peak();
-        if self.has_pools.load(Relaxed) && self.books.with(|books| books.pools.has_piece(key.1)) {
-            self.one_at_a_time(|| self.remove(key, call))
-        } else {
-            self.remove(key, call)
-        }
-    }
-
-    fn remove(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
-        self.changing(|| {
-            let (block, piece) = self.books.with(|books| match self.begin_free(books, key) {
-                None if key.0 == Kind::Plain => (None, books.pools.take_piece(key.1)),
-                block => (block, None),
-            });
-            let code = call();
-            if code != 0 {
-                self.books.with(|books| {
-                    block.map(|block| self.enter(books, key, Some(block)));
-                    piece.into_iter().for_each(|piece| books.pools.put_piece(key.1, piece));
-                });
-            } else if block.is_none() {
-                self.refresh_pools();
-            }
-            if let Some(block) = block {
-                self.end_free(block);
-            }
-            code
-        })
-    }
+/// Each allocation has an `id` of our own, since the driver may reuse a released handle whose memory is still mapped.
+#[derive(Default)]
+pub struct VirtualMemory {
+    pub last_id: u64,
+    pub handles: BTreeMap<u64, Handle>,
+    /// By address.
+    pub mappings: BTreeMap<u64, Mapping>,
+    /// For each allocation, its references and mappings together.
+    pub uses: BTreeMap<u64, u64>,
 }

@@ -1,42 +1,28 @@
 //! Pauses in which vramark reads a process's overhead from the driver. No hook sees a context's own memory, which also
-//! grows late, as kernels load. So the process stands still where such growth could otherwise be missed for good.
+//! grows late, as kernels load. So the process pauses wherever such growth could otherwise be missed for good.
 
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::process::{self, Process};
+use super::process::{self, CheckSpacing, Process};
 use super::sys;
 use crate::counters::{Cell, Trouble};
 
 /// The longest that a process waits, in steps of 200 µs.
-const PATIENCE: u32 = 10_000;
+const MAX_WAIT_STEPS: u32 = 10_000;
 /// With less room than this, or than an eighth of the limit, late overhead could decide what fits.
 const NEAR: u64 = 1 << 30;
 /// Each check at a peak makes the next wait for this much more growth, so that small steps cost few pauses.
 const SPACING: u64 = 256 << 10;
 
-#[derive(Default)]
-pub struct Checks {
-    /// The process has reached a peak at which its overhead has not been checked.
-    pub has_new_peak: AtomicBool,
-    before_growth: Spacing,
-    before_free: Spacing,
-}
-
-#[derive(Default)]
-struct Spacing {
-    checks: AtomicU64,
-    next_at: AtomicU64,
-}
-
-impl Spacing {
-    fn is_due(&self, peak: u64) -> bool {
-        let is_due = peak >= self.next_at.load(Relaxed);
-        if is_due {
-            self.next_at.store(peak.saturating_add(self.checks.fetch_add(1, Relaxed) * SPACING), Relaxed);
-        }
-        is_due
+/// If a check is due at this peak, it also sets the peak at which the next one is.
+fn take_if_due(spacing: &CheckSpacing, peak: u64) -> bool {
+    let is_due = peak >= spacing.next_at.load(Relaxed);
+    if is_due {
+        let earlier_checks = spacing.checks.fetch_add(1, Relaxed);
+        spacing.next_at.store(peak.saturating_add(earlier_checks * SPACING), Relaxed);
     }
+    is_due
 }
 
 #[used]
@@ -60,7 +46,7 @@ impl Process {
     /// Raises a flag, and returns whether vramark has lowered it in time.
     pub fn ask_vramark(&self, flag: &AtomicU64) -> bool {
         flag.store(1, SeqCst);
-        for _ in 0..PATIENCE {
+        for _ in 0..MAX_WAIT_STEPS {
             if flag.load(SeqCst) == 0 || self.counters.answering.load(SeqCst) == 0 {
                 break;
             }
@@ -94,7 +80,7 @@ impl Process {
         let is_near = total <= self.limit && self.limit - total < NEAR.max(self.limit / 8);
         if is_near
             && total > self.counters.gpus[gpu].total_peak.load(Relaxed)
-            && self.checks.before_growth.is_due(total)
+            && take_if_due(&self.checks.before_growth, total)
         {
             self.check_overhead();
         }
@@ -105,7 +91,8 @@ impl Process {
     pub fn check_new_peak(&self) {
         if self.checks.has_new_peak.load(Relaxed) {
             self.checks.has_new_peak.store(false, Relaxed);
-            if self.checks.before_free.is_due(self.cells().map(|cell| cell.peak.load(Relaxed)).sum()) {
+            let peak = self.cells().map(|cell| cell.peak.load(Relaxed)).sum();
+            if take_if_due(&self.checks.before_free, peak) {
                 self.check_overhead();
             }
         }

@@ -1,49 +1,58 @@
-//! Contexts, the GPUs that they are on, and what goes when they do.
+//! Contexts, the GPUs that they are on, and the memory that is freed when they end.
 
-use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::books::LivingContext;
 use super::driver::OUT_OF_MEMORY;
 use super::process::Process;
-use crate::counters::{Cause, Cell, GPUS, Trouble};
+use crate::counters::{Cause, Cell, GPUS, Gpu, Trouble};
 
-#[derive(Default)]
-pub struct Contexts {
-    /// Each living context's device, and that device's place in the counters.
-    living: BTreeMap<usize, (i32, usize)>,
-    primary: BTreeMap<i32, usize>,
-    /// How often each device's primary context is retained, as far as the hooks have seen.
-    references: BTreeMap<i32, u64>,
-    /// The device of each green context, under every handle that it has. It is a share of that device's primary one.
-    green: BTreeMap<usize, i32>,
-    devices: BTreeMap<i32, usize>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum ContextKind {
+    Primary,
+    Ordinary,
 }
 
-impl Contexts {
-    /// The context that owns what is allocated in `context`.
-    fn owner(&self, context: usize) -> usize {
-        self.green.get(&context).and_then(|device| self.primary.get(device)).copied().unwrap_or(context)
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Release,
+    Reset,
+}
+
+pub struct Current {
+    pub context: usize,
+    pub gpu: usize,
+}
+
+/// A hash of a UUID that is never 0.
+fn key_of([low, high]: [u64; 2]) -> u64 {
+    const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+    (low.wrapping_mul(MIXER).rotate_left(31) ^ high).wrapping_mul(MIXER).max(1)
+}
+
+/// Takes a free place for `key`, and returns whether the place is now that key's.
+fn claim_place(gpu: &Gpu, key: u64) -> bool {
+    match gpu.key.compare_exchange(0, key, SeqCst, SeqCst) {
+        Ok(_) => true,
+        Err(owner) => owner == key,
     }
 }
 
 impl Process {
     /// A device's place in the counters. Processes number devices as they please, so it goes by UUID.
     pub fn gpu_of(&self, device: i32) -> Option<usize> {
-        if let Some(gpu) = self.books.with(|books| books.contexts.devices.get(&device).copied()) {
+        if let Some(gpu) = self.books.with(|books| books.contexts.gpu_of_device.get(&device).copied()) {
             return Some(gpu);
         }
         let uuid = cuda_get!(c"cuDeviceGetUuid_v2"(device => i32) -> [u64; 2])
             .or_else(|| cuda_get!(c"cuDeviceGetUuid"(device => i32) -> [u64; 2]))?;
-        let key = (uuid[0].wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(31) ^ uuid[1])
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            .max(1);
-        let mine = |gpu: &crate::counters::Gpu| {
-            gpu.key.compare_exchange(0, key, SeqCst, SeqCst).map_or_else(|other| other == key, |_| true)
-        };
-        let gpu = self.counters.gpus.iter().position(mine)?;
-        self.counters.gpus[gpu].uuid.iter().zip(uuid).for_each(|(word, half)| word.store(half, SeqCst));
-        self.books.with(|books| books.contexts.devices.insert(device, gpu));
+        let key = key_of(uuid);
+        let gpu = self.counters.gpus.iter().position(|gpu| claim_place(gpu, key))?;
+        for (word, half) in self.counters.gpus[gpu].uuid.iter().zip(uuid) {
+            word.store(half, SeqCst);
+        }
+        self.books.with(|books| books.contexts.gpu_of_device.insert(device, gpu));
         Some(gpu)
     }
 
@@ -56,40 +65,44 @@ impl Process {
     }
 
     #[inline]
-    pub fn current_context(&self) -> Option<(usize, usize)> {
+    pub fn current_context(&self) -> Option<Current> {
         let context = cuda_get!(c"cuCtxGetCurrent"() -> usize).filter(|&context| context != 0)?;
         let last = self.last_context.load(Relaxed);
         if last >> 8 == context {
-            return Some((context, last & 0xff));
+            return Some(Current { context, gpu: last & 0xff });
         }
         let context = self.books.with(|books| books.contexts.owner(context));
         let known = self.books.with(|books| {
-            let &(_, gpu) = books.contexts.living.get(&context)?;
+            let gpu = books.contexts.living.get(&context)?.gpu;
             self.last_context.store(context << 8 | gpu, Relaxed);
             Some(gpu)
         });
-        Some((context, known.or_else(|| self.adopt(context))?))
+        let gpu = known.or_else(|| self.count_unseen_context(context))?;
+        Some(Current { context, gpu })
     }
 
     /// The device that a stream's work goes to.
     pub fn device_of(&self, stream: usize) -> Option<i32> {
         let of_stream = cuda_get_last!(c"cuStreamGetCtx"(stream => usize) -> usize);
-        let context = of_stream.or_else(|| Some(self.current_context()?.0))?;
+        let context = of_stream.or_else(|| Some(self.current_context()?.context))?;
         let context = self.books.with(|books| books.contexts.owner(context));
-        let known = || self.books.with(|books| books.contexts.living.get(&context).map(|&(device, _)| device));
+        let known = || self.books.with(|books| books.contexts.living.get(&context).map(|living| living.device));
+        if let Some(device) = known().or_else(|| cuda_get_last!(c"cuStreamGetDevice"(stream => usize) -> i32)) {
+            return Some(device);
+        }
+        // This enters the current context in the books, and it may be the stream's.
+        self.current_context()?;
         known()
-            .or_else(|| cuda_get_last!(c"cuStreamGetDevice"(stream => usize) -> i32))
-            .or_else(|| self.current_context().and_then(|_| known()))
     }
 
     /// The driver gives one figure for all of a process's contexts on a device, so they come and go one at a time.
     fn changing_contexts<T>(&self, device: i32, work: impl FnOnce() -> T) -> T {
-        self.context_turns[device as usize % GPUS].with(|()| self.changing(work))
+        self.context_locks[device as usize % GPUS].with(|()| self.changing(work))
     }
 
-    /// Counts the current context, which was made out of the hooks' sight and so cannot be refused.
+    /// Counts the current context, which no hook saw being made. It is too late to refuse it.
     #[cold]
-    fn adopt(&self, context: usize) -> Option<usize> {
+    fn count_unseen_context(&self, context: usize) -> Option<usize> {
         let device = cuda_get!(c"cuCtxGetDevice"() -> i32)?;
         let gpu = self.gpu_of(device)?;
         self.changing_contexts(device, || {
@@ -101,10 +114,10 @@ impl Process {
         Some(gpu)
     }
 
-    /// No hook sees a context's own memory, so the process stands still until vramark has had it from the driver.
+    /// No hook sees a context's own memory, so the process waits until vramark has had it from the driver.
     /// Returns the process's overhead with that context.
     fn measure_if_new(&self, context: usize, device: i32, gpu: usize, since: u64) -> Option<u64> {
-        if self.books.with(|books| books.contexts.living.insert(context, (device, gpu))).is_some() {
+        if self.books.with(|books| books.contexts.living.insert(context, LivingContext { device, gpu })).is_some() {
             return None;
         }
         let cell = self.cell(gpu);
@@ -117,19 +130,19 @@ impl Process {
         Some(cell.measured.load(SeqCst))
     }
 
-    /// Follows a call that gave a context. If that does not fit under the limit, `undo` takes it back.
-    pub fn created(
+    /// Makes a call that gives a context. If that does not fit under the limit, `undo` takes it back.
+    pub fn create_context(
         &self,
         call: impl FnOnce() -> u32,
         context: impl Fn() -> usize,
         device: i32,
-        primary: bool,
+        kind: ContextKind,
         undo: impl FnOnce(),
     ) -> u32 {
         self.changing_contexts(device, || {
             let since = self.counters.readings.load(SeqCst);
             match call() {
-                0 => self.admit(context(), device, primary, since, undo),
+                0 => self.admit(context(), device, kind, since, undo),
                 OUT_OF_MEMORY => self.gpu_of(device).map_or(OUT_OF_MEMORY, |gpu| self.refuse(gpu, 0, Cause::Driver)),
                 code => code,
             }
@@ -137,9 +150,9 @@ impl Process {
     }
 
     /// A context claims its size like any allocation, so one that is refused never takes room from others.
-    fn admit(&self, context: usize, device: i32, primary: bool, since: u64, undo: impl FnOnce()) -> u32 {
+    fn admit(&self, context: usize, device: i32, kind: ContextKind, since: u64, undo: impl FnOnce()) -> u32 {
         self.books.with(|books| {
-            if primary {
+            if kind == ContextKind::Primary {
                 books.contexts.primary.insert(device, context);
                 *books.contexts.references.entry(device).or_default() += 1;
             }
@@ -158,38 +171,38 @@ impl Process {
             return 0;
         }
         undo();
-        if primary {
+        if kind == ContextKind::Primary {
             self.drop_reference(device);
         }
-        self.strike_off(context);
+        self.remove_context(context);
         self.refuse(gpu, size, Cause::LimitAfterwards)
     }
 
     /// Makes a call that may end a context. `is_gone` says afterwards whether it did.
     pub fn end_context(&self, context: usize, call: impl FnOnce() -> u32, is_gone: impl FnOnce() -> bool) -> u32 {
         self.check_overhead();
-        let Some((device, _)) = self.books.with(|books| books.contexts.living.get(&context).copied()) else {
+        let Some(living) = self.books.with(|books| books.contexts.living.get(&context).copied()) else {
             return self.changing(call);
         };
-        self.changing_contexts(device, || {
+        self.changing_contexts(living.device, || {
             let code = call();
             if code == 0 && is_gone() {
-                self.forget(context);
+                self.context_ended(context);
             }
             code
         })
     }
 
-    /// A context has gone, and with it its share of the overhead.
-    fn forget(&self, context: usize) {
-        if let Some(cell) = self.strike_off(context) {
+    /// Removes a context, and an equal share of the overhead of its GPU's contexts.
+    fn context_ended(&self, context: usize) {
+        if let Some(cell) = self.remove_context(context) {
             let left = cell.contexts.load(SeqCst);
             cell.overhead.store(cell.overhead.load(SeqCst) / (left + 1) * left, SeqCst);
         }
     }
 
     /// Takes a context out of the books, with its plain, managed and array memory. Returns its cell if it was in them.
-    fn strike_off(&self, context: usize) -> Option<&Cell> {
+    fn remove_context(&self, context: usize) -> Option<&Cell> {
         self.books.with(|books| {
             self.last_context.store(0, Relaxed);
             let owned: Vec<_> =
@@ -197,8 +210,7 @@ impl Process {
             for key in owned {
                 self.enter(books, key, None);
             }
-            let (_, gpu) = books.contexts.living.remove(&context)?;
-            let cell = self.cell(gpu);
+            let cell = self.cell(books.contexts.living.remove(&context)?.gpu);
             cell.contexts.fetch_sub(1, SeqCst);
             Some(cell)
         })
@@ -223,7 +235,7 @@ impl Process {
 
     pub fn destroy_green_context(&self, green: usize, call: impl FnOnce() -> u32) -> u32 {
         match self.books.with(|books| books.contexts.green.remove(&green)) {
-            Some(device) => self.release_primary(device, false, call),
+            Some(device) => self.end_primary(device, Ending::Release, call),
             None => call(),
         }
     }
@@ -237,18 +249,21 @@ impl Process {
         })
     }
 
-    /// A primary context goes at a reset, and at the release of its last reference.
-    pub fn release_primary(&self, device: i32, reset: bool, call: impl FnOnce() -> u32) -> u32 {
-        if reset || self.drop_reference(device) {
+    /// A primary context ends at a reset, and at the release of its last reference.
+    pub fn end_primary(&self, device: i32, ending: Ending, call: impl FnOnce() -> u32) -> u32 {
+        if ending == Ending::Reset || self.drop_reference(device) {
             self.check_overhead();
         }
         self.changing_contexts(device, || {
-            let (code, mut flags, mut active) = (call(), 0, 1);
+            let code = call();
+            let mut flags = 0;
+            let mut active = 1;
             cuda!(c"cuDevicePrimaryCtxGetState"(device => i32, &mut flags => *mut u32, &mut active => *mut i32));
-            if code == 0 && (reset || active == 0) {
-                self.books
-                    .with(|books| books.contexts.primary.get(&device).copied())
-                    .inspect(|&context| self.forget(context));
+            if code == 0
+                && (ending == Ending::Reset || active == 0)
+                && let Some(context) = self.books.with(|books| books.contexts.primary.get(&device).copied())
+            {
+                self.context_ended(context);
             }
             code
         })

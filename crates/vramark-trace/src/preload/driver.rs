@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char};
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::{elf, routing};
+use super::elf;
 
 pub const RTLD_DEFAULT: usize = 0;
 pub const RTLD_NEXT: usize = usize::MAX;
@@ -14,7 +14,7 @@ pub const OUT_OF_MEMORY: u32 = 2;
 pub const NOT_INITIALIZED: u32 = 3;
 
 /// An address that is looked for until it is found.
-pub struct Cached(pub AtomicUsize);
+pub struct Cached(AtomicUsize);
 
 impl Cached {
     pub const fn new() -> Self {
@@ -30,25 +30,25 @@ impl Cached {
         }
         (address != 0).then_some(address)
     }
+
+    pub fn set_if_unknown(&self, address: usize) {
+        let _ = self.0.compare_exchange(0, address, Relaxed, Relaxed);
+    }
 }
 
 pub fn real_dlsym() -> usize {
-    extern "C" fn nothing() -> usize {
+    extern "C" fn find_nothing() -> usize {
         0
     }
     static REAL: Cached = Cached::new();
-    REAL.get(|| elf::dlsym_after(routing::dlsym as *const () as usize)).unwrap_or(nothing as *const () as usize)
+    REAL.get(elf::next_dlsym).unwrap_or(find_nothing as *const () as usize)
 }
 
 #[inline(never)]
 pub fn look_up(handle: usize, name: &CStr) -> usize {
+    type Dlsym = unsafe extern "C" fn(usize, *const c_char) -> usize;
     // SAFETY: it is `dlsym`, and the handle is a special one or the program's own.
-    let found = unsafe {
-        core::mem::transmute::<usize, unsafe extern "C" fn(usize, *const c_char) -> usize>(real_dlsym())(
-            handle,
-            name.as_ptr(),
-        )
-    };
+    let found = unsafe { core::mem::transmute::<usize, Dlsym>(real_dlsym())(handle, name.as_ptr()) };
     // As a tail call, `RTLD_NEXT` would count from our caller's library.
     core::hint::black_box(found)
 }
@@ -98,7 +98,7 @@ pub fn in_driver(name: &CStr) -> usize {
         || dynamic!(in_libc, c"dlopen"(c"libcuda.so.1".as_ptr() => *const c_char, RTLD_LAZY_NOLOAD => i32) -> usize);
     let found = HANDLE.get(|| open().unwrap_or(0)).map_or(0, |handle| look_up(handle, name));
     if found == 0 {
-        // The program must not find our failure where it looks for its own.
+        // Clears the error, which the program's next `dlerror` would take for its own.
         dynamic!(in_libc, c"dlerror"() -> usize);
     }
     found

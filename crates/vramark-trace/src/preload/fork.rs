@@ -25,7 +25,8 @@ fn wiped_page() -> Option<usize> {
     // SAFETY: it maps a new page, and advises on that alone.
     unsafe {
         let page = sys::mmap(0, 4096, sys::READ_WRITE, sys::MAP_PRIVATE_ANONYMOUS, -1, 0);
-        (page != -1 && sys::madvise(page, 4096, sys::MADV_WIPEONFORK) == 0).then_some(page as usize)
+        let is_wiped = page != sys::MAP_FAILED && sys::madvise(page, 4096, sys::MADV_WIPEONFORK) == 0;
+        is_wiped.then_some(page as usize)
     }
 }
 

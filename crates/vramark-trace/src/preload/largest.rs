@@ -8,7 +8,13 @@ use crate::counters::LARGEST;
 
 /// The sizes that have no place among the largest, by GPU, and how many there are of each.
 #[derive(Default)]
-pub struct Smaller(BTreeMap<(usize, u64), u64>);
+pub struct Smaller(BTreeMap<SizeOnGpu, u64>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SizeOnGpu {
+    gpu: usize,
+    size: u64,
+}
 
 impl Smaller {
     #[inline]
@@ -23,13 +29,13 @@ impl Smaller {
                 return;
             }
         }
-        *self.0.entry((gpu, size)).or_default() += 1;
+        *self.0.entry(SizeOnGpu { gpu, size }).or_default() += 1;
     }
 
     #[inline]
     pub fn remove(&mut self, gpu: usize, largest: &[AtomicU64; LARGEST], size: u64) {
         let Some(place) = largest.iter().position(|word| word.load(Relaxed) == size) else {
-            return self.take((gpu, size));
+            return self.take(SizeOnGpu { gpu, size });
         };
         for pair in largest[place..].windows(2) {
             let next = pair[1].load(Relaxed);
@@ -38,12 +44,15 @@ impl Smaller {
                 return;
             }
         }
-        let next = self.0.range((gpu, 0)..(gpu + 1, 0)).next_back().map(|(&key, _)| key);
-        next.inspect(|&key| self.take(key));
-        largest[LARGEST - 1].store(next.map_or(0, |(_, size)| size), Relaxed);
+        let on_this_gpu = SizeOnGpu { gpu, size: 0 }..SizeOnGpu { gpu: gpu + 1, size: 0 };
+        let next = self.0.range(on_this_gpu).next_back().map(|(&key, _)| key);
+        if let Some(next) = next {
+            self.take(next);
+        }
+        largest[LARGEST - 1].store(next.map_or(0, |next| next.size), Relaxed);
     }
 
-    fn take(&mut self, key: (usize, u64)) {
+    fn take(&mut self, key: SizeOnGpu) {
         if let Some(count @ 2..) = self.0.remove(&key) {
             self.0.insert(key, count - 1);
         }

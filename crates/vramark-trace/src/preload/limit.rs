@@ -2,9 +2,9 @@
 //!
 //! There is no lock, since its holder could be stopped. A thread posts a claim for its bytes, and goes ahead only if all
 //! claims fit beside what is held. Another's claim is no reason to refuse: its call may fail, and for a moment its bytes
-//! are both claimed and held. So a request that only claims keep out waits for them to end, and likewise for frees.
+//! are both claimed and held. So a request that would fit but for other claims, or for frees under way, waits for them.
 
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::SeqCst;
 
 use super::books::{Block, Books, Key};
 use super::driver::OUT_OF_MEMORY;
@@ -12,14 +12,10 @@ use super::process::Process;
 use super::sys;
 use crate::counters::{Cause, Kind, Trouble};
 
-/// The longest that a request waits for other claims, in steps of 200 µs. A clock would run on during Ctrl-Z.
-const PATIENCE: u32 = 10_000;
+/// The longest that a request waits for other claims, in steps of 200 µs. Unlike a clock, steps stop during Ctrl-Z.
+const MAX_WAIT_STEPS: u32 = 10_000;
 
 impl Process {
-    pub fn is_limited(&self) -> bool {
-        self.limit != u64::MAX
-    }
-
     fn fits(&self, gpu: usize, more: u64) -> bool {
         self.counters.sums(gpu).total.saturating_add(more) <= self.limit
     }
@@ -27,9 +23,9 @@ impl Process {
     /// Returns whether there is room for `growth`. If so, its claim stands, and the caller must end it.
     fn claim(&self, gpu: usize, growth: u64) -> bool {
         let own = &self.cell(gpu).claimed;
-        for _ in 0..PATIENCE {
+        for _ in 0..MAX_WAIT_STEPS {
             if !self.fits(gpu, growth) {
-                self.bury_the_dead(gpu);
+                self.clear_dead_slots(gpu);
                 if !self.fits(gpu, growth) {
                     return false;
                 }
@@ -43,7 +39,7 @@ impl Process {
                 return true;
             }
             own.fetch_sub(growth, SeqCst);
-            self.bury_the_dead(gpu);
+            self.clear_dead_slots(gpu);
             sys::usleep(200);
         }
         self.counters.report(Trouble::StuckClaim);
@@ -83,7 +79,7 @@ impl Process {
 
     /// Under a limit, one thread at a time works out what a pool or a graph adds. Two would count on the same spare bytes.
     pub fn one_at_a_time<T>(&self, work: impl FnOnce() -> T) -> T {
-        if self.is_limited() { self.pool_turn.with(|()| work()) } else { work() }
+        if self.is_limited() { self.pool_growth_lock.with(|()| work()) } else { work() }
     }
 
     /// Notes a refusal, and returns the code for it.
@@ -100,28 +96,5 @@ impl Process {
             refusal.pid.store(sys::getpid() as u64, SeqCst);
         }
         OUT_OF_MEMORY
-    }
-
-    /// Makes a call that takes `growth` more bytes of a GPU, if the limit allows. `asked` is what the program asked for.
-    pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce() -> u32) -> u32 {
-        self.unused_range.forget();
-        self.check_near_limit(gpu, growth);
-        self.changing(|| {
-            if self.has_pools.load(Relaxed) {
-                self.refresh_pools();
-            }
-            let code = if growth == 0 { Some(call()) } else { self.within_limit(gpu, growth, call) };
-            match code {
-                None => self.refuse(gpu, asked, Cause::Limit),
-                Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, Cause::Driver),
-                Some(code) => {
-                    let unmet = &self.counters.gpus[gpu].unmet;
-                    if code == 0 && (1..=asked).contains(&unmet.load(Relaxed)) {
-                        unmet.store(0, SeqCst);
-                    }
-                    code
-                }
-            }
-        })
     }
 }

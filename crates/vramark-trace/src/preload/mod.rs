@@ -1,12 +1,22 @@
-//! The preloaded library. `hooks` has the calls, `routing` leads programs to them, and `books` keeps the accounts.
+//! The preloaded library. A module uses only those listed before it, whether by an import or by a method of `Process`:
+//!
+//! 1. the C library, the loader and the driver: `sys`, `fork`, `elf`, `driver`, `cuda_types`
+//! 2. the state of one process: `largest`, `unused_range`, `books`, `process`
+//! 3. how that reaches the shared counters: `checks`, `counting`, `limit`
+//! 4. what is done around each family of calls: `contexts`, `pools`, `allocation`, `virtual_memory`
+//! 5. what the program calls: `hooks`, `dlsym`
 // The hooks are called by C, as cuda.h declares them.
 #![allow(non_snake_case, clippy::missing_safety_doc)]
 
 #[macro_use]
 mod driver;
+mod allocation;
 mod books;
 mod checks;
 mod contexts;
+mod counting;
+mod cuda_types;
+mod dlsym;
 mod elf;
 mod fork;
 mod hooks;
@@ -14,7 +24,6 @@ mod largest;
 mod limit;
 mod pools;
 mod process;
-mod routing;
 mod sys;
 mod unused_range;
 mod virtual_memory;

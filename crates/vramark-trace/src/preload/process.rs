@@ -3,10 +3,9 @@
 use alloc::boxed::Box;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 use super::books::Books;
-use super::checks::Checks;
 use super::driver::in_libc;
 use super::fork;
 use super::sys::{self, Lock};
@@ -21,17 +20,33 @@ pub struct Process {
     /// It has used a pool, so its other allocations must look at those too.
     pub has_pools: AtomicBool,
     /// Held while the pools' sizes are read and entered, so that an older size never replaces a newer one.
-    pub pool_sizes: Lock<()>,
-    /// See [`Self::one_at_a_time`].
-    pub pool_turn: Lock<()>,
-    /// See [`Self::changing_contexts`].
-    pub context_turns: [Lock<()>; GPUS],
+    pub pool_sizes_lock: Lock<()>,
+    /// Under a limit, held while a thread works out what a pool or a graph adds.
+    pub pool_growth_lock: Lock<()>,
+    /// One for each device, held while a context on it is made or ended.
+    pub context_locks: [Lock<()>; GPUS],
     pub checks: Checks,
     pub unused_range: UnusedRange,
     /// The living context that was looked up last, with its GPU in the lowest byte.
     pub last_context: AtomicUsize,
-    /// Marks the threads that are inside a hook.
-    key: u32,
+    /// The pthread key that marks the threads that are inside a hook.
+    thread_key: u32,
+}
+
+/// When the overhead is next checked.
+#[derive(Default)]
+pub struct Checks {
+    /// The process has reached a peak at which its overhead has not been checked.
+    pub has_new_peak: AtomicBool,
+    pub before_growth: CheckSpacing,
+    pub before_free: CheckSpacing,
+}
+
+#[derive(Default)]
+pub struct CheckSpacing {
+    pub checks: AtomicU64,
+    /// The peak from which the next check is due.
+    pub next_at: AtomicU64,
 }
 
 /// Copied at load, since a program may clear its environment before it uses CUDA.
@@ -44,20 +59,25 @@ static AT_LOAD: extern "C" fn() = note_path;
 extern "C" fn note_path() {
     // SAFETY: the result is null or a C string, which is copied at once.
     let text = unsafe { sys::getenv(VARIABLE.as_ptr()).as_ref().map(|text| CStr::from_ptr(text).to_bytes()) };
-    PATH.iter()
-        .zip(text.filter(|text| text.len() < PATH.len()).unwrap_or_default())
-        .for_each(|(to, &byte)| to.store(byte, Relaxed));
+    if let Some(text) = text
+        && text.len() < PATH.len()
+    {
+        for (to, &byte) in PATH.iter().zip(text) {
+            to.store(byte, Relaxed);
+        }
+    }
 }
 
 fn open_counters() -> Option<i32> {
     // SAFETY: `PATH` always ends in a zero.
-    Some(unsafe { sys::open(PATH.as_ptr().cast::<c_char>(), sys::O_RDWR_CLOEXEC) })
-        .filter(|&descriptor| descriptor >= 0)
+    let descriptor = unsafe { sys::open(PATH.as_ptr().cast::<c_char>(), sys::O_RDWR_CLOEXEC) };
+    (descriptor >= 0).then_some(descriptor)
 }
 
+/// The fork word holds 0 at first, then one of these or the address of the `Process`.
 const JOINING: usize = 1;
 const UNTRACED: usize = 2;
-/// Whether this process or an ancestor has, so that the others need not even map a page.
+/// Set once this process or an ancestor has joined. Without it, a process exits without mapping the fork word's page.
 static HAS_JOINED: AtomicBool = AtomicBool::new(false);
 
 /// This process, if it has used CUDA and is traced.
@@ -67,11 +87,11 @@ pub fn joined() -> Option<&'static Process> {
 
 #[inline]
 fn current() -> Option<&'static Process> {
-    let anchor = fork::word();
+    let state = fork::word();
     loop {
-        match anchor.load(Acquire) {
-            0 if anchor.compare_exchange(0, JOINING, SeqCst, SeqCst).is_ok() => {
-                anchor.store(join().map_or(UNTRACED, |process| Box::into_raw(Box::new(process)) as usize), SeqCst);
+        match state.load(Acquire) {
+            0 if state.compare_exchange(0, JOINING, SeqCst, SeqCst).is_ok() => {
+                state.store(join().map_or(UNTRACED, |process| Box::into_raw(Box::new(process)) as usize), SeqCst);
             }
             0 | JOINING => _ = sys::usleep(50),
             UNTRACED => return None,
@@ -87,57 +107,69 @@ fn join() -> Option<Process> {
     if PATH[0].load(Relaxed) == 0 {
         note_path();
     }
-    let (descriptor, size) = (open_counters()?, size_of::<Counters>());
-    let claim = || {
-        // SAFETY: the file is long enough, `Counters` is all atomics, and the mapping is never removed.
-        let counters = unsafe {
-            let long_enough = sys::lseek(descriptor, 0, 2) >= size as i64;
-            let address = Some(sys::mmap(0, size, sys::READ_WRITE, sys::MAP_SHARED, descriptor, 0))
-                .filter(|&at| at != -1 && long_enough)?;
-            // The mapping keeps the file open, and with it the slot's lock, which a child must not inherit.
-            sys::madvise(address, size, sys::MADV_DONTFORK);
-            Some(&*(address as *const Counters)).filter(|counters| counters.magic.load(SeqCst) == MAGIC)?
-        };
-        let mut key = 0;
-        if dynamic!(in_libc, c"pthread_key_create"(&mut key => *mut u32, 0 => usize) -> i32) != Some(0) {
-            counters.report(Trouble::NoState);
-            return None;
-        }
-        let Some(slot) = (0..SLOTS).find(|&slot| sys::try_lock(descriptor, slot)) else {
-            counters.report(Trouble::NoSlot);
-            return None;
-        };
-        counters.clear(slot);
-        counters.pids[slot].store(sys::getpid() as u64, SeqCst);
-        counters.slots_used.fetch_max(slot as u64 + 1, SeqCst);
-        HAS_JOINED.store(true, Relaxed);
-        Some(Process {
-            counters,
-            slot,
-            limit: counters.limit.load(SeqCst),
-            books: Lock::new(Books::default()),
-            has_pools: AtomicBool::new(false),
-            pool_sizes: Lock::new(()),
-            pool_turn: Lock::new(()),
-            context_turns: core::array::from_fn(|_| Lock::new(())),
-            checks: Checks::default(),
-            unused_range: UnusedRange::default(),
-            last_context: AtomicUsize::new(0),
-            key,
-        })
-    };
-    let process = claim();
+    let descriptor = open_counters()?;
+    let process = map_counters(descriptor).and_then(|counters| claim_slot(counters, descriptor));
     // SAFETY: it was opened above, and the program does not know of it.
     unsafe { sys::close(descriptor) };
     process
 }
 
+fn map_counters(descriptor: i32) -> Option<&'static Counters> {
+    let size = size_of::<Counters>();
+    let file_size = sys::lseek(descriptor, 0, sys::SEEK_END);
+    // SAFETY: the mapping is used only if the file is long enough, and never removed. `Counters` is all atomics.
+    let counters = unsafe {
+        let address = sys::mmap(0, size, sys::READ_WRITE, sys::MAP_SHARED, descriptor, 0);
+        if address == sys::MAP_FAILED || file_size < size as i64 {
+            return None;
+        }
+        // The mapping keeps the file open, and with it the slot's lock, which a child must not inherit.
+        sys::madvise(address, size, sys::MADV_DONTFORK);
+        &*(address as *const Counters)
+    };
+    (counters.magic.load(SeqCst) == MAGIC).then_some(counters)
+}
+
+fn claim_slot(counters: &'static Counters, descriptor: i32) -> Option<Process> {
+    let mut thread_key = 0;
+    if dynamic!(in_libc, c"pthread_key_create"(&mut thread_key => *mut u32, 0 => usize) -> i32) != Some(0) {
+        counters.report(Trouble::NoState);
+        return None;
+    }
+    let Some(slot) = (0..SLOTS).find(|&slot| sys::try_lock(descriptor, slot)) else {
+        counters.report(Trouble::NoSlot);
+        return None;
+    };
+    counters.clear(slot);
+    counters.pids[slot].store(sys::getpid() as u64, SeqCst);
+    counters.slots_used.fetch_max(slot as u64 + 1, SeqCst);
+    HAS_JOINED.store(true, Relaxed);
+    Some(Process {
+        counters,
+        slot,
+        limit: counters.limit.load(SeqCst),
+        books: Lock::new(Books::default()),
+        has_pools: AtomicBool::new(false),
+        pool_sizes_lock: Lock::new(()),
+        pool_growth_lock: Lock::new(()),
+        context_locks: core::array::from_fn(|_| Lock::new(())),
+        checks: Checks::default(),
+        unused_range: UnusedRange::default(),
+        last_context: AtomicUsize::new(0),
+        thread_key,
+    })
+}
+
 /// Runs `traced`, unless this process is not traced or the driver itself is calling, from inside another hook.
 #[inline]
 pub fn within_hook(plain: impl FnOnce() -> u32, traced: impl FnOnce(&Process) -> u32) -> u32 {
-    let inside = |process: &&Process| dynamic!(in_libc, c"pthread_getspecific"(process.key => u32) -> usize) != Some(0);
-    let Some(process) = current().filter(|process| !inside(process)) else { return plain() };
-    let mark = |value| dynamic!(in_libc, c"pthread_setspecific"(process.key => u32, value => usize) -> i32);
+    let Some(process) = current() else { return plain() };
+    let key = process.thread_key;
+    let is_inside_hook = dynamic!(in_libc, c"pthread_getspecific"(key => u32) -> usize) != Some(0);
+    if is_inside_hook {
+        return plain();
+    }
+    let mark = |value| dynamic!(in_libc, c"pthread_setspecific"(key => u32, value => usize) -> i32);
     mark(1);
     let code = traced(process);
     mark(0);
@@ -145,6 +177,10 @@ pub fn within_hook(plain: impl FnOnce() -> u32, traced: impl FnOnce(&Process) ->
 }
 
 impl Process {
+    pub fn is_limited(&self) -> bool {
+        self.limit != u64::MAX
+    }
+
     pub fn cell(&self, gpu: usize) -> &Cell {
         &self.counters.gpus[gpu].cells[self.slot]
     }
@@ -158,18 +194,26 @@ impl Process {
     }
 
     /// Clears what dead processes have left on a GPU. It costs system calls, so it is for new peaks and refusals.
-    pub fn bury_the_dead(&self, gpu: usize) {
+    pub fn clear_dead_slots(&self, gpu: usize) {
         let cells = &self.counters.gpus[gpu].cells;
-        let holds = |cell: &Cell| {
+        let holds_memory = |cell: &Cell| {
             [&cell.held, &cell.overhead, &cell.claimed, &cell.freeing, &cell.managed]
                 .iter()
                 .any(|word| word.load(Relaxed) != 0)
         };
-        let mut others = self.counters.slots().filter(|&slot| slot != self.slot && holds(&cells[slot])).peekable();
-        if let Some(descriptor) = others.peek().and_then(|_| open_counters()) {
-            others.filter(|&slot| sys::try_lock(descriptor, slot)).for_each(|slot| self.counters.clear(slot));
-            // SAFETY: it was opened above.
-            unsafe { sys::close(descriptor) };
+        let mut others =
+            self.counters.slots().filter(|&slot| slot != self.slot && holds_memory(&cells[slot])).peekable();
+        if others.peek().is_none() {
+            return;
         }
+        let Some(descriptor) = open_counters() else { return };
+        for slot in others {
+            // A living process holds its slot's lock.
+            if sys::try_lock(descriptor, slot) {
+                self.counters.clear(slot);
+            }
+        }
+        // SAFETY: it was opened above.
+        unsafe { sys::close(descriptor) };
     }
 }

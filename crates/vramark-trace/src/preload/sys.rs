@@ -10,6 +10,8 @@ pub const O_RDWR_CLOEXEC: i32 = 0o2_000_002;
 pub const READ_WRITE: i32 = 3;
 pub const MAP_SHARED: i32 = 1;
 pub const MAP_PRIVATE_ANONYMOUS: i32 = 0x22;
+pub const MAP_FAILED: isize = -1;
+pub const SEEK_END: i32 = 2;
 pub const MADV_DONTFORK: i32 = 10;
 pub const MADV_WIPEONFORK: i32 = 18;
 const F_OFD_SETLK: i32 = 37;
@@ -39,7 +41,7 @@ pub fn try_lock(descriptor: i32, byte: usize) -> bool {
     unsafe { fcntl(descriptor, F_OFD_SETLK, lock.as_ptr()) == 0 }
 }
 
-/// Most holders let go at once, so a waiter first yields, and sleeps only after that. All zeroes is unlocked.
+/// Most holders unlock at once, so a waiter first yields, and sleeps only after that. All zeroes is unlocked.
 pub struct Lock<T> {
     taken: AtomicBool,
     value: UnsafeCell<T>,

@@ -25,7 +25,7 @@ impl UnusedRange {
     }
 
     /// The program has asked for memory after all.
-    pub fn forget(&self) {
+    pub fn clear(&self) {
         self.start.store(0, Relaxed);
         self.freed_bytes.store(0, Relaxed);
     }

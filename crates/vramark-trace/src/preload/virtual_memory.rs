@@ -1,60 +1,48 @@
 //! Memory from `cuMemCreate`, which is freed only once it is both released and unmapped.
 
-use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use super::books::{Block, Books};
+use super::books::{Block, Books, Handle, Key, Mapping};
+use super::cuda_types::Location;
 use super::process::Process;
 use crate::counters::Kind;
 
-/// `CUmemLocation`
-#[repr(C)]
-pub struct Location {
-    kind: u32,
-    id: i32,
+/// A reference to an allocation, or a mapping of it.
+#[derive(Clone, Copy)]
+struct Use {
+    id: u64,
+    /// The block that enters the books with the allocation's first use, and leaves them with its last.
+    block: Option<Block>,
 }
 
-impl Location {
-    pub fn device(&self) -> Option<i32> {
-        match self.kind {
-            1 => Some(self.id),
-            // A locality domain, whose first byte is its device.
-            6 => Some(self.id.to_ne_bytes()[0].into()),
-            _ => None,
-        }
-    }
+/// A mapping that was taken out of the books, with what is needed to put it back.
+struct Unmapped {
+    address: u64,
+    mapping: Mapping,
+    dropped: Use,
 }
-
-/// Allocations go by numbers of our own, since the driver may reuse a released handle whose memory is still mapped.
-#[derive(Default)]
-pub struct Virtual {
-    next: u64,
-    /// Each handle's allocation, and its references.
-    handles: BTreeMap<u64, (u64, u64)>,
-    /// Each mapping's allocation and size, by address.
-    mappings: BTreeMap<u64, (u64, u64)>,
-    /// For each allocation, its references and mappings together.
-    uses: BTreeMap<u64, u64>,
-}
-
-/// A use that was given up, and the block that went with it if it was the last.
-type Dropped = (u64, Option<Block>);
 
 impl Process {
-    fn hold(&self, books: &mut Books, (id, block): Dropped) {
-        *books.mapped.uses.entry(id).or_default() += 1;
-        block.map(|block| self.enter(books, (Kind::Virtual, id), Some(block)));
+    fn add_use(&self, books: &mut Books, Use { id, block }: Use) {
+        *books.virtual_memory.uses.entry(id).or_default() += 1;
+        if block.is_some() {
+            self.enter(books, Key { kind: Kind::Virtual, handle: id }, block);
+        }
     }
 
-    fn let_go(&self, books: &mut Books, id: u64) -> Dropped {
-        let left = books.mapped.uses.remove(&id).unwrap_or(1) - 1;
-        books.mapped.uses.extend((left > 0).then_some((id, left)));
-        (id, (left == 0).then(|| self.begin_free(books, (Kind::Virtual, id))).flatten())
+    fn drop_use(&self, books: &mut Books, id: u64) -> Use {
+        let left = books.virtual_memory.uses.remove(&id).unwrap_or(1) - 1;
+        if left > 0 {
+            books.virtual_memory.uses.insert(id, left);
+            return Use { id, block: None };
+        }
+        Use { id, block: self.begin_free(books, Key { kind: Kind::Virtual, handle: id }) }
     }
 
-    fn reference(&self, books: &mut Books, handle: u64, dropped: Dropped) {
-        books.mapped.handles.entry(handle).or_insert((dropped.0, 0)).1 += 1;
-        self.hold(books, dropped);
+    fn add_reference(&self, books: &mut Books, handle: u64, added: Use) {
+        let entry = books.virtual_memory.handles.entry(handle).or_insert(Handle { id: added.id, references: 0 });
+        entry.references += 1;
+        self.add_use(books, added);
     }
 
     pub fn create(&self, location: &Location, bytes: u64, call: impl Fn() -> u32, handle: impl FnOnce() -> u64) -> u32 {
@@ -63,13 +51,10 @@ impl Process {
         self.grant(gpu, bytes, bytes, || {
             let code = call();
             if code == 0 {
+                let block = Some(Block { gpu, kind: Kind::Virtual, bytes, context: 0 });
                 self.books.with(|books| {
-                    books.mapped.next += 1;
-                    self.reference(
-                        books,
-                        handle(),
-                        (books.mapped.next, Some(Block { gpu, kind: Kind::Virtual, bytes, context: 0 })),
-                    );
+                    books.virtual_memory.last_id += 1;
+                    self.add_reference(books, handle(), Use { id: books.virtual_memory.last_id, block });
                 });
                 self.note_peak(gpu);
             }
@@ -81,17 +66,18 @@ impl Process {
         self.check_new_peak();
         self.changing(|| {
             let dropped = self.books.with(|books| {
-                let (id, references) = books.mapped.handles.remove(&handle)?;
-                books.mapped.handles.extend((references > 1).then_some((handle, (id, references - 1))));
-                Some(self.let_go(books, id))
+                let Handle { id, references } = books.virtual_memory.handles.remove(&handle)?;
+                if references > 1 {
+                    books.virtual_memory.handles.insert(handle, Handle { id, references: references - 1 });
+                }
+                Some(self.drop_use(books, id))
             });
             let code = call();
-            if code != 0
-                && let Some(dropped) = dropped
-            {
-                self.books.with(|books| self.reference(books, handle, dropped));
+            let Some(dropped) = dropped else { return code };
+            if code != 0 {
+                self.books.with(|books| self.add_reference(books, handle, dropped));
             }
-            if let Some((_, Some(block))) = dropped {
+            if let Some(block) = dropped.block {
                 self.end_free(block);
             }
             code
@@ -101,48 +87,47 @@ impl Process {
     /// An imported handle is not in the books: its exporter is charged.
     pub fn mapped(&self, address: u64, bytes: u64, handle: u64) {
         self.books.with(|books| {
-            if let Some(&(id, _)) = books.mapped.handles.get(&handle) {
-                books.mapped.mappings.insert(address, (id, bytes));
-                self.hold(books, (id, None));
+            if let Some(&Handle { id, .. }) = books.virtual_memory.handles.get(&handle) {
+                books.virtual_memory.mappings.insert(address, Mapping { id, bytes });
+                self.add_use(books, Use { id, block: None });
             }
         });
     }
 
+    /// `handle` is a new reference to the allocation that is mapped at `address`.
     pub fn retained(&self, address: u64, handle: u64) {
         self.books.with(|books| {
-            let mapping = books
-                .mapped
-                .mappings
-                .range(..=address)
-                .next_back()
-                .filter(|(start, (_, bytes))| address - *start < *bytes);
-            mapping.map(|(_, &(id, _))| id).inspect(|&id| self.reference(books, handle, (id, None)));
+            if let Some((&start, &mapping)) = books.virtual_memory.mappings.range(..=address).next_back()
+                && address - start < mapping.bytes
+            {
+                self.add_reference(books, handle, Use { id: mapping.id, block: None });
+            }
         });
     }
 
     /// One call may cover many mappings.
-    pub fn unmap(&self, address: u64, bytes: u64, call: impl FnOnce() -> u32) -> u32 {
+    pub fn unmap(&self, start: u64, bytes: u64, call: impl FnOnce() -> u32) -> u32 {
         self.check_new_peak();
         self.changing(|| {
-            let gone: Vec<_> = self.books.with(|books| {
-                let covered: Vec<_> = books
-                    .mapped
-                    .mappings
-                    .range(address..address.saturating_add(bytes))
-                    .map(|(&at, &mapping)| (at, mapping))
-                    .collect();
-                covered.iter().for_each(|(at, _)| _ = books.mapped.mappings.remove(at));
-                covered.into_iter().map(|(at, mapping)| (at, mapping, self.let_go(books, mapping.0))).collect()
+            let unmapped = self.books.with(|books| {
+                let covered = books.virtual_memory.mappings.range(start..start.saturating_add(bytes));
+                let covered: Vec<_> = covered.map(|(&address, &mapping)| (address, mapping)).collect();
+                let mut unmapped = Vec::with_capacity(covered.len());
+                for (address, mapping) in covered {
+                    books.virtual_memory.mappings.remove(&address);
+                    unmapped.push(Unmapped { address, mapping, dropped: self.drop_use(books, mapping.id) });
+                }
+                unmapped
             });
             let code = call();
-            for (at, mapping, dropped) in gone {
+            for Unmapped { address, mapping, dropped } in unmapped {
                 if code != 0 {
                     self.books.with(|books| {
-                        books.mapped.mappings.insert(at, mapping);
-                        self.hold(books, dropped);
+                        books.virtual_memory.mappings.insert(address, mapping);
+                        self.add_use(books, dropped);
                     });
                 }
-                if let (_, Some(block)) = dropped {
+                if let Some(block) = dropped.block {
                     self.end_free(block);
                 }
             }
