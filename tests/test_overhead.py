@@ -56,7 +56,10 @@ def test_a_siblings_check_does_not_stand_in_for_that_of_a_busy_process(machine, 
         for _ in range(100): free(alloc(MiB))
         load_kernels()
         os.write(sibling.stdin.fileno(), b"\\n")
-        while sibling.poll() is None: free(alloc(MiB))
+        import contextlib
+        while sibling.poll() is None:
+            # Once the kernels have been counted, it is over the limit and is refused.
+            with contextlib.suppress(CudaError): free(alloc(MiB))
     """
     result = machine(pids=pids, module_bytes=900 * MiB).run(program, "--limit=1800MiB", "--interval=1h")
     assert result.code == 125 and result.gpu["peak_at_most_bytes"] >= 2224 * MiB
