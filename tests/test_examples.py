@@ -57,10 +57,12 @@ def test_the_manuals_commands_run(machine, line):
         '<ir_version: 8, opset_import: ["": 17]> m (float[N] x) => (float[N] y) {y = Abs(x)}'
     )
     onnx.save(model, here.folder / "model.onnx")
-    for name in re.findall(r"[\w*-]+\.(?:jsonl|json|csv)\b", line):
+    for name in re.findall(r"[\w*-]+\.(?:jsonl|json|csv|log|out)\b", line):
         source = "golden/v1" + Path(name).suffix
         if name.endswith(".csv"):
             source = "logs/no-header.csv" if "--columns" in line else "logs/clean.csv"
+        elif name.endswith((".log", ".out")):
+            source = "logs/table-in-job.log"
         shutil.copy(ROOT / "tests" / source, here.folder / name.replace("*", "0"))
     endless = " watch" in line or " -lms" in line
     line = f"{'timeout --preserve-status -s INT 2' * endless} {line.replace('4242', str(os.getpid()))}"
