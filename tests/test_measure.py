@@ -268,3 +268,19 @@ def test_a_hang_is_waited_for_once(machine, hang):
     program.stdout.readline()
     here.driver.fault("hang")
     assert here.finish(program, "\n").out == "None driver_hung\n"
+
+
+def test_a_reader_in_another_thread_does_not_freeze_a_block_before_its_end(machine):
+    machine().script("""
+        import threading
+        context()
+        for _ in range(30):
+            m, done = vramark.measure(budget="1GiB").start(), threading.Event()
+            def read():
+                while not done.is_set(): m.peak_bytes
+            reader = threading.Thread(target=read, daemon=True); reader.start()
+            held = alloc(2 * GiB)
+            with pytest.raises(vramark.BudgetExceeded): m.stop()
+            done.set(); reader.join(); free(held)
+            assert m.complete
+    """)

@@ -180,9 +180,9 @@ class Measurement(Summary):
         if self._final is not None:
             return self._final
         block = self._started()
-        has_ended = not block.running
+        is_final = block.whole
         data: dict[str, Any] = json.loads(block.summary())
-        if has_ended:
+        if is_final:
             self._final = data
         return data
 

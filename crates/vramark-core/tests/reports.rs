@@ -250,3 +250,24 @@ fn a_budget_that_could_not_be_judged_is_a_caution_in_a_run_and_in_a_benchmark() 
         assert!(report.remarks().is_empty());
     }
 }
+
+#[test]
+fn a_job_of_several_launchers_has_their_own_phases() {
+    let node = |rank, own| {
+        let phases = vec![phase(own, None, Vec::new()), phase("step", Some(rank), Vec::new())];
+        analysis(Summary { worker_ranks: vec![rank], phases, ..summary(vec![gpu(0, 100)]) })
+    };
+    let nodes = [node(0, "download"), node(1, "unpack")];
+    let job = Job::new(&[("a", &nodes[0].summary), ("b", &nodes[1].summary)], &[]);
+    let report = build::job(&job, &nodes);
+    assert_every_form_says(&report, &["download", "unpack", "step"]);
+    assert!(csv(&report).contains("unpack"));
+}
+
+#[test]
+fn a_benchmark_that_went_without_memory_says_so() {
+    let refusal = Refusal { bytes: Bytes::mib(803), held_bytes: Bytes::mib(100), pid: 1, by: RefusedBy::Limit };
+    let refused = Gpu { refusals: vec![refusal], ..gpu(0, 100) };
+    let rows = [analysis(Summary { benchmark: Some(benchmark(None)), ..summary(vec![refused]) })];
+    assert_every_form_says(&build::benchmarks(&rows, &[]), &["refused memory, up to 803 MiB"]);
+}

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use pyo3::prelude::*;
 use vramark_core::analysis::{Analysis, set_speedups};
@@ -27,7 +26,7 @@ fn parse_counters(json: Option<&str>) -> PyResult<Option<Vec<TorchDevice>>> {
 }
 
 impl Block {
-    fn analyse(&self, py: Python) -> PyResult<Arc<Analysis>> {
+    fn analyse(&self, py: Python) -> PyResult<Analysis> {
         py.detach(|| self.0.analyse()).map_err(value_error)
     }
 }
@@ -53,6 +52,11 @@ impl Block {
     #[getter]
     fn running(&self) -> bool {
         self.0.is_running()
+    }
+
+    #[getter]
+    fn whole(&self) -> bool {
+        self.0.is_whole()
     }
 
     /// Returns false if it was not running. `late` is how long ago the block's own code ended, in seconds.
@@ -94,7 +98,7 @@ impl Block {
     }
 
     fn html(&self, py: Python) -> PyResult<String> {
-        Ok(render::html_fragment(&build::run(&*self.analyse(py)?)))
+        Ok(render::html_fragment(&build::run(&self.analyse(py)?)))
     }
 
     fn save(&self, py: Python, path: PathBuf) -> io::Result<()> {
@@ -108,8 +112,7 @@ const SHARED_PROCESS: Warning = Warning::Bench(BenchWarning::SharedProcess);
 fn side_by_side(py: Python, blocks: &[PyRef<Block>]) -> PyResult<Vec<Analysis>> {
     let mut rows = Vec::new();
     for block in blocks {
-        let recording = block.0.recording();
-        rows.push(py.detach(|| recording.analyse()).map_err(value_error)?);
+        rows.push(block.analyse(py)?);
     }
     set_speedups(rows.iter_mut().map(|row| &mut row.summary));
     Ok(rows)

@@ -20,6 +20,9 @@ pub struct Job<'a> {
     /// The largest peak less the smallest.
     pub imbalance_bytes: Option<Bytes>,
     pub budget: Option<Budget>,
+    /// The results that have workers in them.
+    #[serde(skip)]
+    pub launchers: Vec<&'a Summary>,
     #[serde(skip)]
     pub warnings: Vec<Warning>,
 }
@@ -54,6 +57,11 @@ impl<'a> Job<'a> {
             budget: budget(results, missing_ranks.is_empty() && unreadable.is_empty()),
             ranks: members,
             missing_ranks,
+            launchers: results
+                .iter()
+                .map(|&(_, summary)| summary)
+                .filter(|summary| !summary.worker_ranks.is_empty())
+                .collect(),
             warnings: warnings.into_iter().map(Warning::Job).collect(),
         }
     }

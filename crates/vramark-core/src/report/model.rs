@@ -1,6 +1,6 @@
 //! What a report says, apart from its form: a headline and a list of sections.
 //!
-//! Its strings hold users' text as it came, so each form must escape them. Markdown and HTML say everything. The
+//! Its strings hold users' text as it came, so each form must escape them. Markdown and HTML show all of it. The
 //! terminal is brief: it leaves out what is marked as minor, and shows less of a long list.
 
 use super::table::Table;

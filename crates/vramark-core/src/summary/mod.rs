@@ -80,6 +80,11 @@ impl Summary {
         }
     }
 
+    /// The phases that are no worker's. Those come first.
+    pub fn own_phases(&self) -> &[Phase] {
+        &self.phases[..self.phases.partition_point(|phase| phase.rank.is_none())]
+    }
+
     pub fn failure(&self) -> Option<Failure> {
         let bench_error = self.benchmark.as_ref().and_then(|benchmark| benchmark.error.as_ref());
         Failure::of(bench_error, self.exception.as_deref(), self.exit_code)

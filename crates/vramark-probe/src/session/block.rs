@@ -3,7 +3,7 @@
 
 use std::process;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
@@ -12,7 +12,6 @@ use vramark_core::input::ReadError;
 use vramark_core::recording::{Header, Kind, Record, Stop, TorchDevice};
 use vramark_core::{Bytes, Nanos};
 
-use super::analysis_cache::AnalysisCache;
 use super::buffer::RecordingBuffer;
 use super::channel;
 use super::header::header;
@@ -93,7 +92,7 @@ pub struct Block {
     pid: u32,
     own: Arc<PhaseTarget>,
     running: Mutex<Option<Running>>,
-    analyses: AnalysisCache,
+    is_whole: AtomicBool,
 }
 
 fn torch_records(counters: Option<Vec<TorchDevice>>) -> Vec<Record> {
@@ -140,13 +139,18 @@ impl Block {
             pid: process::id(),
             own: Arc::new(PhaseTarget { id, recording: session.recording().clone(), is_running: true.into() }),
             running: Mutex::new(Some(Running { session, outer })),
-            analyses: AnalysisCache::default(),
+            is_whole: false.into(),
         }
     }
 
     /// In a forked child, the parent's blocks are not running.
     pub fn is_running(&self) -> bool {
         self.own.is_running.load(Relaxed) && self.pid == process::id()
+    }
+
+    /// Whether its recording has its last record. That is a little after it has stopped running.
+    pub fn is_whole(&self) -> bool {
+        self.is_whole.load(Acquire)
     }
 
     /// Returns false if it was not running.
@@ -163,6 +167,7 @@ impl Block {
 
         self.process.publish_traced_peaks();
         session.finish(Stop { t: at, exception, out_of_memory, ..Stop::default() }, |_| false);
+        self.is_whole.store(true, Release);
 
         records.push(Record::Leave { t: at, id: self.own.id, out_of_memory, found: None });
         for block in &outer {
@@ -192,9 +197,9 @@ impl Block {
         &self.own.recording
     }
 
-    /// While the block runs, it gives the figures so far. Those of a long recording may be a little old.
-    pub fn analyse(&self) -> Result<Arc<Analysis>, ReadError> {
-        self.analyses.analyse(self.recording(), self.is_running())
+    /// While the block runs, it gives the figures so far.
+    pub fn analyse(&self) -> Result<Analysis, ReadError> {
+        self.recording().analyse()
     }
 }
 

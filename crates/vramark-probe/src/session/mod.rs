@@ -4,7 +4,6 @@
 //! whole cards or a running process. [`CommandSession`] adds what a command needs, and [`Block`] what a stretch of this
 //! process's own code needs.
 
-mod analysis_cache;
 mod block;
 mod buffer;
 mod channel;

@@ -102,13 +102,14 @@ impl<'a> Search<'a> {
         progress::end(&trial, timeout);
         let outcome = trial.outcome;
         self.trials.push(trial);
-        self.stopped = Some(match outcome {
+        let exit_code = match outcome {
             Outcome::Fits => return Ok(Some(true)),
             Outcome::OutOfMemory => return Ok(Some(false)),
             Outcome::Interrupted => exit::INTERRUPTED,
             Outcome::NoGpu => exit::NO_GPU,
             Outcome::TimedOut | Outcome::Failed | Outcome::NotEnforced => exit::FAILED,
-        });
+        };
+        self.stopped = Some(exit_code);
         Ok(None)
     }
 

@@ -129,6 +129,9 @@ impl Row<'_> {
         statements.extend(warnings.map(|warning| Statement::new(Role::Warning, warning.message())));
         if let Some(error) = &bench.error {
             statements.push(Statement::new(Role::Error, &error.message));
+        } else if let Some(refusal) = summary.gpus.iter().flat_map(|gpu| &gpu.refusals).max_by_key(|one| one.bytes) {
+            let text = format!("It was refused memory, up to {} at once, and went on without it.", refusal.bytes);
+            statements.push(Statement::new(Role::Note, text));
         }
         if let Some((verdict, sentence)) = budget::sentence(summary) {
             statements.push(Statement::new(Role::Budget(verdict), sentence));

@@ -33,8 +33,10 @@ pub fn figures(summary: &Summary, gpu: &Gpu, timeline: Option<&Timeline>) -> Gro
 }
 
 fn when(gpu: &Gpu) -> Option<String> {
+    if !gpu.was_used() {
+        return None;
+    }
     match gpu.peak_at_seconds? {
-        _ if !gpu.was_used() => None,
         ..AT_START_SECONDS => Some("at start".into()),
         seconds => Some(format!("at {}", Nanos::from_seconds(seconds))),
     }

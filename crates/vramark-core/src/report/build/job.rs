@@ -32,6 +32,7 @@ pub fn job<'a>(job: &'a Job<'a>, analyses: &'a [Analysis]) -> Report<'a> {
         Section::Statements(answer),
         Section::Table(ranks(job, Look::Main)),
         Section::Table(phases::of_members("Phases", job, Look::Main)),
+        Section::Table(phases::of_launchers(job)),
         Section::Charts(charts(job, analyses)),
         Section::Statements(remarks),
     ];

@@ -6,7 +6,7 @@ use crate::Nanos;
 use crate::job::{Job, Member};
 use crate::report::table::{Look, MAX_ROWS, Table, TableBuilder};
 use crate::summary::{Phase, Summary, flatten};
-use crate::words::{known, range};
+use crate::words::{known, range, spell_ranks};
 
 const MAX_DEPTH: usize = 8;
 const MAX_JOB_ROWS: usize = 40;
@@ -24,8 +24,7 @@ struct MemberPhase<'a> {
 
 /// The phases that are no worker's. A benchmark's are its harness's, and only repeat its latency.
 pub fn of_program(summary: &Summary) -> Table {
-    let own = summary.phases.iter().filter(|phase| phase.rank.is_none());
-    let phases: Vec<_> = own.flat_map(|top| flatten(std::slice::from_ref(top))).collect();
+    let phases = flatten(summary.own_phases());
     let table = tree("Phases", &phases, MAX_ROWS)
         .figures("calls", |(_, phase)| Some(phase.calls))
         .figures("time", |(_, phase)| Some(time(phase)))
@@ -35,6 +34,19 @@ pub fn of_program(summary: &Summary) -> Table {
         })
         .finish(Look::Phases);
     Table { is_minor: summary.benchmark.is_some(), ..table }
+}
+
+/// The phases that a job's launchers ran themselves.
+pub fn of_launchers(job: &Job) -> Table {
+    let mut phases = Vec::new();
+    for &launcher in &job.launchers {
+        phases.extend(flatten(launcher.own_phases()).into_iter().map(|(path, phase)| (path, (launcher, phase))));
+    }
+    tree("The launchers' phases", &phases, MAX_JOB_ROWS)
+        .words("in the launcher of", |(_, (launcher, _))| Some(spell_ranks(launcher.worker_ranks.iter().copied())))
+        .figures("time", |(_, (_, phase))| Some(time(phase)))
+        .figures("peak", |(_, (_, phase))| Some(known(phase.peak_bytes)))
+        .finish(Look::Main)
 }
 
 /// A few members get a column each. For more, it gives each phase's spread.

@@ -14,7 +14,10 @@ pub fn csv(report: &Report) -> String {
     let records: Vec<Record> = match &report.data {
         Data::None => Vec::new(),
         Data::Summaries(summaries) => summaries.iter().flat_map(|summary| of_summary(summary)).collect(),
-        Data::Job(job) => job.ranks.iter().flat_map(of_member).collect(),
+        Data::Job(job) => {
+            let of_launchers = job.launchers.iter().flat_map(|launcher| of_phases(launcher, launcher.own_phases()));
+            job.ranks.iter().flat_map(of_member).chain(of_launchers).collect()
+        }
         Data::Changes(changes) => changes.iter().map(|change| record(json!(change))).collect(),
     };
     let mut columns: Vec<String> = Vec::new();

@@ -44,7 +44,7 @@ fn statement(statement: &Statement) -> String {
 }
 
 fn table(table: &Table) -> String {
-    let cell = |text: &str| escape(text.trim(), MAX_CELL_WIDTH);
+    let cell = |text: &str| escape(text.trim_matches(' '), MAX_CELL_WIDTH);
     let headings = table.columns.iter().map(|column| cell(&column.heading));
     let alignments = table.columns.iter().map(|column| if column.holds_figures { "--:" } else { ":--" });
     let mut lines = vec![line(0, headings), line(0, alignments.map(String::from))];

@@ -176,8 +176,11 @@ impl Setting {
         let mut line = String::new();
         for ((cell, column), width) in cells.iter().zip(columns).zip(widths) {
             let room = " ".repeat(width - cell.width());
-            line +=
-                &if column.holds_figures && self.sets_figures_right { room + cell } else { format!("{cell}{room}") };
+            if column.holds_figures && self.sets_figures_right {
+                line += &format!("{room}{cell}");
+            } else {
+                line += &format!("{cell}{room}");
+            }
             line += &" ".repeat(self.gap);
         }
         line.trim_end().into()
