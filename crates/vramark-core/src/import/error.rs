@@ -20,6 +20,10 @@ pub enum LogError {
     OtherDisplay,
     #[error("it has nvidia-smi's table, not its CSV, and no GPU's lines in it are whole; log with {QUERY}")]
     EmptyTable,
+    #[error(
+        "it holds a screen, as `watch` draws it, with only the changes after the first; log with `nvidia-smi -l 1`"
+    )]
+    Screen,
     #[error("it has no header with nvidia-smi's field names, so its columns are ambiguous; name them, as in {EXAMPLE}")]
     NoHeader,
     #[error("--columns names no memory.used or used_gpu_memory, nor both memory.total and memory.free")]

@@ -6,6 +6,8 @@ use crate::input::{MAX_LINE_BYTES, ReadError, decoded};
 
 /// What is left where files were joined: a byte order mark, of this encoding or of another, and DOS's end of file.
 const SEAMS: [&str; 3] = ["\u{feff}", "\u{fffd}\u{fffd}", "\u{1a}"];
+/// What a crash leaves in a file.
+const PADDING: u8 = 0;
 
 pub struct Source<R> {
     pub file: R,
@@ -17,8 +19,8 @@ impl<R: Read + Seek> Source<R> {
     /// The lines that are not blank, from the start.
     pub fn lines(&mut self) -> io::Result<Lines<impl BufRead>> {
         self.file.rewind()?;
-        let bytes = decoded(self.file.by_ref().take(self.length)).bytes();
-        Ok(Lines { bytes, number: 0, after_return: false })
+        let input = decoded(self.file.by_ref().take(self.length));
+        Ok(Lines { input, number: 0, after_return: false })
     }
 }
 
@@ -41,7 +43,7 @@ impl Line {
 }
 
 pub struct Lines<R> {
-    bytes: io::Bytes<R>,
+    input: R,
     number: u64,
     after_return: bool,
 }
@@ -49,27 +51,40 @@ pub struct Lines<R> {
 impl<R: BufRead> Lines<R> {
     fn read_line(&mut self) -> Result<Line, ReadError> {
         self.number += 1;
-        let mut bytes = Vec::with_capacity(128);
-        let mut has_line_end = false;
-        for byte in &mut self.bytes {
-            match byte? {
-                // Padding, as a crash leaves it.
-                0 => {}
-                b'\n' if self.after_return && bytes.is_empty() => self.after_return = false,
-                end @ (b'\n' | b'\r') => {
-                    self.after_return = end == b'\r';
-                    has_line_end = true;
-                    break;
-                }
-                _ if bytes.len() == MAX_LINE_BYTES => {
-                    return Err(ReadError::Limit { line: self.number, limit: "4 MiB in a line".into() });
-                }
-                byte => bytes.push(byte),
+        let mut bytes = Vec::new();
+        let mut end = self.read_to_line_end(&mut bytes)?;
+        if self.after_return && bytes.is_empty() && end == Some(b'\n') {
+            end = self.read_to_line_end(&mut bytes)?;
+        }
+        self.after_return = end == Some(b'\r');
+
+        let mut text = String::from_utf8(bytes).map_err(io::Error::other)?;
+        for seam in SEAMS {
+            if text.starts_with(seam) {
+                text.drain(..seam.len());
             }
         }
-        let text = String::from_utf8_lossy(&bytes);
-        let text = SEAMS.iter().fold(&*text, |text, seam| text.strip_prefix(seam).unwrap_or(text)).to_owned();
-        Ok(Line { number: self.number, text, has_line_end })
+        Ok(Line { number: self.number, text, has_line_end: end.is_some() })
+    }
+
+    /// Gives the byte that ends the line, unless the file ends first.
+    fn read_to_line_end(&mut self, bytes: &mut Vec<u8>) -> Result<Option<u8>, ReadError> {
+        loop {
+            let buffer = self.input.fill_buf()?;
+            if buffer.is_empty() {
+                return Ok(None);
+            }
+            let length = buffer.iter().take_while(|&&byte| !matches!(byte, b'\n' | b'\r' | PADDING)).count();
+            bytes.extend_from_slice(&buffer[..length]);
+            let stop = buffer.get(length).copied();
+            self.input.consume(length + usize::from(stop.is_some()));
+            if bytes.len() > MAX_LINE_BYTES {
+                return Err(ReadError::Limit { line: self.number, limit: "4 MiB in a line".into() });
+            }
+            if let Some(b'\n' | b'\r') = stop {
+                return Ok(stop);
+            }
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Recorder<'a> {
     each: &'a mut dyn FnMut(Record),
     subject: Subject,
     pub gpus: Vec<Gpu>,
-    /// Those of the latest reading's GPU.
+    /// The slot and the clock of the GPU that was read last.
     latest_slot: usize,
     latest_clock: Option<WallClock>,
     tick: Vec<Timed>,
@@ -111,13 +111,17 @@ impl<'a> Recorder<'a> {
         self.gpus[slot].clock = Some(clock);
 
         let t = clock.now().max(self.gpus[slot].pace.latest);
-        if let Some(interval) = self.ticks.mean_interval()
-            && t + interval.times(0.5).max(JITTER.unsigned_abs().into()) < self.ticks.latest
-            && self.clock == Clock::Shared
-        {
+        if self.clock == Clock::Shared && self.is_before_tick(t) {
             self.clock = Clock::PerGpu;
         }
         t
+    }
+
+    /// Whether `t` is too early to belong to the latest tick.
+    fn is_before_tick(&self, t: Nanos) -> bool {
+        let Some(interval) = self.ticks.mean_interval() else { return false };
+        let tolerance = interval.times(0.5).max(JITTER.unsigned_abs().into());
+        t + tolerance < self.ticks.latest
     }
 
     /// Falls go first, so that the sum over all GPUs never passes through a figure that no tick had.
@@ -142,17 +146,21 @@ impl<'a> Recorder<'a> {
     }
 
     /// Notes a line that holds no reading, and stands for none.
-    pub fn skip(&mut self, line: u64, text: &str) -> &mut Skipped {
-        let first = || Skipped { rows: 0, first_line: line, first_text: excerpt(text), may_hide_peak: false };
-        let skipped = self.skipped.get_or_insert_with(first);
-        skipped.rows += 1;
-        skipped
+    pub fn skip(&mut self, line: u64, text: &str) {
+        self.count_skipped(line, text);
     }
 
     /// Notes a line that is a damaged reading, or an error in the place of one.
     pub fn lose(&mut self, line: u64, text: &str) {
-        self.skip(line, text).may_hide_peak = true;
+        self.count_skipped(line, text).may_hide_peak = true;
         self.record_hole(Hole::Unreadable);
+    }
+
+    fn count_skipped(&mut self, line: u64, text: &str) -> &mut Skipped {
+        let first = || Skipped { rows: 0, first_line: line, first_text: excerpt(text), may_hide_peak: false };
+        let skipped = self.skipped.get_or_insert_with(first);
+        skipped.rows += 1;
+        skipped
     }
 
     pub fn cut_short(&mut self) {

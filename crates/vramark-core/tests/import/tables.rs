@@ -61,6 +61,8 @@ fn a_job_s_own_output_changes_nothing() {
         tables().join("Every 1.0s: nvidia-smi      node7: Wed Mar  4 09:00:00 2026\nWed Mar  4 09:00:00 UTC 2026\n"),
         each_line("    "),
         each_line("trainer-1  | "),
+        each_line("\u{1b}[32m").replace('\n', "\u{1b}[0m\n"),
+        tables().join("| step 5 / 100 | loss 0.3 | lr 0.1 |\n| 1 epoch | 12:00:01 PM | done |\n"),
     ];
     for log in logs {
         assert_same(&read(&log), &read(tables().concat()), &log);
@@ -112,6 +114,15 @@ fn interleaved_tables_go_to_their_hosts() {
 }
 
 #[test]
+fn a_progress_bar_before_a_line_is_no_host() {
+    let labelled = |label: &str| tables().concat().lines().map(|line| format!("{label}{line}\n")).collect::<String>();
+    for label in ["", "0: "] {
+        let log = labelled(label).replace("| N/A  52C", "\rTrain:  50%|##  | 1/2 [00:09]| N/A  52C");
+        assert_same(&read(&log), &read(tables().concat()), &log);
+    }
+}
+
+#[test]
 fn what_a_loop_has_lost_lets_no_budget_pass() {
     let whole = tables().concat();
     let cases = [
@@ -120,6 +131,7 @@ fn what_a_loop_has_lost_lets_no_budget_pass() {
         (whole.replace("905MiB / 24564MiB |", "905MiB / 24step 7\n564MiB |"), "skipped_rows"),
         (whole.replacen("|   1  Card X", "|   1  Cstep 7\nard X", 1), "skipped_rows"),
         (tables().join("Failed to initialize NVML: Unknown Error\n"), "skipped_rows"),
+        (tables().join("[10:15] NVIDIA-SMI has failed because it couldn't communicate\n"), "skipped_rows"),
         (whole.replace("10:15:04", "11:15:04"), "sampling_gap"),
     ];
     for (log, code) in cases {
@@ -149,6 +161,78 @@ fn tables_without_their_processes_or_their_dates_are_read() {
 }
 
 #[test]
-fn a_table_without_a_gpu_is_refused() {
+fn what_follows_the_top_of_a_table_does_not_cut_it() {
+    let table = &tables()[2];
+    let top = &table[..table.find("| Processes").unwrap()];
+    assert_same(&read(format!("```\n{top}```")), &read(table), "in Markdown");
+}
+
+#[test]
+fn a_table_without_its_banner_still_counts() {
+    let tables = tables();
+    let headless = &tables[2][tables[2].find("| GPU  Name").unwrap()..];
+    assert_eq!(peaks(&read(headless)), [6130, 1710]);
+    assert_eq!(peaks(&read(headless.to_owned() + &tables[3])), PEAKS);
+    let from_its_figures = &tables[2][tables[2].find("| N/A  52C").unwrap()..];
+    assert_eq!(verdict(&read(from_its_figures.to_owned() + &tables[3])), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_job_s_output_inside_any_line_hides_no_peak_unnoticed() {
+    let with_mig = |second, used| {
+        let instances = [instance(1, 0, used), instance(2, 1, 3300)].concat();
+        table(second, &format!("{}| MIG devices: |\n{instances}", gpu(0, "N/A")), "")
+    };
+    assert_eq!(verdict(&read(with_mig(0, 5))), Verdict::Pass);
+    let of_gpus =
+        ["| NVIDIA-SMI", "IA-SMI", "|   0  Card", "ard X", "0.0 Off", "| N/A  52C", "0W / ", "30MiB", "iB / 2"];
+    let of_instances = ["IG devices", "|  0  1  0", "1  0  0 |", "30MiB", "iB / 2", "| 42"];
+    let cases: [(&[String], &[&str]); 2] =
+        [(&tables()[1..4], &of_gpus), (&[with_mig(1, 5), with_mig(2, 6130), with_mig(3, 5)], &of_instances)];
+    for (tables, places) in cases {
+        for output in ["step 7\n", "Loss: 7", "\rTrain:  50%|##  | 1/2 [00:09]"] {
+            for place in places {
+                let (before, after) = tables[1].split_at(tables[1].find(place).unwrap());
+                let log = [&tables[0], before, output, after, &tables[2]].concat();
+                let summary = read(&log);
+                assert!(verdict(&summary) == Verdict::Inconclusive || peaks(&summary) == PEAKS, "{log}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_table_that_stops_short_in_a_loop_is_a_hole() {
+    let mut tables = tables();
+    let second_gpu = tables[3].find("|   1  Card").unwrap();
+    tables[3].truncate(second_gpu);
+    let summary = read(tables.concat());
+    assert_eq!((codes(&summary), verdict(&summary)), (vec!["skipped_rows"], Verdict::Inconclusive));
+}
+
+#[test]
+fn one_query_of_many_gpus_does_not_outweigh_a_loop() {
+    let rows: String = (0..8).map(|index| format!("{index}, 1 MiB\n")).collect();
+    assert_eq!(peaks(&read(format!("index, memory.used [MiB]\n{rows}{}", tables().concat()))), PEAKS);
+}
+
+#[test]
+fn a_single_query_between_two_tables_is_read_but_passes_no_budget() {
+    let summary = read(format!("{}index, memory.used [MiB]\n0, 700 MiB\n{}", tables()[0], tables()[2]));
+    assert_eq!((peaks(&summary), verdict(&summary)), (vec![700], Verdict::Inconclusive));
+}
+
+#[test]
+fn a_table_does_not_stand_in_for_a_csv_log_that_cannot_be_read() {
+    assert_refused(&(tables().remove(0) + &rows().concat()), None, &["no header", "--columns"]);
+}
+
+#[test]
+fn what_is_left_of_tables_is_refused_with_the_way_out() {
     assert_refused(&table(0, "", ""), None, &["no GPU's lines", "--query-gpu"]);
+    let log = tables().concat();
+    let through_grep: String = log.split_inclusive('\n').filter(|line| line.contains("MiB")).collect();
+    assert_refused(&through_grep, None, &["no GPU's lines", "--query-gpu"]);
+    let watched = format!("\u{1b}[4l\u{1b}[H\u{1b}[2J{}\u{1b}[12;48H6130", tables()[0]);
+    assert_refused(&watched, None, &["`watch`", "nvidia-smi -l"]);
 }

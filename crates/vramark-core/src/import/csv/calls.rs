@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::SignedDuration;
 
-use super::dialect::Bursts;
+use super::trial::Bursts;
 use crate::Bytes;
 use crate::import::clock::JITTER;
 use crate::import::error::{MAX_PROCESSES, check_limit};

@@ -37,12 +37,11 @@ impl Separator {
 pub struct Splitter {
     /// They are kept, since a reader is costly to build.
     readers: BTreeMap<u8, Reader<Cursor<Vec<u8>>>>,
-    record: StringRecord,
 }
 
 impl Splitter {
     /// Finds at most one cell more than [`MAX_COLUMNS`].
-    pub fn split(&mut self, line: &str, separator: Separator) -> Vec<String> {
+    pub fn split(&mut self, line: &str, separator: Separator, cells: &mut StringRecord) {
         let line = unwrapped(line);
         let mut line = match separator {
             Separator::Spaces => {
@@ -62,9 +61,8 @@ impl Splitter {
         });
         *reader.get_mut() = Cursor::new(line.into_bytes());
         let rewound = reader.seek_raw(SeekFrom::Start(0), Position::new());
-        match rewound.and_then(|()| reader.read_record(&mut self.record)) {
-            Ok(true) => self.record.iter().map(String::from).collect(),
-            _ => Vec::new(),
+        if rewound.and_then(|()| reader.read_record(cells)).is_err() {
+            cells.clear();
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use csv::StringRecord;
+
 use super::cells::{Separator, Splitter, bare};
 use super::number::size_of_unit;
 
@@ -104,8 +106,9 @@ impl Columns {
     /// The columns that a line names, if it is a header. The separator is the one that gives the most fields.
     pub fn of_header(line: &str, splitter: &mut Splitter) -> Option<Self> {
         let candidates = Separator::ALL.into_iter().filter_map(|separator| {
-            let cells = splitter.split(line, separator);
-            let headings: Vec<&str> = cells.iter().map(|cell| bare(cell)).collect();
+            let mut cells = StringRecord::new();
+            splitter.split(line, separator, &mut cells);
+            let headings: Vec<&str> = cells.iter().map(bare).collect();
             let columns = Self::named(&headings, separator);
             let has_values = headings.iter().any(|heading| heading.starts_with(|c: char| c.is_ascii_digit()));
             let is_header = columns.fields.len() > 1 || (columns.has(Field::Used) && !has_values);

@@ -5,11 +5,13 @@
 mod calls;
 mod cells;
 mod columns;
+mod date_order;
 mod dialect;
 mod ending;
 mod number;
 mod parser;
 mod row;
+mod trial;
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -18,12 +20,14 @@ use self::calls::Call;
 use self::columns::Field;
 pub use self::dialect::Dialect;
 use self::ending::Ending;
+pub use self::parser::is_row_of_query;
 use self::parser::{Parsed, Parser};
 use super::error::check_limit;
 use super::gpu::Subject;
 use super::lines::Lines;
 use super::reading::host_of_label;
 use super::recorder::Recorder;
+use super::table;
 use crate::input::{Clock, ReadError, Replayed};
 use crate::recording::{MAX_GPUS, Record};
 use crate::warning::{GpusTaken, LogWarning};
@@ -38,6 +42,7 @@ pub fn replay(
     let mut parser = Parser::new(dialect.layout.clone());
     let mut calls: BTreeMap<Option<String>, Call> = BTreeMap::new();
     let mut last_cell_above = String::new();
+    let mut line_of_table = None;
     for line in lines {
         let line = line?;
         let host = line.split_label().0.map(host_of_label);
@@ -72,12 +77,19 @@ pub fn replay(
             }
             Parsed::Lost(_) if !line.has_line_end => recorder.cut_short(),
             Parsed::Lost(_) => recorder.lose(line.number, &line.text),
-            Parsed::Text => _ = recorder.skip(line.number, &line.text),
+            Parsed::Text => recorder.skip(line.number, &line.text),
+            Parsed::Decoration if table::is_figures(&line.text) => line_of_table = Some(line),
             Parsed::Decoration => {}
         }
     }
     for call in calls.into_values() {
         call.finish(&mut recorder)?;
+    }
+    // A table beside a log adds little, but beside a single query it is as likely to hold the peak.
+    if let Some(line) = line_of_table
+        && recorder.ticks.samples == 1
+    {
+        recorder.lose(line.number, &line.text);
     }
     let warnings = warnings_about_columns(dialect, &recorder);
     Ok(recorder.finish(dialect.why_untimed.clone(), warnings))

@@ -1,5 +1,7 @@
 //! Sorts a CSV log's lines into rows, headers and the rest.
 
+use csv::StringRecord;
+
 use super::cells::{Separator, Splitter, bare, is_placeholder, unwrapped};
 use super::columns::{Columns, Field};
 use super::row::{Flaw, Layout, Row};
@@ -32,7 +34,7 @@ pub struct Parser {
     /// Of the first header. Rows under a later one of the other kind are skipped.
     is_of_processes: bool,
     splitter: Splitter,
-    cells: Vec<String>,
+    cells: StringRecord,
     /// Without its label.
     latest_row: String,
     rows_have_labels: bool,
@@ -45,7 +47,7 @@ impl Parser {
             layout,
             is_of_processes,
             splitter: Splitter::default(),
-            cells: Vec::new(),
+            cells: StringRecord::new(),
             latest_row: String::new(),
             rows_have_labels: false,
         }
@@ -58,7 +60,7 @@ impl Parser {
 
     pub fn parse(&mut self, line: &Line) -> Result<Parsed, ReadError> {
         let (label, text) = line.split_label();
-        self.cells = self.splitter.split(text, self.layout.columns.separator);
+        self.splitter.split(text, self.layout.columns.separator, &mut self.cells);
         check_limit(self.cells.len(), MAX_COLUMNS, "columns", line.number)?;
         self.drop_surplus_cells(text);
         let is_above_header = line.number < self.layout.header_line;
@@ -88,18 +90,20 @@ impl Parser {
     fn drop_surplus_cells(&mut self, text: &str) {
         let columns = &self.layout.columns;
         while self.cells.len() > columns.width && self.row().last_cell().is_empty() {
-            self.cells.pop();
+            self.cells.truncate(self.cells.len() - 1);
         }
         if self.cells.len() <= columns.width {
             return;
         }
         let spaced = unwrapped(text).split(", ");
         if columns.separator == Separator::Comma && spaced.clone().count() == columns.width {
-            self.cells = spaced.map(String::from).collect();
+            self.cells = spaced.collect();
         } else if let Some(name) = columns.fields.get(&Field::ProcessName) {
-            let parts = name.at..=name.at + self.cells.len() - columns.width;
-            let whole = self.cells[parts.clone()].join(",");
-            self.cells.splice(parts, [whole]);
+            let mut cells: Vec<&str> = self.cells.iter().collect();
+            let parts = name.at..=name.at + cells.len() - columns.width;
+            let whole = cells[parts.clone()].join(",");
+            cells.splice(parts, [whole.as_str()]);
+            self.cells = cells.into();
         }
     }
 
@@ -156,8 +160,14 @@ impl Parser {
     }
 
     fn first_cell(&self) -> &str {
-        self.cells.first().map_or("", |cell| bare(cell))
+        self.cells.get(0).map_or("", bare)
     }
+}
+
+/// Whether a line is as nvidia-smi's queries write it, whatever its columns are.
+pub fn is_row_of_query(text: &str) -> bool {
+    let is_size = |cell: &str| cell.strip_suffix(" MiB").is_some_and(|count| count.parse::<u32>().is_ok());
+    text.trim().split(", ").any(|cell| is_size(cell) || Stamp::of_nvidia_smi(cell).is_some())
 }
 
 /// It lists fields as a header does.

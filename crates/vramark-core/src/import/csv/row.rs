@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use csv::StringRecord;
+
 use super::cells::{bare, is_placeholder};
 use super::columns::{Columns, Field};
 use super::number::{Mark, Number, size_of_unit};
@@ -51,7 +53,7 @@ impl fmt::Display for Flaw {
 
 pub struct Row<'a> {
     pub layout: &'a Layout,
-    pub cells: &'a [String],
+    pub cells: &'a StringRecord,
 }
 
 impl<'a> Row<'a> {
@@ -86,7 +88,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn last_cell(&self) -> &'a str {
-        self.cells.last().map_or("", |cell| bare(cell))
+        self.cells.iter().next_back().map_or("", bare)
     }
 
     pub fn date_cell(&self) -> &'a str {
