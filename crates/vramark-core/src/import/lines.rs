@@ -8,6 +8,7 @@ use crate::input::{MAX_LINE_BYTES, ReadError, decoded};
 const SEAMS: [&str; 3] = ["\u{feff}", "\u{fffd}\u{fffd}", "\u{1a}"];
 /// What a crash leaves in a file.
 const PADDING: u8 = 0;
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 pub struct Source<R> {
     pub file: R,
@@ -63,6 +64,10 @@ impl<R: BufRead> Lines<R> {
             if text.starts_with(seam) {
                 text.drain(..seam.len());
             }
+        }
+        // What is copied from a web page has these for its spaces.
+        if text.contains(NO_BREAK_SPACE) {
+            text = text.replace(NO_BREAK_SPACE, " ");
         }
         Ok(Line { number: self.number, text, has_line_end: end.is_some() })
     }

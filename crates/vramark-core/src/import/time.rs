@@ -11,6 +11,8 @@ const NVIDIA_SMI: &str = "%Y/%m/%d %H:%M:%S%.f";
 /// The digits of `20260304T101500` or `2026-03-04_10-15-00`.
 const DIGITS_ONLY: &str = "%Y%m%d%H%M%S%.f";
 const CLOCKS: [&str; 2] = ["%H:%M:%S%.f", "%H:%M"];
+/// Digits beyond nanoseconds are dropped.
+const MAX_CLOCK_BYTES: usize = "10:15:00.123456789".len();
 const OFFSETS: [&str; 2] = ["%z", "%:::z"];
 
 // Dates, once their punctuation has become spaces.
@@ -79,6 +81,7 @@ impl Stamp {
         let Some((hours, _)) = text.split_once(':') else { return Self::without_colon(text, order) };
         let (before, rest) = text.split_at(hours.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         let (clock, after) = rest.split_at(rest.find(|c| !"0123456789:.,".contains(c)).unwrap_or(rest.len()));
+        let clock = clock.get(..MAX_CLOCK_BYTES).unwrap_or(clock);
         let mut time = Self::of_clock(&clock.trim_end_matches(',').replace(',', "."))?;
         let mut date = before.to_owned();
         for word in after.to_ascii_lowercase().replace(".m.", "m").split_whitespace() {

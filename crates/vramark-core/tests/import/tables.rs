@@ -60,6 +60,7 @@ fn a_job_s_own_output_changes_nothing() {
         tables().concat().replace("| N/A  52C", "step 7\n| N/A  52C"),
         tables().join("Every 1.0s: nvidia-smi      node7: Wed Mar  4 09:00:00 2026\nWed Mar  4 09:00:00 UTC 2026\n"),
         each_line("    "),
+        tables().concat().replace(' ', "\u{a0}"),
         each_line("trainer-1  | "),
         each_line("\u{1b}[32m").replace('\n', "\u{1b}[0m\n"),
         tables().join("| step 5 / 100 | loss 0.3 | lr 0.1 |\n| 1 epoch | 12:00:01 PM | done |\n"),

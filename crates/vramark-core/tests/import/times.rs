@@ -19,6 +19,7 @@ fn times_are_read_however_spelt() {
         "%FT%TZ",
         "%FT%T.250-05:00",
         "%F %T,250",
+        "%F %T.250000000000",
         "%F %T GMT+1",
         "%d.%m.%Y %T",
         "%-d.%-m.%Y %-H:%-M:%-S.1",

@@ -8,7 +8,6 @@ use crate::import::gpu::Gpu;
 use crate::import::reading::Reading;
 use crate::import::recorder::Recorder;
 
-#[derive(PartialEq)]
 pub enum Ending {
     Whole,
     /// It is a bare size, which may have lost digits.
