@@ -65,7 +65,7 @@ def test_the_manuals_commands_run(machine, line):
             source = "logs/table-in-job.log"
         shutil.copy(ROOT / "tests" / source, here.folder / name.replace("*", "0"))
     endless = " watch" in line or " -lms" in line
-    line = f"{'timeout --preserve-status -s INT 2' * endless} {line.replace('4242', str(os.getpid()))}"
+    line = f"{'timeout --foreground --preserve-status -s INT 2' * endless} {line.replace('4242', str(os.getpid()))}"
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     result = here.finish(here.start("sh", "-c", line, env={"PATH": path}))
     # ONNX Runtime's CPU wheel cannot give the CUDA rows.

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from simdriver import GiB, MiB
+from simdriver import CONTEXT_BYTES, GiB, MiB
 from support import VRAMARK, python
 
 #: It takes a workspace of 10 GiB if it can have one, and otherwise works on the host.
@@ -183,3 +183,9 @@ def test_ctrl_c_reports_the_bounds_so_far(machine):
     os.killpg(search.pid, signal.SIGINT)
     result = here.finish(search)
     assert result.code == 130 and "So far, it needs at most" in result.out and not result.summary["complete"]
+
+
+@pytest.mark.parametrize(("unlisted", "needs"), [(0, 2048 * MiB), (9 * MiB, 2112 * MiB)])
+def test_what_the_driver_lists_under_no_process_is_needed_too(machine, unlisted, needs):
+    found = fit(machine(unlisted_process_bytes=unlisted), f"alloc({2 * GiB - CONTEXT_BYTES}); wait_sampled()")
+    assert found.summary["limit_bytes"] == needs

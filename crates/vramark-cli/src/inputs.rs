@@ -41,7 +41,7 @@ fn read_log(path: &Path, file: File, budget: Option<Bytes>, columns: Option<&str
 }
 
 fn without_timelines(summary: Summary) -> Analysis {
-    Analysis { summary, timelines: Vec::new(), run_timeline: Default::default(), enforcement: Default::default() }
+    Analysis { summary, ..Analysis::default() }
 }
 
 /// An input is read twice, so what comes through a pipe is kept in a temporary file.

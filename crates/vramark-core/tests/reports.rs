@@ -41,7 +41,7 @@ fn benchmark(error: Option<BenchErrorCode>) -> Benchmark {
 
 /// Without timelines, as a saved result is.
 fn analysis(summary: Summary) -> Analysis {
-    Analysis { summary, timelines: Vec::new(), run_timeline: Default::default(), enforcement: Default::default() }
+    Analysis { summary, ..Analysis::default() }
 }
 
 fn of_sections(sections: Vec<Section>) -> Report {

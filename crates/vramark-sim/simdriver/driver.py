@@ -27,6 +27,7 @@ SETTINGS: dict[str, Any] = {
     "linger": 0.0,
     "context_bytes": CONTEXT_BYTES,
     "module_bytes": 0,
+    "unlisted_process_bytes": 0,
     "counters": "missing",
     "counter_values": [],
 }

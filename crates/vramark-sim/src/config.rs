@@ -13,6 +13,8 @@ pub struct Config {
     /// What a context takes as it is made, and how much more with each module of kernels that it loads.
     pub context_bytes: u64,
     pub module_bytes: u64,
+    /// What each process costs a GPU beyond the size that is listed for it.
+    pub unlisted_process_bytes: u64,
     /// The GPUs in NVML's order, then the MIG instances.
     pub units: Vec<Unit>,
     #[serde(flatten)]

@@ -118,7 +118,8 @@ impl Machine {
     pub fn used(&self, config: &Config, unit: usize) -> u64 {
         let described = &config.units[unit];
         let made_up: u64 = described.steering.processes.iter().map(|entry| entry.bytes).sum();
-        described.unlisted + made_up + self.holders(config, unit).map(|(_, bytes)| bytes).sum::<u64>()
+        let held: u64 = self.holders(config, unit).map(|(_, bytes)| bytes + config.unlisted_process_bytes).sum();
+        described.unlisted + made_up + held
     }
 
     pub fn free(&self, config: &Config, unit: usize) -> u64 {

@@ -78,6 +78,8 @@ pub struct TrialRunner {
     sampler: Arc<Sampler>,
     /// What each card held before the last trial.
     idle: Vec<Option<Bytes>>,
+    /// The most that any trial has cost a card beyond its peak. A limit stands for a card, so this comes off it.
+    unlisted_overhead: Bytes,
     interrupts: Interrupts,
 }
 
@@ -87,7 +89,12 @@ fn used_on_each_card(sampler: &Arc<Sampler>) -> Vec<Option<Bytes>> {
 
 impl TrialRunner {
     pub fn new(sampler: Arc<Sampler>) -> Self {
-        Self { idle: used_on_each_card(&sampler), sampler, interrupts: Interrupts::new() }
+        Self {
+            idle: used_on_each_card(&sampler),
+            sampler,
+            unlisted_overhead: Bytes::ZERO,
+            interrupts: Interrupts::new(),
+        }
     }
 
     /// Waits for the last trial's memory to leave the cards. Returns the exit code if vramark was told to end.
@@ -119,7 +126,8 @@ impl TrialRunner {
         let (listener, output) = Listener::start()?;
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let header = Header { traced: true, limit_bytes: limit, ..default_header() };
+        let limit_bytes = limit.map(|limit| limit - self.unlisted_overhead);
+        let header = Header { traced: true, limit_bytes, ..default_header() };
         let measured = match measure(command, Plan { timeout: Some(timeout), ..Plan::new(header) })? {
             measure::Outcome::Measured(measured) => *measured,
             measure::Outcome::Interrupted(exit_code) | measure::Outcome::CannotRun(exit_code) => {
@@ -127,7 +135,8 @@ impl TrialRunner {
             }
         };
         let tracer = measured.tracer.context("it was not traced")?;
-        let Analysis { summary, enforcement, .. } = measured.analysis;
+        let Analysis { summary, enforcement, unlisted_overhead, .. } = measured.analysis;
+        self.unlisted_overhead = self.unlisted_overhead.max(unlisted_overhead);
         let transcript = listener.finish();
         let refused = tracer.went_without || summary.gpus.iter().any(|gpu| !gpu.refusals.is_empty());
         let seconds = summary.seconds.unwrap_or_default();

@@ -34,7 +34,7 @@ pub struct BoundsEstimator {
     /// The program was listed on this GPU at some time.
     is_present: bool,
     /// The most unlisted memory that can be the driver's own.
-    drivers_share: Bytes,
+    most_unlisted: Bytes,
     latest_reading: Option<Bytes>,
     latest_list: Option<ListTotals>,
     /// Unlisted memory above this is growth that could be the program's.
@@ -47,11 +47,14 @@ pub struct BoundsEstimator {
     pub resolved: Vec<(Ticket, Level)>,
     /// The most by which the card outgrew its lists, for two lists in a row.
     pub unlisted_growth: Bytes,
+    /// What the driver took for the program and listed under no process, when the program held most.
+    pub unlisted_overhead: Bytes,
+    listed_peak: Bytes,
 }
 
 impl BoundsEstimator {
     pub fn new(identity: &Identity, is_present: bool) -> Self {
-        Self { is_present, drivers_share: identity.most_when_bare(), ..Self::default() }
+        Self { is_present, most_unlisted: identity.most_when_bare(), ..Self::default() }
     }
 
     pub fn reading(&mut self, ticket: Ticket, t: Nanos, used: Bytes) {
@@ -74,10 +77,14 @@ impl BoundsEstimator {
             self.note_unlisted(totals.unlisted, stage);
         }
         let least_unlisted = self.least_unlisted.unwrap_or(totals.unlisted);
-        let explains_the_card = totals.unlisted <= self.drivers_share.min(least_unlisted + BARE_CARD);
+        let explains_the_card = totals.unlisted <= self.most_unlisted.min(least_unlisted + BARE_CARD);
         let has_newcomer = self.latest_list.as_ref().is_some_and(|earlier| totals.has_newcomer_since(earlier));
         if has_newcomer || (totals.card.is_some() && !explains_the_card) {
             self.wary_until = list.t + WARINESS;
+        }
+        if totals.card.is_some() && totals.unlisted <= least_unlisted + BARE_CARD && totals.ours > self.listed_peak {
+            self.listed_peak = totals.ours;
+            self.unlisted_overhead = totals.unlisted - least_unlisted;
         }
         totals.is_alone = explains_the_card && totals.neighbours.is_empty() && totals.maybe == Bytes::ZERO;
         self.note_neighbours(list.t, totals.theirs());
@@ -110,7 +117,7 @@ impl BoundsEstimator {
             // The card moved during the list. It is as before, unless even the lower reading says that it is more.
             (None, Some(earlier)) => earlier.unlisted.max(lower - listed),
             // With no earlier list, the reading that this one fits into tells.
-            (None, None) if lower < listed => (higher - listed).min(self.drivers_share),
+            (None, None) if lower < listed => (higher - listed).min(self.most_unlisted),
             (None, None) => lower - listed,
         }
     }

@@ -89,6 +89,15 @@ impl<'a> Levels<'a> {
         }
     }
 
+    /// The most that the driver took for the program on any GPU, and listed under no process.
+    pub fn unlisted_overhead(&self) -> Bytes {
+        let on_gpu = |rule: &Rule| match rule {
+            Rule::Lists(estimator) => estimator.unlisted_overhead,
+            _ => Bytes::ZERO,
+        };
+        self.rules.values().map(on_gpu).max().unwrap_or_default()
+    }
+
     /// The most by which a card outgrew its lists.
     pub fn unlisted_growth(&self, gpu: usize) -> Bytes {
         match self.rules.get(&gpu) {

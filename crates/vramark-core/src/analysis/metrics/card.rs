@@ -14,6 +14,8 @@ const THROTTLES: [(u64, &str); 5] = [
 ];
 /// From this utilisation on, a card is busy.
 const BUSY_PERCENT: u32 = 10;
+/// Sensors are read once a second, unless that costs the driver too much.
+const SPARSE_READINGS: Nanos = Nanos::millis(1500);
 
 /// A mean over time of readings that each describe the stretch before them.
 #[derive(Default)]
@@ -50,6 +52,7 @@ pub struct Card {
     pub peak_celsius: Option<u32>,
     pub was_busy_before_the_start: bool,
     sensors_read_at: Nanos,
+    longest_between_readings: Nanos,
     percent: Mean,
     milliwatts: Mean,
     slowdown_bits: Option<u64>,
@@ -81,6 +84,7 @@ impl Card {
             Stage::Baseline => self.was_busy_before_the_start = values.percent >= Some(BUSY_PERCENT),
             Stage::Running => {
                 let over = t - self.sensors_read_at.max(start);
+                self.longest_between_readings = self.longest_between_readings.max(over);
                 self.percent.add(values.percent, over);
                 self.milliwatts.add(values.milliwatts, over);
                 self.peak_celsius = self.peak_celsius.max(values.celsius);
@@ -109,8 +113,14 @@ impl Card {
         self.percent.value()
     }
 
-    pub fn mean_watts(&self) -> Option<f64> {
-        Some(self.milliwatts.value()?.round() / 1e3)
+    /// Where readings of power are far apart, the energy counter stands in, since it misses nothing between them.
+    pub fn mean_watts(&self, length: Nanos) -> Option<f64> {
+        let milliwatts = if self.longest_between_readings > SPARSE_READINGS && self.joules(length).is_some() {
+            self.millijoules as f64 / self.counted_time.seconds()
+        } else {
+            self.milliwatts.value()?
+        };
+        Some(milliwatts.round() / 1e3)
     }
 
     pub fn throttle_reasons(&self) -> Option<Vec<String>> {

@@ -86,7 +86,7 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         device_shared_peak_bytes: gpu.scan.wddm.adapter.shared,
         min_free_bytes: gpu.card.least_free,
         device_utilization_percent: gpu.card.mean_percent(),
-        device_power_watts: gpu.card.mean_watts(),
+        device_power_watts: gpu.card.mean_watts(facts.scan.length()),
         device_energy_joules: gpu.card.joules(facts.scan.length()),
         device_peak_temperature_celsius: gpu.card.peak_celsius,
         device_throttle_reasons: gpu.card.throttle_reasons(),

@@ -16,12 +16,15 @@ use crate::verdict::Evidence;
 use crate::verdict::budget::{self, Outcome};
 use crate::warning::{Loophole, Warning};
 
+#[derive(Default)]
 pub struct Analysis {
     pub summary: Summary,
     /// One for each of the summary's GPUs.
     pub timelines: Vec<Timeline>,
     pub run_timeline: RunTimeline,
     pub enforcement: Enforcement,
+    /// What a card needs for the program beyond its peak: the driver lists it under no process.
+    pub unlisted_overhead: Bytes,
 }
 
 impl Analysis {
@@ -112,7 +115,7 @@ impl Analysis {
         };
         let timelines = numbers.iter().filter_map(|gpu| metrics.gpus.remove(gpu)).map(|gpu| gpu.timeline).collect();
         let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.series, spans };
-        Self { summary, timelines, run_timeline, enforcement }
+        Self { summary, timelines, run_timeline, enforcement, unlisted_overhead: facts.levels.unlisted_overhead() }
     }
 }
 
