@@ -10,6 +10,8 @@ KERNELS = 150 * MiB
 TRAIN = """
 import sys, torch
 from torch import nn
+# Autograd's own thread can abort a program that exits straight after a backward pass.
+torch.autograd.set_multithreading_enabled(False)
 model = nn.Sequential(
     nn.Conv2d(3, 64, 3), nn.BatchNorm2d(64), nn.ReLU(), nn.Conv2d(64, 64, 3), nn.AdaptiveAvgPool2d(8), nn.Flatten(2),
     nn.TransformerEncoderLayer(64, 4, batch_first=True), nn.Flatten(), nn.Linear(4096, 10),
