@@ -84,7 +84,7 @@ impl<R: BufRead> Lines<R> {
             let stop = buffer.get(length).copied();
             self.input.consume(length + usize::from(stop.is_some()));
             if bytes.len() > MAX_LINE_BYTES {
-                return Err(ReadError::Limit { line: self.number, limit: "4 MiB in a line".into() });
+                return Err(ReadError::long_line(self.number));
             }
             if let Some(b'\n' | b'\r') = stop {
                 return Ok(stop);

@@ -46,7 +46,7 @@ impl<R: Read + Seek> Replay for Reader<R> {
             number += 1;
             let has_line_end = buffer.ends_with(b"\n");
             if !has_line_end && buffer.len() == MAX_LINE_BYTES {
-                return Err(ReadError::Limit { line: number, limit: "4 MiB in a line".into() });
+                return Err(ReadError::long_line(number));
             }
             let line = buffer.trim_ascii();
             if line.is_empty() {

@@ -65,6 +65,13 @@ pub enum ReadError {
     Limit { line: u64, limit: String },
 }
 
+impl ReadError {
+    /// For a line of more than [`MAX_LINE_BYTES`].
+    pub fn long_line(line: u64) -> Self {
+        Self::Limit { line, limit: "4 MiB in a line".into() }
+    }
+}
+
 impl Replay for (Header, Vec<Record>) {
     fn replay(&mut self, each: &mut dyn FnMut(Record)) -> Result<Replayed, ReadError> {
         let (header, records) = self;

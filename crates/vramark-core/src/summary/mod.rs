@@ -10,7 +10,7 @@ pub use self::benchmark::{Benchmark, Latency};
 pub use self::gpu::{Gpu, Method, Process, RankPeak, peaks_by_gpu};
 pub use self::phase::{Phase, flatten};
 use crate::doubt::{BlindSpot, Failure};
-use crate::recording::{BlockPeaks, BlockPeaksOnGpu, Kind, Torch};
+use crate::recording::{BenchError, BlockPeaks, BlockPeaksOnGpu, Kind, Torch};
 use crate::warning::Warning;
 use crate::words::{shell_words, spell_ranks};
 use crate::{Bytes, Verdict};
@@ -85,9 +85,12 @@ impl Summary {
         &self.phases[..self.phases.partition_point(|phase| phase.rank.is_none())]
     }
 
+    pub fn bench_error(&self) -> Option<&BenchError> {
+        self.benchmark.as_ref()?.error.as_ref()
+    }
+
     pub fn failure(&self) -> Option<Failure> {
-        let bench_error = self.benchmark.as_ref().and_then(|benchmark| benchmark.error.as_ref());
-        Failure::of(bench_error, self.exception.as_deref(), self.exit_code)
+        Failure::of(self.bench_error(), self.exception.as_deref(), self.exit_code)
     }
 
     /// What a block tells the `vramark run` around it.

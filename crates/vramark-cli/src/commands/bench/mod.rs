@@ -43,7 +43,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     if !outputs.take_stdout() && !summaries.is_empty() {
         outputs.show(&report)?;
     } else {
-        for error in summaries.iter().filter_map(|summary| error_of(summary)) {
+        for error in summaries.iter().filter_map(|summary| summary.bench_error()) {
             terminal::complain(&error.message);
         }
     }
@@ -92,7 +92,7 @@ impl<'a> Sweep<'a> {
                     return Ok(());
                 };
                 self.is_interrupted = row.summary.exit_code == Some(exit::INTERRUPTED) || child::told_to_end();
-                match error_of(&row.summary).cloned() {
+                match row.summary.bench_error().cloned() {
                     // Nobody asked for this device, so a model that cannot use it has not failed.
                     Some(BenchError { code: BenchErrorCode::CpuFallback, message })
                         if self.arguments.device.is_empty() =>
@@ -126,10 +126,6 @@ fn count_visible_gpus() -> usize {
     gpus.iter().filter(|gpu| gpu.cuda_index.is_some()).count()
 }
 
-fn error_of(summary: &Summary) -> Option<&BenchError> {
-    summary.benchmark.as_ref()?.error.as_ref()
-}
-
 fn exit_code(arguments: &Arguments, rows: &[&Summary]) -> i32 {
     let last_code = rows.last().and_then(|last| last.exit_code);
     if rows.is_empty() || last_code == Some(exit::INTERRUPTED) || child::told_to_end() {
@@ -148,7 +144,7 @@ fn exit_code(arguments: &Arguments, rows: &[&Summary]) -> i32 {
 }
 
 fn code_for_error(summary: &Summary) -> i32 {
-    match error_of(summary).map(|error| &error.code) {
+    match summary.bench_error().map(|error| &error.code) {
         None => 0,
         Some(BenchErrorCode::CpuFallback) => exit::NO_GPU,
         Some(BenchErrorCode::OutOfMemory) => exit::EXCEEDED,

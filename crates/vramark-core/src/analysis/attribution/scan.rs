@@ -22,8 +22,6 @@ pub struct Scan {
     pub frameworks: BTreeSet<Framework>,
     pub bench: Option<Bench>,
     pub worst_hole: Option<Hole>,
-    /// The recording has holes in the place of figures, on no GPU in particular.
-    pub has_figureless_readings: bool,
     /// As the heartbeats count them.
     pub samples: u64,
     pub longest_gap: Nanos,
@@ -94,9 +92,8 @@ impl Scan {
 
     fn hole(&mut self, gpu: Option<usize>, hole: Hole) {
         self.worst_hole = Some(self.worst_hole.map_or(hole, |worst| worst.min(hole)));
-        match gpu {
-            Some(gpu) => self.gpu(gpu).has_figureless_readings |= hole == Hole::NoFigure,
-            None => self.has_figureless_readings |= hole == Hole::NoFigure,
+        if let Some(gpu) = gpu {
+            self.gpu(gpu).has_figureless_readings |= hole == Hole::NoFigure;
         }
     }
 
