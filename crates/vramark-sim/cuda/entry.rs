@@ -59,7 +59,7 @@ macro_rules! calls {
         pub unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
             $(let $argument = calls!(@meant $name $argument $argument);)*
             // SAFETY: callers pass pointers as cuda.h declares them.
-            $crate::process::with(|$process| unsafe { $body })
+            $crate::interleaving::around(stringify!($name), || $crate::process::with(|$process| unsafe { $body }))
         }
     };
 }

@@ -9,6 +9,7 @@ mod contexts;
 mod devices;
 mod graphs;
 mod green;
+mod interleaving;
 mod kernels;
 mod location;
 mod lookup;

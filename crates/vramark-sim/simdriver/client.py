@@ -1,4 +1,4 @@
-"""A small GPU program's toolbox, through ctypes. All but `wait_sampled` works on a real driver too."""
+"""A small GPU program's toolbox, through ctypes. All but `interrupt` and `wait_sampled` works on real GPUs."""
 
 import ctypes
 import functools
@@ -90,6 +90,16 @@ def churn(most: int, seconds: float = 0.02, gpu: int = 0, seed: int = 0) -> None
             time.sleep(chance.uniform(0.5, 1.5) * seconds)
 
     threading.Thread(target=loop, daemon=True).start()
+
+
+_callbacks: list[object] = []
+
+
+def interrupt(name: str, before: Callable[[], object] = int, after: Callable[[], object] = int) -> None:
+    """Runs code inside this thread's next such driver call: before it has had any effect, and after all of it."""
+    callbacks = [ctypes.CFUNCTYPE(None)(each) for each in (before, after)]
+    _callbacks.extend(callbacks)
+    _library().simdriver_interrupt(name.encode(), *callbacks)
 
 
 def _until(condition: Callable[[], bool], what: str) -> None:

@@ -4,13 +4,14 @@
 //! exit or exec. Whoever gets the lock of an abandoned slot clears it.
 
 use core::ffi::CStr;
+use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 /// Names the file.
 pub const VARIABLE: &CStr = c"VRAMARK_TRACE";
 /// Changes with the layout.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark3");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark4");
 
 pub const GPUS: usize = 64;
 pub const SLOTS: usize = 256;
@@ -78,15 +79,22 @@ pub struct Cell {
     pub measured: AtomicU64,
     /// The largest context or graph that the limit refused after it had been on the card.
     pub taken_back: AtomicU64,
-    /// Claimed under a limit, and still being allocated.
+    /// What is not `held` yet, although the driver may have given it.
     pub claimed: AtomicU64,
-    /// Under a limit, what is no longer `held` although the driver is still freeing it.
+    /// What is no longer `held`, although the driver may not have freed it yet.
     pub freeing: AtomicU64,
+    /// The parts of `held` and of `overhead` that a call under way may have given back already.
+    pub held_in_doubt: AtomicU64,
+    pub overhead_in_doubt: AtomicU64,
+    /// Rises whenever less is sure to be held.
+    pub falls: AtomicU64,
     pub managed: AtomicU64,
     /// The highest of `held` and `overhead` together.
     pub peak: AtomicU64,
     /// The highest of `held`, and of it with `overhead`, since a measured block in that process last began or ended.
     pub recent: [AtomicU64; 2],
+    /// The highest of [`Counters::overlap`] for this process alone, in the same stretch.
+    pub recent_overlap: AtomicU64,
     pub contexts: AtomicU64,
     /// A new context waits until vramark has measured it, and set this back to 0.
     pub unmeasured: AtomicU64,
@@ -105,6 +113,8 @@ pub struct Gpu {
     pub peak: AtomicU64,
     pub total_peak: AtomicU64,
     pub managed_peak: AtomicU64,
+    /// The highest of [`Counters::overlap`], if that has been above `total_peak`.
+    pub overlap_peak: AtomicU64,
     /// The highest total since vramark last looked.
     pub recent_total: AtomicU64,
     /// The size of the last request that was refused, until one as large is granted; then 0.
@@ -157,8 +167,16 @@ pub struct Sums {
     pub managed: u64,
 }
 
+#[inline]
+fn falls_of(cells: &[Cell]) -> u64 {
+    cells.iter().map(|cell| cell.falls.load(SeqCst)).fold(0, u64::wrapping_add)
+}
+
+/// How often [`Counters::sure_sums`] reads the cells before it gives up.
+const MAX_READS: usize = 100;
+
 impl Counters {
-    pub fn slots(&self) -> core::ops::Range<usize> {
+    pub fn slots(&self) -> Range<usize> {
         0..(self.slots_used.load(SeqCst) as usize).min(SLOTS)
     }
 
@@ -177,12 +195,45 @@ impl Counters {
         sums
     }
 
-    pub fn claimed(&self, gpu: usize) -> u64 {
-        self.gpus[gpu].cells[self.slots()].iter().map(|cell| cell.claimed.load(SeqCst)).fold(0, u64::saturating_add)
+    /// It differs from an earlier value if any process has fallen since.
+    pub fn falls(&self, gpu: usize) -> u64 {
+        falls_of(&self.gpus[gpu].cells[self.slots()])
     }
 
-    pub fn freeing(&self, gpu: usize) -> u64 {
-        self.gpus[gpu].cells[self.slots()].iter().map(|cell| cell.freeing.load(SeqCst)).fold(0, u64::saturating_add)
+    /// What some slots' processes are sure to have held at one moment. `None` if they never stood still for long enough.
+    ///
+    /// The cells are read one by one. If one fell meanwhile, the same bytes may have been read in two of them.
+    #[inline]
+    pub fn sure_sums(&self, gpu: usize, slots: Range<usize>) -> Option<Sums> {
+        let cells = &self.gpus[gpu].cells[slots];
+        for _ in 0..MAX_READS {
+            let falls = falls_of(cells);
+            let mut sums = Sums::default();
+            for cell in cells {
+                let held = cell.held.load(SeqCst).saturating_sub(cell.held_in_doubt.load(SeqCst));
+                let overhead = cell.overhead.load(SeqCst).saturating_sub(cell.overhead_in_doubt.load(SeqCst));
+                sums.held = sums.held.saturating_add(held);
+                sums.total = sums.total.saturating_add(held).saturating_add(overhead);
+                sums.managed = sums.managed.saturating_add(cell.managed.load(SeqCst));
+            }
+            if falls == falls_of(cells) {
+                return Some(sums);
+            }
+        }
+        None
+    }
+
+    /// The most that some slots' processes may have now: their total, with all that is being allocated or freed.
+    #[inline]
+    pub fn overlap(&self, gpu: usize, slots: Range<usize>) -> u64 {
+        let mut most = 0u64;
+        for cell in &self.gpus[gpu].cells[slots] {
+            // Bytes are claimed, then held, then being freed. Read in that order, none can be missed in between.
+            for word in [&cell.claimed, &cell.held, &cell.overhead, &cell.freeing] {
+                most = most.saturating_add(word.load(SeqCst));
+            }
+        }
+        most
     }
 
     /// The caller must hold the slot's lock.
@@ -195,9 +246,13 @@ impl Counters {
                 taken_back,
                 claimed,
                 freeing,
+                held_in_doubt,
+                overhead_in_doubt,
+                falls,
                 managed,
                 peak,
                 recent,
+                recent_overlap,
                 contexts,
                 unmeasured,
                 since,
@@ -207,6 +262,10 @@ impl Counters {
             let words =
                 [contexts, held, overhead, measured, taken_back, claimed, freeing, managed, peak, unmeasured, since];
             for word in words.into_iter().chain(largest).chain(recent) {
+                word.store(0, SeqCst);
+            }
+            falls.fetch_add(1, SeqCst);
+            for word in [held_in_doubt, overhead_in_doubt, recent_overlap] {
                 word.store(0, SeqCst);
             }
         }

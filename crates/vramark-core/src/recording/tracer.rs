@@ -19,6 +19,9 @@ pub struct Traced {
     pub managed_peak: Bytes,
     /// The highest that the total can have been, had overhead that was found late been there all along.
     pub total_at_most: Bytes,
+    /// The most that calls under way at once can have made the total, if that is more than its peak.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overlap_peak: Option<Bytes>,
     /// What the driver's latest list showed for processes that the tracer did not see.
     pub escaped: Bytes,
     /// The peaks of the processes that have ended, added up. The driver may be slow to take that much back.

@@ -156,7 +156,9 @@ impl Overheads {
         let stored = cell.overhead.compare_exchange(process.overhead.0, overhead.0, SeqCst, SeqCst).is_ok();
         if stored && overhead > process.overhead {
             cell.peak.fetch_max((process.held + overhead).0, SeqCst);
-            counters.gpus[gpu].total_peak.fetch_max(counters.sums(gpu).total, SeqCst);
+            if let Some(sums) = counters.sure_sums(gpu, counters.slots()) {
+                counters.gpus[gpu].total_peak.fetch_max(sums.total, SeqCst);
+            }
             self.raise_bound(counters, gpu, Bytes::ZERO);
         }
     }

@@ -22,13 +22,16 @@ impl OwnTrace {
         let pid = std::process::id();
         let Some(slot) = read::slot_of(counters, pid) else { return Vec::new() };
         let mut records = Vec::new();
-        for gpu in &counters.gpus[read::gpus(counters)] {
+        for place in read::gpus(counters) {
+            let gpu = &counters.gpus[place];
             let cell = &gpu.cells[slot];
-            let held = read::bytes(&cell.held);
-            let total = held + read::bytes(&cell.overhead);
+            let sums = counters.sure_sums(place, slot..slot + 1).unwrap_or_default();
+            let held = Bytes(sums.held);
+            let total = Bytes(sums.total);
             let [recent_held, recent_total] = &cell.recent;
             let peak = read::take_bytes(recent_held).max(held);
             let total_peak = read::take_bytes(recent_total).max(total);
+            let overlap = read::take_bytes(&cell.recent_overlap);
             if total_peak > Bytes::ZERO
                 && let Some(number) = find_gpu(&read::uuid(gpu))
             {
@@ -39,6 +42,7 @@ impl OwnTrace {
                     recent: total_peak,
                     peak,
                     total_peak,
+                    overlap_peak: (overlap > total_peak).then_some(overlap),
                     managed_peak: read::bytes(&cell.managed),
                     processes: vec![(pid, total_peak)],
                     ..Traced::default()

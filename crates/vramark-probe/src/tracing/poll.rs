@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
 use vramark_core::Bytes;
-use vramark_core::recording::{Record, Refusal, RefusedBy, Traced, is_same_uuid};
+use vramark_core::recording::{Record, Refusal, RefusedBy, Traced};
 use vramark_trace::counters::{Cause, Counters, REFUSALS, TROUBLES, Trouble};
 
 use super::files::CountersFile;
@@ -67,9 +67,8 @@ impl Poll<'_> {
     /// The sampler's number for one of the counters' GPUs, and its view of that.
     fn view(&self, gpu: usize) -> Option<(usize, View)> {
         let of_cuda = read::uuid(&self.counters.gpus[gpu]);
-        let is_it = |view: &View| view.uuid.as_ref().is_some_and(|of_nvml| is_same_uuid(of_nvml, &of_cuda));
         let views = self.views.lock();
-        let (&number, view) = views.gpus.iter().find(|(_, view)| is_it(view))?;
+        let (&number, view) = views.gpus.iter().find(|(_, view)| view.identity.has_uuid(&of_cuda))?;
         Some((number, view.clone()))
     }
 
@@ -181,7 +180,7 @@ impl Poll<'_> {
     }
 
     fn record_gpu(&mut self, gpu: usize, processes: Vec<(u32, Bytes)>, paused: &[usize]) {
-        let Some((number, _)) = self.view(gpu) else { return };
+        let Some((number, View { identity, .. })) = self.view(gpu) else { return };
         let escaped = self.compare_with_list(gpu, number, paused).unwrap_or_default();
         let counted = &self.counters.gpus[gpu];
         let history = self.history.gpus.entry(gpu).or_default();
@@ -189,6 +188,8 @@ impl Poll<'_> {
         let total_peak = read::bytes(&counted.total_peak);
         // An allocation is in the sum a moment before it is in the peak.
         let total = Bytes(self.counters.sums(gpu).total).min(total_peak);
+        // It has requests under way that the driver went on to refuse, which may be larger than the card.
+        let overlap = read::bytes(&counted.overlap_peak).min(identity.total.unwrap_or(Bytes(u64::MAX)));
         let mut record = Traced {
             t: history.last_record.t,
             gpu: number,
@@ -197,6 +198,7 @@ impl Poll<'_> {
             peak,
             total_peak,
             total_at_most: history.overheads.total_at_most,
+            overlap_peak: (overlap > total_peak).then_some(overlap),
             managed_peak: read::bytes(&counted.managed_peak),
             escaped,
             departed: Some(history.departed),

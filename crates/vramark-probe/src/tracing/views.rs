@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use vramark_core::Bytes;
-use vramark_core::recording::{Entry, ProcessList, Record};
+use vramark_core::recording::{Entry, Identity, ProcessList, Record};
 
 /// How many changes of a card are remembered: some seconds' worth, which is as long as making a context takes.
 const HISTORY: usize = 8192;
@@ -18,7 +18,7 @@ struct CardChange {
 /// The latest readings of one GPU. The sampler's records are numbered, and `reading` and `since` are such numbers.
 #[derive(Clone, Default)]
 pub struct View {
-    pub uuid: Option<String>,
+    pub identity: Identity,
     pub card: Option<Bytes>,
     pub list: Option<ProcessList>,
     card_changes: Arc<VecDeque<CardChange>>,
@@ -63,7 +63,7 @@ impl Views {
         }
         let Some(view) = record.gpu().map(|gpu| self.gpus.entry(gpu).or_default()) else { return };
         match record {
-            Record::Gpu(identity) => view.uuid = identity.uuid.clone(),
+            Record::Gpu(identity) => view.identity = identity.clone(),
             Record::Card { used, .. } => {
                 view.card = Some(*used);
                 let changes = Arc::make_mut(&mut view.card_changes);

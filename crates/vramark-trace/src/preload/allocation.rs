@@ -4,6 +4,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::books::{Block, Key, Place, PoolAllocation};
 use super::driver::OUT_OF_MEMORY;
+use super::limit::Claim;
 use super::pools::is_capturing;
 use super::process::Process;
 use crate::counters::{Cause, Kind};
@@ -16,15 +17,14 @@ pub struct Allocated {
 
 impl Process {
     /// Makes a call that takes `growth` more bytes of a GPU, if the limit allows. `asked` is what the program asked for.
-    pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce() -> u32) -> u32 {
+    pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce(Claim) -> u32) -> u32 {
         self.unused_range.clear();
         self.check_near_limit(gpu, growth);
         self.changing(|| {
             if self.has_pools.load(Relaxed) {
                 self.refresh_pools();
             }
-            let code = if growth == 0 { Some(call()) } else { self.within_limit(gpu, growth, call) };
-            match code {
+            match self.claim(gpu, growth).map(call) {
                 None => self.refuse(gpu, asked, Cause::Limit),
                 Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, Cause::Driver),
                 Some(code) => {
@@ -43,12 +43,12 @@ impl Process {
         let Some(current) = self.current_context() else { return self.untraceable(call()) };
         // Managed memory may exceed the card.
         let growth = if kind == Kind::Managed { 0 } else { bytes };
-        self.grant(current.gpu, growth, bytes, || {
+        self.grant(current.gpu, growth, bytes, |claim| {
             let code = call();
             if code == 0 {
                 let Allocated { handle, bytes } = result();
                 let key = Key { kind: if kind == Kind::Managed { Kind::Plain } else { kind }, handle };
-                self.add(key, Block { gpu: current.gpu, kind, bytes, context: current.context });
+                self.add(key, Block { gpu: current.gpu, kind, bytes, context: current.context }, claim);
             }
             code
         })
@@ -69,58 +69,43 @@ impl Process {
         let Some(pool) = pool.or_else(|| self.current_pool(stream)) else { return self.untraceable(call()) };
         self.has_pools.store(true, Relaxed);
         let Some(Place { gpu, kind }) = self.pool(pool).place else { return call() };
-        let allocate = || {
-            let code = call();
-            if code == 0 {
-                self.books.with(|books| books.pools.add_allocation(address(), PoolAllocation { pool, bytes }));
-                self.refresh_pools();
-                self.note_peak(gpu);
+        self.one_at_a_time(|| {
+            let promised = self.promise_spare_bytes(pool, bytes);
+            let growth = if kind == Kind::Managed { 0 } else { bytes - promised };
+            let code = self.grant(gpu, growth, bytes, |claim| {
+                let code = call();
+                if code == 0 {
+                    self.keep_promise(address(), PoolAllocation { pool, bytes }, promised);
+                    drop(claim);
+                    self.note_peak(gpu);
+                }
+                code
+            });
+            if code != 0 {
+                self.withdraw_promise(pool, promised);
             }
             code
-        };
-        self.one_at_a_time(|| {
-            let growth = if kind == Kind::Managed { 0 } else { bytes.saturating_sub(self.spare_bytes(pool)) };
-            self.grant(gpu, growth, bytes, allocate)
         })
     }
 
     pub fn free(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
         self.check_new_peak();
-        if self.has_pools.load(Relaxed) && self.books.with(|books| books.pools.has_allocation(key.handle)) {
-            self.one_at_a_time(|| self.remove(key, call))
+        let may_be_pooled = key.kind == Kind::Plain && self.has_pools.load(Relaxed);
+        if may_be_pooled && self.books.with(|books| books.pools.has_allocation(key.handle)) {
+            self.one_at_a_time(|| self.changing(|| self.free_to_pool(key.handle, call)))
         } else {
-            self.remove(key, call)
+            self.changing(|| self.free_block(key, call))
         }
     }
 
-    fn remove(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
-        self.changing(|| {
-            let mut from_pool = None;
-            let block = self.books.with(|books| {
-                let block = self.begin_free(books, key);
-                if block.is_none() && key.kind == Kind::Plain {
-                    from_pool = books.pools.take_allocation(key.handle);
-                }
-                block
-            });
-            let code = call();
-            if code != 0 {
-                // Nothing was freed, so it goes back into the books.
-                self.books.with(|books| {
-                    if block.is_some() {
-                        self.enter(books, key, block);
-                    }
-                    if let Some(allocation) = from_pool {
-                        books.pools.add_allocation(key.handle, allocation);
-                    }
-                });
-            } else if block.is_none() {
-                self.refresh_pools();
-            }
-            if let Some(block) = block {
-                self.end_free(block);
-            }
-            code
-        })
+    fn free_block(&self, key: Key, call: impl FnOnce() -> u32) -> u32 {
+        let block = self.books.with(|books| self.begin_free(books, key));
+        let code = call();
+        match block {
+            Some(block) if code == 0 => self.end_free(block),
+            Some(block) => self.books.with(|books| self.undo_free(books, key, block)),
+            None => self.refresh_pools(),
+        }
+        code
     }
 }

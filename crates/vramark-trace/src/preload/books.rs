@@ -76,11 +76,27 @@ pub struct Pool {
     pub used: u64,
     /// It keeps its memory until its last allocation is freed, but the driver no longer gives its size.
     pub destroyed: bool,
+    /// The spare bytes that allocations under way count on. If a trim takes them meanwhile, the pool grows again.
+    pub promised: u64,
+    pub frees_under_way: u32,
+    /// The least size to which the calls under way may trim it.
+    pub trimmed_to: u64,
+    /// Its share of what its cell has in doubt.
+    pub in_doubt: u64,
 }
 
 impl Pool {
     pub fn new(place: Option<Place>) -> Self {
-        Self { place, used: 0, destroyed: false }
+        Self { place, used: 0, destroyed: false, promised: 0, frees_under_way: 0, trimmed_to: u64::MAX, in_doubt: 0 }
+    }
+
+    pub fn key(handle: usize) -> Key {
+        Key { kind: Kind::Pool, handle: handle as u64 }
+    }
+
+    /// Whether the driver has freed it, or will in a call under way.
+    pub fn is_finished(&self) -> bool {
+        self.destroyed && self.used == 0
     }
 }
 
@@ -93,6 +109,7 @@ pub struct PoolAllocation {
 #[derive(Default)]
 pub struct Pools {
     pub by_handle: BTreeMap<usize, Pool>,
+    pub trims_under_way: u32,
     allocations: BTreeMap<u64, PoolAllocation>,
 }
 
@@ -129,6 +146,16 @@ pub struct Mapping {
     pub bytes: u64,
 }
 
+/// What keeps an allocation on the card.
+#[derive(Default)]
+pub struct Uses {
+    /// Its references and mappings together, less those that a call under way is dropping.
+    pub kept: u64,
+    pub being_dropped: u64,
+    /// Its block, once nothing is kept.
+    pub being_freed: Option<Block>,
+}
+
 /// Each allocation has an `id` of our own, since the driver may reuse a released handle whose memory is still mapped.
 #[derive(Default)]
 pub struct VirtualMemory {
@@ -136,6 +163,6 @@ pub struct VirtualMemory {
     pub handles: BTreeMap<u64, Handle>,
     /// By address.
     pub mappings: BTreeMap<u64, Mapping>,
-    /// For each allocation, its references and mappings together.
-    pub uses: BTreeMap<u64, u64>,
+    /// By `id`.
+    pub uses: BTreeMap<u64, Uses>,
 }

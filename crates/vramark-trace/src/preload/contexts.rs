@@ -4,9 +4,10 @@ use alloc::vec::Vec;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::books::LivingContext;
+use super::counting::InDoubt;
 use super::driver::OUT_OF_MEMORY;
 use super::process::Process;
-use crate::counters::{Cause, Cell, GPUS, Gpu, Trouble};
+use crate::counters::{Cause, Cell, GPUS, Gpu, Kind, Trouble};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ContextKind {
@@ -163,11 +164,12 @@ impl Process {
         let Some(overhead) = self.measure_if_new(context, device, gpu, since) else { return 0 };
         let cell = self.cell(gpu);
         let size = overhead.saturating_sub(cell.overhead.load(SeqCst));
-        let count = || {
-            cell.overhead.fetch_max(overhead, SeqCst);
+        if let Some(claim) = self.claim(gpu, size) {
+            self.books.with(|_| {
+                cell.overhead.fetch_max(overhead, SeqCst);
+                drop(claim);
+            });
             self.note_peak(gpu);
-        };
-        if self.within_limit(gpu, size, count).is_some() {
             return 0;
         }
         undo();
@@ -184,9 +186,25 @@ impl Process {
         let Some(living) = self.books.with(|books| books.contexts.living.get(&context).copied()) else {
             return self.changing(call);
         };
-        self.changing_contexts(living.device, || {
+        self.changing_contexts(living.device, || self.may_end(context, call, is_gone))
+    }
+
+    /// All that a context has is in doubt until the call has returned.
+    fn may_end(&self, context: usize, call: impl FnOnce() -> u32, is_gone: impl FnOnce() -> bool) -> u32 {
+        let Some(LivingContext { gpu, .. }) = self.books.with(|books| books.contexts.living.get(&context).copied())
+        else {
+            return call();
+        };
+        let held = self.books.with(|books| {
+            let owned = books.blocks.values().filter(|block| block.context == context && block.kind != Kind::Managed);
+            owned.map(|block| block.bytes).sum()
+        });
+        let cell = self.cell(gpu);
+        let overhead = cell.overhead.load(SeqCst).div_ceil(cell.contexts.load(SeqCst).max(1));
+        self.with_doubt(gpu, InDoubt { held, overhead }, || {
             let code = call();
             if code == 0 && is_gone() {
+                self.note_overlap(gpu);
                 self.context_ended(context);
             }
             code
@@ -251,18 +269,26 @@ impl Process {
 
     /// A primary context ends at a reset, and at the release of its last reference.
     pub fn end_primary(&self, device: i32, ending: Ending, call: impl FnOnce() -> u32) -> u32 {
-        if ending == Ending::Reset || self.drop_reference(device) {
+        let is_last = ending == Ending::Reset || self.drop_reference(device);
+        if is_last {
             self.check_overhead();
         }
-        self.changing_contexts(device, || {
-            let code = call();
+        let is_gone = || {
             let mut flags = 0;
             let mut active = 1;
             cuda!(c"cuDevicePrimaryCtxGetState"(device => i32, &mut flags => *mut u32, &mut active => *mut i32));
-            if code == 0
-                && (ending == Ending::Reset || active == 0)
-                && let Some(context) = self.books.with(|books| books.contexts.primary.get(&device).copied())
-            {
+            ending == Ending::Reset || active == 0
+        };
+        self.changing_contexts(device, || {
+            let Some(context) = self.books.with(|books| books.contexts.primary.get(&device).copied()) else {
+                return call();
+            };
+            if is_last {
+                return self.may_end(context, call, is_gone);
+            }
+            // A release that no hook saw can make this one the last after all.
+            let code = call();
+            if code == 0 && is_gone() {
                 self.context_ended(context);
             }
             code

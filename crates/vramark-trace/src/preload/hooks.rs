@@ -9,6 +9,7 @@ use super::books::Key;
 use super::contexts::{ContextKind, Ending};
 use super::cuda_types::{Array, Array2d, Instantiation, Location, Properties};
 use super::driver::{Cached, NOT_INITIALIZED, OUT_OF_MEMORY, RTLD_NEXT, in_driver, look_up};
+use super::pools::Trim;
 use super::process::within_hook;
 use crate::counters::{Cause, Kind};
 
@@ -175,16 +176,16 @@ hooks! { process, call, form;
         })
     }
     cuMemPoolDestroy 11020: (pool: usize) {
-        process.changing(|| on_success(call(), || process.pool_destroyed(pool)))
+        process.changing(|| process.destroy_pool(pool, call))
     }
     cuMemPoolTrimTo 11020: (pool: usize, kept: u64) {
-        process.refresh_pools_after(call)
+        process.trim_pools(Trim::Pool { handle: pool, kept }, call)
     }
     cuCtxSynchronize 2000: () {
-        process.refresh_pools_after(call)
+        process.trim_pools(Trim::Wait, call)
     }
     cuCtxSynchronize_v2 13000 | cuStreamSynchronize 2000 | cuStreamSynchronize_ptsz 7000 | cuEventSynchronize 2000: (what: usize) {
-        process.refresh_pools_after(call)
+        process.trim_pools(Trim::Wait, call)
     }
 
     cuGraphLaunch 10000 | cuGraphLaunch_ptsz 10000 | cuGraphUpload 11010 | cuGraphUpload_ptsz 11010: (graph: usize, stream: usize) {
@@ -197,7 +198,7 @@ hooks! { process, call, form;
         })
     }
     cuDeviceGraphMemTrim 11040: (device: i32) {
-        process.changing(|| on_success(call(), || _ = process.refresh_graphs(device)))
+        process.changing(|| process.trim_graphs(device, call))
     }
 
     cuMemCreate 10020: (handle: *mut u64, bytes: u64, properties: *const Properties, flags: u64) {
@@ -281,7 +282,7 @@ hooks! { process, call, form;
             if process.is_limited()
                 && let Some(current) = process.current_context()
             {
-                process.refresh_pools_after(|| 0);
+                process.refresh_pools_if_any();
                 process.clear_dead_slots(current.gpu);
                 let room = process.limit.saturating_sub(process.counters.sums(current.gpu).total);
                 if let Some(free) = free.as_mut() {

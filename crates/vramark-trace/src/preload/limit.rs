@@ -4,6 +4,7 @@
 //! claims fit beside what is held. Another's claim is no reason to refuse: its call may fail, and for a moment its bytes
 //! are both claimed and held. So a request that would fit but for other claims, or for frees under way, waits for them.
 
+use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
 use super::books::{Block, Books, Key};
@@ -14,56 +15,78 @@ use crate::counters::{Cause, Kind, Trouble};
 
 /// The longest that a request waits for other claims, in steps of 200 µs. Unlike a clock, steps stop during Ctrl-Z.
 const MAX_WAIT_STEPS: u32 = 10_000;
+/// More than any GPU has, and little enough that claims never add up to an overflow.
+const LARGEST_CLAIM: u64 = 1 << 48;
+
+/// Bytes that a thread is about to get. Drop it once they are in the books, and before their lock is given up.
+pub struct Claim<'a> {
+    claimed: &'a AtomicU64,
+    bytes: u64,
+}
+
+impl Drop for Claim<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.claimed.fetch_sub(self.bytes, SeqCst);
+    }
+}
 
 impl Process {
-    fn fits(&self, gpu: usize, more: u64) -> bool {
-        self.counters.sums(gpu).total.saturating_add(more) <= self.limit
+    /// Whether `more` would not fit even if every other claim came to nothing.
+    fn is_too_much(&self, gpu: usize, more: u64) -> bool {
+        let is_over = || self.counters.sums(gpu).total.saturating_add(more) > self.limit;
+        if !is_over() {
+            return false;
+        }
+        self.clear_dead_slots(gpu);
+        // If a process freed something meanwhile, its bytes may have been read twice.
+        let falls = self.counters.falls(gpu);
+        is_over() && falls == self.counters.falls(gpu)
     }
 
-    /// Returns whether there is room for `growth`. If so, its claim stands, and the caller must end it.
-    fn claim(&self, gpu: usize, growth: u64) -> bool {
-        let own = &self.cell(gpu).claimed;
+    #[inline]
+    fn post_claim(&self, gpu: usize, bytes: u64) -> Claim<'_> {
+        let claim = Claim { claimed: &self.cell(gpu).claimed, bytes: bytes.min(LARGEST_CLAIM) };
+        claim.claimed.fetch_add(claim.bytes, SeqCst);
+        claim
+    }
+
+    /// `None` if the limit has no room for `growth` more bytes. What adds nothing is never refused.
+    #[inline]
+    pub fn claim(&self, gpu: usize, growth: u64) -> Option<Claim<'_>> {
+        if !self.is_limited() || growth == 0 {
+            return Some(self.post_claim(gpu, growth));
+        }
         for _ in 0..MAX_WAIT_STEPS {
-            if !self.fits(gpu, growth) {
-                self.clear_dead_slots(gpu);
-                if !self.fits(gpu, growth) {
-                    return false;
-                }
+            if self.is_too_much(gpu, growth) {
+                return None;
             }
-            own.fetch_add(growth, SeqCst);
-            // Bytes are claimed, then held, then being freed. Read in that order, none can be missed in between.
-            let claimed = self.counters.claimed(gpu);
-            let total = self.counters.sums(gpu).total;
-            let freeing = self.counters.freeing(gpu);
-            if claimed.saturating_add(total).saturating_add(freeing) <= self.limit {
-                return true;
+            let claim = self.post_claim(gpu, growth);
+            if self.counters.overlap(gpu, self.counters.slots()) <= self.limit {
+                return Some(claim);
             }
-            own.fetch_sub(growth, SeqCst);
+            drop(claim);
             self.clear_dead_slots(gpu);
             sys::usleep(200);
         }
         self.counters.report(Trouble::StuckClaim);
-        false
+        None
     }
 
-    /// Runs `take` if the limit has room for `growth` more bytes. `take` must enter in the books what it gets.
-    pub fn within_limit<T>(&self, gpu: usize, growth: u64, take: impl FnOnce() -> T) -> Option<T> {
-        if !self.is_limited() {
-            return Some(take());
-        }
-        if !self.claim(gpu, growth) {
-            return None;
-        }
-        let result = take();
-        self.cell(gpu).claimed.fetch_sub(growth, SeqCst);
-        Some(result)
+    /// Enters a block that the driver has given, in the place of the claim for it.
+    #[inline]
+    pub fn add(&self, key: Key, block: Block, claim: Claim) {
+        self.books.with(|books| {
+            self.enter(books, key, Some(block));
+            drop(claim);
+        });
+        self.note_peak(block.gpu);
     }
 
     /// Takes a block out of the books before the driver frees it, since another thread may then get the same address.
     /// Its room under the limit stays taken until [`Self::end_free`].
     pub fn begin_free(&self, books: &mut Books, key: Key) -> Option<Block> {
-        if self.is_limited()
-            && let Some(block) = books.blocks.get(&key)
+        if let Some(block) = books.blocks.get(&key)
             && block.kind != Kind::Managed
         {
             self.cell(block.gpu).freeing.fetch_add(block.bytes, SeqCst);
@@ -72,12 +95,21 @@ impl Process {
     }
 
     pub fn end_free(&self, block: Block) {
-        if self.is_limited() && block.kind != Kind::Managed {
+        if block.kind != Kind::Managed {
+            self.note_overlap(block.gpu);
             self.cell(block.gpu).freeing.fetch_sub(block.bytes, SeqCst);
         }
     }
 
-    /// Under a limit, one thread at a time works out what a pool or a graph adds. Two would count on the same spare bytes.
+    /// In the place of [`Self::end_free`], where the driver has freed nothing.
+    pub fn undo_free(&self, books: &mut Books, key: Key, block: Block) {
+        self.enter(books, key, Some(block));
+        if block.kind != Kind::Managed {
+            self.cell(block.gpu).freeing.fetch_sub(block.bytes, SeqCst);
+        }
+    }
+
+    /// Under a limit, one thread at a time works out what a pool adds. Two would count on the same spare bytes.
     pub fn one_at_a_time<T>(&self, work: impl FnOnce() -> T) -> T {
         if self.is_limited() { self.pool_growth_lock.with(|()| work()) } else { work() }
     }

@@ -3,7 +3,7 @@
 //! 1. the C library, the loader and the driver: `sys`, `fork`, `elf`, `driver`, `cuda_types`
 //! 2. the state of one process: `largest`, `unused_range`, `books`, `process`
 //! 3. how that reaches the shared counters: `checks`, `counting`, `limit`
-//! 4. what is done around each family of calls: `contexts`, `pools`, `allocation`, `virtual_memory`
+//! 4. what is done around each family of calls: `contexts`, `pools`, `graphs`, `allocation`, `virtual_memory`
 //! 5. what the program calls: `hooks`, `dlsym`
 // The hooks are called by C, as cuda.h declares them.
 #![allow(non_snake_case, clippy::missing_safety_doc)]
@@ -19,6 +19,7 @@ mod cuda_types;
 mod dlsym;
 mod elf;
 mod fork;
+mod graphs;
 mod hooks;
 mod largest;
 mod limit;

@@ -1,24 +1,37 @@
-//! Pools and graphs keep memory after it is freed, so each counts as one block, of the size that the driver gives.
+//! Pools keep memory after it is freed, so each counts as one block, of the size that the driver gives.
 
 use alloc::vec::Vec;
+use core::mem::replace;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::books::{Block, Key, Place, Pool};
-use super::cuda_types::{Instantiation, Location, Properties};
+use super::books::{Block, Books, Place, Pool, PoolAllocation};
+use super::counting::InDoubt;
+use super::cuda_types::{Location, Properties};
 use super::process::Process;
-use crate::counters::{Cause, Kind};
+use crate::counters::Kind;
 
+const RELEASE_THRESHOLD: u32 = 4;
 const RESERVED_MEM_CURRENT: u32 = 5;
-const GRAPH_RESERVED_MEM_CURRENT: u32 = 2;
 const MANAGED: u32 = 2;
 const CAPTURE_MODE_RELAXED: u32 = 2;
-const INSTANTIATE_FLAG_UPLOAD: u64 = 2;
-const INSTANTIATE_ERROR: u32 = 1;
 
-/// Growth of a GPU's graph memory for which the limit has no room.
-pub struct Excess {
-    gpu: usize,
-    bytes: u64,
+/// A call after which pools may be smaller.
+#[derive(Clone, Copy)]
+pub enum Trim {
+    /// A wait for the GPU, at which every pool shrinks to its release threshold.
+    Wait,
+    Pool {
+        handle: usize,
+        kept: u64,
+    },
+}
+
+/// A pool on a GPU, as the books had it a moment ago.
+struct Counted {
+    handle: usize,
+    place: Place,
+    pool: Pool,
+    size: u64,
 }
 
 /// What a captured stream is told to allocate belongs to the graph.
@@ -27,7 +40,7 @@ pub fn is_capturing(stream: usize) -> bool {
 }
 
 /// Asks the driver in a way that breaks no capture under way on another stream.
-fn relaxed<T>(ask: impl FnOnce() -> T) -> T {
+pub fn relaxed<T>(ask: impl FnOnce() -> T) -> T {
     let mut mode = CAPTURE_MODE_RELAXED;
     let mut exchange = || cuda!(c"cuThreadExchangeStreamCaptureMode"(&mut mode => *mut u32));
     let exchanged = exchange();
@@ -36,6 +49,10 @@ fn relaxed<T>(ask: impl FnOnce() -> T) -> T {
         exchange();
     }
     answer
+}
+
+fn attribute(pool: usize, which: u32) -> Option<u64> {
+    relaxed(|| cuda_get_last!(c"cuMemPoolGetAttribute"(pool => usize, which => u32) -> u64))
 }
 
 impl Process {
@@ -53,7 +70,13 @@ impl Process {
 
     pub fn pool_created(&self, handle: usize, properties: &Properties) {
         let pool = self.pool_at(&properties.location, properties.kind);
-        self.books.with(|books| books.pools.by_handle.insert(handle, pool));
+        self.pool_sizes_lock.with(|()| {
+            self.books.with(|books| {
+                // The handle may have been that of a pool whose last free has not returned yet.
+                self.remove_pool(books, handle);
+                books.pools.by_handle.insert(handle, pool);
+            });
+        });
     }
 
     /// The driver has pools of its own for managed memory, and for each locality domain of a device.
@@ -64,13 +87,41 @@ impl Process {
         });
     }
 
-    pub fn pool_destroyed(&self, handle: usize) {
-        self.books.with(|books| {
-            if let Some(pool) = books.pools.by_handle.get_mut(&handle) {
-                pool.destroyed = true;
+    /// The lock keeps other threads from asking for its size meanwhile, and from entering a new pool of the same handle.
+    pub fn destroy_pool(&self, handle: usize, call: impl FnOnce() -> u32) -> u32 {
+        let set_destroyed = |destroyed: bool| {
+            self.books.with(|books| self.change_pool(books, handle, |pool| replace(&mut pool.destroyed, destroyed)))
+        };
+        self.pool_sizes_lock.with(|()| {
+            let was_destroyed = set_destroyed(true) == Some(true);
+            let code = call();
+            if code != 0 {
+                set_destroyed(was_destroyed);
             }
-        });
-        self.refresh_pools();
+            self.enter_pool_sizes();
+            code
+        })
+    }
+
+    fn remove_pool(&self, books: &mut Books, handle: usize) {
+        self.enter(books, Pool::key(handle), None);
+        self.change_pool(books, handle, |_| {});
+        books.pools.by_handle.remove(&handle);
+    }
+
+    /// Changes a pool, if it is known, and works out again how much of its size is in doubt.
+    fn change_pool<T>(&self, books: &mut Books, handle: usize, change: impl FnOnce(&mut Pool) -> T) -> Option<T> {
+        let size = books.bytes_of(Pool::key(handle));
+        let pool = books.pools.by_handle.get_mut(&handle)?;
+        let result = change(pool);
+        let Some(Place { gpu, kind: Kind::Pool }) = pool.place else { return Some(result) };
+        let least = if pool.is_finished() { 0 } else { pool.used.max(pool.trimmed_to) };
+        let held = size.saturating_sub(least).max(pool.promised).min(size);
+        let before = replace(&mut pool.in_doubt, held);
+        if held != before {
+            self.change_doubt(books, gpu, InDoubt { held: before, overhead: 0 }, InDoubt { held, overhead: 0 });
+        }
+        Some(result)
     }
 
     /// A pool that no hook has seen is a device's default one, or else no device memory.
@@ -100,106 +151,154 @@ impl Process {
         self.pool_sizes_lock.with(|()| self.enter_pool_sizes());
     }
 
+    fn pools_on_gpus(&self) -> Vec<Counted> {
+        self.books.with(|books| {
+            let counted = |(&handle, pool): (&usize, &Pool)| {
+                let size = books.bytes_of(Pool::key(handle));
+                Some(Counted { handle, place: pool.place?, pool: *pool, size })
+            };
+            books.pools.by_handle.iter().filter_map(counted).collect()
+        })
+    }
+
     fn enter_pool_sizes(&self) {
-        let pools: Vec<_> =
-            self.books.with(|books| books.pools.by_handle.iter().map(|(&handle, &pool)| (handle, pool)).collect());
-        for (handle, pool) in pools {
-            let mut bytes = pool.used;
-            if !pool.destroyed && pool.place.is_some() {
-                relaxed(
-                    || cuda!(c"cuMemPoolGetAttribute"(handle => usize, RESERVED_MEM_CURRENT => u32, &mut bytes => *mut u64)),
-                );
-            }
-            let key = Key { kind: Kind::Pool, handle: handle as u64 };
-            self.books.with(|books| {
-                if pool.destroyed {
-                    if pool.used == 0 {
-                        books.pools.by_handle.remove(&handle);
-                        self.enter(books, key, None);
-                    }
-                } else if let Some(Place { gpu, kind }) = pool.place {
-                    self.enter(books, key, Some(Block { gpu, kind, bytes, context: 0 }));
+        for Counted { handle, place: Place { gpu, kind }, pool, size } in self.pools_on_gpus() {
+            if pool.destroyed {
+                if pool.is_finished() && pool.frees_under_way == 0 {
+                    self.note_overlap(gpu);
+                    self.books.with(|books| self.remove_pool(books, handle));
                 }
+                continue;
+            }
+            let reserved = attribute(handle, RESERVED_MEM_CURRENT).unwrap_or(pool.used);
+            if reserved == size {
+                continue;
+            }
+            if reserved < size {
+                self.note_overlap(gpu);
+            }
+            // Promises are made and ended under the lock for pools' sizes, so these figures still hold.
+            let spoken_for = if pool.promised > 0 { size.min(pool.used + pool.promised) } else { 0 };
+            let block = Block { gpu, kind, bytes: reserved.max(spoken_for), context: 0 };
+            self.books.with(|books| {
+                self.enter(books, Pool::key(handle), Some(block));
+                self.change_pool(books, handle, |_| {});
             });
         }
     }
 
-    /// Makes a call after which pools may be smaller: one that waits for the GPU, or trims a pool.
-    pub fn refresh_pools_after(&self, call: impl FnOnce() -> u32) -> u32 {
+    /// What the call may take from a pool is in doubt until it has returned.
+    pub fn trim_pools(&self, trim: Trim, call: impl FnOnce() -> u32) -> u32 {
         if !self.has_pools.load(Relaxed) {
-            return call();
+            let code = call();
+            // Another thread may have begun to use a pool meanwhile.
+            self.refresh_pools_if_any();
+            return code;
         }
         self.changing(|| {
+            self.pool_sizes_lock.with(|()| self.begin_trim(trim));
             let code = call();
             self.refresh_pools();
+            self.end_trim();
             code
         })
     }
 
-    /// What a pool has reserved and not handed out.
-    pub fn spare_bytes(&self, pool: usize) -> u64 {
-        self.changing(|| self.refresh_pools());
-        let key = Key { kind: Kind::Pool, handle: pool as u64 };
-        let reserved = self.books.with(|books| books.bytes_of(key));
-        reserved.saturating_sub(self.pool(pool).used)
-    }
-
-    /// Reads the size of a device's graph memory again. Growth beyond the limit is returned, and not counted.
-    pub fn refresh_graphs(&self, device: i32) -> Option<Excess> {
-        self.one_at_a_time(|| self.enter_graph_size(device))
-    }
-
-    fn enter_graph_size(&self, device: i32) -> Option<Excess> {
-        let gpu = self.gpu_of(device)?;
-        let mut bytes = 0;
-        relaxed(
-            || cuda!(c"cuDeviceGetGraphMemAttribute"(device => i32, GRAPH_RESERVED_MEM_CURRENT => u32, &mut bytes => *mut u64)),
-        )?;
-        let key = Key { kind: Kind::Graph, handle: device as u64 };
-        let before = self.books.with(|books| books.bytes_of(key));
-        let count = || self.add(key, Block { gpu, kind: Kind::Graph, bytes, context: 0 });
-        if bytes <= before {
-            count();
-            return None;
-        }
-        self.refresh_pools();
-        match self.within_limit(gpu, bytes - before, count) {
-            Some(()) => None,
-            None => Some(Excess { gpu, bytes: bytes - before }),
+    fn begin_trim(&self, trim: Trim) {
+        self.books.with(|books| books.pools.trims_under_way += 1);
+        let may_trim = |handle: usize, kept: u64| {
+            self.books
+                .with(|books| self.change_pool(books, handle, |pool| pool.trimmed_to = pool.trimmed_to.min(kept)));
+        };
+        match trim {
+            Trim::Pool { handle, kept } => may_trim(handle, kept),
+            Trim::Wait => {
+                for Counted { handle, .. } in self.pools_on_gpus().into_iter().filter(|it| !it.pool.destroyed) {
+                    may_trim(handle, attribute(handle, RELEASE_THRESHOLD).unwrap_or(0));
+                }
+            }
         }
     }
 
-    /// A graph can be uploaded as it is instantiated. If the limit has no room for that, the graph is taken back.
-    pub fn instantiated(&self, graph: usize, stream: usize, parameters: &mut Instantiation) -> u32 {
-        let code = if parameters.flags & INSTANTIATE_FLAG_UPLOAD == 0 { 0 } else { self.launch(graph, stream, || 0) };
-        if code != 0 {
-            cuda!(c"cuGraphExecDestroy"(graph => usize));
-            parameters.result = INSTANTIATE_ERROR;
+    fn end_trim(&self) {
+        let pools = self.pools_on_gpus();
+        self.books.with(|books| {
+            books.pools.trims_under_way -= 1;
+            if books.pools.trims_under_way == 0 {
+                for counted in &pools {
+                    self.change_pool(books, counted.handle, |pool| pool.trimmed_to = u64::MAX);
+                }
+            }
+        });
+        // What was in doubt and has stayed may make a peak with what others have allocated meanwhile.
+        for counted in pools.iter().filter(|counted| counted.pool.in_doubt > 0) {
+            self.note_peak(counted.place.gpu);
         }
-        code
     }
 
-    /// A graph takes its memory when it is uploaded or launched. Under a limit it is uploaded first, to see how much.
-    pub fn launch(&self, graph: usize, stream: usize, call: impl FnOnce() -> u32) -> u32 {
-        let Some(device) = self.device_of(stream) else { return call() };
-        if is_capturing(stream) {
-            return call();
+    pub fn refresh_pools_if_any(&self) {
+        if self.has_pools.load(Relaxed) {
+            self.changing(|| self.refresh_pools());
         }
-        let refuse_excess = || {
-            let excess = self.refresh_graphs(device)?;
-            relaxed(|| cuda!(c"cuDeviceGraphMemTrim"(device => i32)));
-            self.refresh_graphs(device);
-            Some(self.refuse(excess.gpu, excess.bytes, Cause::LimitAfterwards))
+    }
+
+    /// Sets aside for a request what its pool has reserved and not handed out. Returns how much that is.
+    pub fn promise_spare_bytes(&self, handle: usize, wanted: u64) -> u64 {
+        let promise = |books: &mut Books| {
+            let size = books.bytes_of(Pool::key(handle));
+            self.change_pool(books, handle, |pool| {
+                let promised = wanted.min(size.saturating_sub(pool.used).saturating_sub(pool.promised));
+                pool.promised += promised;
+                promised
+            })
         };
         self.changing(|| {
-            if self.is_limited()
-                && cuda!(c"cuGraphUpload"(graph => usize, stream => usize)).is_some()
-                && let Some(code) = refuse_excess()
-            {
-                return code;
-            }
-            let code = call();
-            refuse_excess().unwrap_or(code)
+            self.pool_sizes_lock.with(|()| {
+                self.enter_pool_sizes();
+                self.books.with(promise).unwrap_or(0)
+            })
         })
+    }
+
+    /// Enters an allocation that the driver has made, in the place of the promise for it.
+    pub fn keep_promise(&self, address: u64, allocation: PoolAllocation, promised: u64) {
+        self.pool_sizes_lock.with(|()| {
+            self.books.with(|books| {
+                books.pools.add_allocation(address, allocation);
+                self.change_pool(books, allocation.pool, |pool| pool.promised = pool.promised.saturating_sub(promised));
+            });
+            self.enter_pool_sizes();
+        });
+    }
+
+    pub fn withdraw_promise(&self, handle: usize, promised: u64) {
+        let withdraw = |pool: &mut Pool| pool.promised = pool.promised.saturating_sub(promised);
+        self.changing(|| {
+            self.pool_sizes_lock.with(|()| {
+                self.books.with(|books| self.change_pool(books, handle, withdraw));
+                self.enter_pool_sizes();
+            });
+        });
+    }
+
+    /// The allocation leaves the books first, since another thread may get its address. A destroyed pool goes with it.
+    pub fn free_to_pool(&self, address: u64, call: impl FnOnce() -> u32) -> u32 {
+        let allocation = self.books.with(|books| {
+            let allocation = books.pools.take_allocation(address)?;
+            self.change_pool(books, allocation.pool, |pool| pool.frees_under_way += 1);
+            Some(allocation)
+        });
+        let code = call();
+        let Some(allocation) = allocation else { return code };
+        self.books.with(|books| {
+            if code != 0 {
+                books.pools.add_allocation(address, allocation);
+            }
+            self.change_pool(books, allocation.pool, |pool| {
+                pool.frees_under_way = pool.frees_under_way.saturating_sub(1)
+            });
+        });
+        self.refresh_pools();
+        code
     }
 }

@@ -21,8 +21,10 @@ pub struct Process {
     pub has_pools: AtomicBool,
     /// Held while the pools' sizes are read and entered, so that an older size never replaces a newer one.
     pub pool_sizes_lock: Lock<()>,
-    /// Under a limit, held while a thread works out what a pool or a graph adds.
+    /// Under a limit, held while a thread works out what a pool adds.
     pub pool_growth_lock: Lock<()>,
+    /// Held while the size of graph memory is read and entered.
+    pub graph_size_lock: Lock<()>,
     /// One for each device, held while a context on it is made or ended.
     pub context_locks: [Lock<()>; GPUS],
     pub checks: Checks,
@@ -152,6 +154,7 @@ fn claim_slot(counters: &'static Counters, descriptor: i32) -> Option<Process> {
         has_pools: AtomicBool::new(false),
         pool_sizes_lock: Lock::new(()),
         pool_growth_lock: Lock::new(()),
+        graph_size_lock: Lock::new(()),
         context_locks: core::array::from_fn(|_| Lock::new(())),
         checks: Checks::default(),
         unused_range: UnusedRange::default(),

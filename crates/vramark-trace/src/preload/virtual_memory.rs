@@ -7,56 +7,68 @@ use super::cuda_types::Location;
 use super::process::Process;
 use crate::counters::Kind;
 
-/// A reference to an allocation, or a mapping of it.
-#[derive(Clone, Copy)]
-struct Use {
-    id: u64,
-    /// The block that enters the books with the allocation's first use, and leaves them with its last.
-    block: Option<Block>,
+fn key_of(id: u64) -> Key {
+    Key { kind: Kind::Virtual, handle: id }
 }
 
-/// A mapping that was taken out of the books, with what is needed to put it back.
-struct Unmapped {
-    address: u64,
-    mapping: Mapping,
-    dropped: Use,
+fn add_use(books: &mut Books, id: u64) {
+    books.virtual_memory.uses.entry(id).or_default().kept += 1;
+}
+
+fn add_handle(books: &mut Books, handle: u64, id: u64) {
+    books.virtual_memory.handles.entry(handle).or_insert(Handle { id, references: 0 }).references += 1;
 }
 
 impl Process {
-    fn add_use(&self, books: &mut Books, Use { id, block }: Use) {
-        *books.virtual_memory.uses.entry(id).or_default() += 1;
-        if block.is_some() {
-            self.enter(books, Key { kind: Kind::Virtual, handle: id }, block);
+    /// Before a call that drops one use of an allocation.
+    fn begin_drop(&self, books: &mut Books, id: u64) {
+        let mut uses = books.virtual_memory.uses.remove(&id).unwrap_or_default();
+        uses.kept = uses.kept.saturating_sub(1);
+        uses.being_dropped += 1;
+        if uses.kept == 0 {
+            uses.being_freed = uses.being_freed.or(self.begin_free(books, key_of(id)));
         }
+        books.virtual_memory.uses.insert(id, uses);
     }
 
-    fn drop_use(&self, books: &mut Books, id: u64) -> Use {
-        let left = books.virtual_memory.uses.remove(&id).unwrap_or(1) - 1;
-        if left > 0 {
-            books.virtual_memory.uses.insert(id, left);
-            return Use { id, block: None };
+    /// After that call. The driver frees the memory in whichever of several such calls it makes last.
+    fn end_drop(&self, id: u64, succeeded: bool) {
+        let freed = self.books.with(|books| {
+            let mut uses = books.virtual_memory.uses.remove(&id)?;
+            uses.being_dropped -= 1;
+            if !succeeded {
+                uses.kept += 1;
+            }
+            if uses.kept == 0 && uses.being_dropped == 0 {
+                return uses.being_freed;
+            }
+            if uses.kept > 0
+                && let Some(block) = uses.being_freed.take()
+            {
+                self.undo_free(books, key_of(id), block);
+            }
+            books.virtual_memory.uses.insert(id, uses);
+            None
+        });
+        if let Some(block) = freed {
+            self.end_free(block);
         }
-        Use { id, block: self.begin_free(books, Key { kind: Kind::Virtual, handle: id }) }
-    }
-
-    fn add_reference(&self, books: &mut Books, handle: u64, added: Use) {
-        let entry = books.virtual_memory.handles.entry(handle).or_insert(Handle { id: added.id, references: 0 });
-        entry.references += 1;
-        self.add_use(books, added);
     }
 
     pub fn create(&self, location: &Location, bytes: u64, call: impl Fn() -> u32, handle: impl FnOnce() -> u64) -> u32 {
         let Some(device) = location.device() else { return call() };
         let Some(gpu) = self.gpu_of(device) else { return self.untraceable(call()) };
-        self.grant(gpu, bytes, bytes, || {
+        self.grant(gpu, bytes, bytes, |claim| {
             let code = call();
             if code == 0 {
-                let block = Some(Block { gpu, kind: Kind::Virtual, bytes, context: 0 });
-                self.books.with(|books| {
+                let id = self.books.with(|books| {
                     books.virtual_memory.last_id += 1;
-                    self.add_reference(books, handle(), Use { id: books.virtual_memory.last_id, block });
+                    let id = books.virtual_memory.last_id;
+                    add_handle(books, handle(), id);
+                    add_use(books, id);
+                    id
                 });
-                self.note_peak(gpu);
+                self.add(key_of(id), Block { gpu, kind: Kind::Virtual, bytes, context: 0 }, claim);
             }
             code
         })
@@ -65,21 +77,20 @@ impl Process {
     pub fn release(&self, handle: u64, call: impl FnOnce() -> u32) -> u32 {
         self.check_new_peak();
         self.changing(|| {
-            let dropped = self.books.with(|books| {
+            let id = self.books.with(|books| {
                 let Handle { id, references } = books.virtual_memory.handles.remove(&handle)?;
                 if references > 1 {
                     books.virtual_memory.handles.insert(handle, Handle { id, references: references - 1 });
                 }
-                Some(self.drop_use(books, id))
+                self.begin_drop(books, id);
+                Some(id)
             });
             let code = call();
-            let Some(dropped) = dropped else { return code };
+            let Some(id) = id else { return code };
             if code != 0 {
-                self.books.with(|books| self.add_reference(books, handle, dropped));
+                self.books.with(|books| add_handle(books, handle, id));
             }
-            if let Some(block) = dropped.block {
-                self.end_free(block);
-            }
+            self.end_drop(id, code == 0);
             code
         })
     }
@@ -89,7 +100,7 @@ impl Process {
         self.books.with(|books| {
             if let Some(&Handle { id, .. }) = books.virtual_memory.handles.get(&handle) {
                 books.virtual_memory.mappings.insert(address, Mapping { id, bytes });
-                self.add_use(books, Use { id, block: None });
+                add_use(books, id);
             }
         });
     }
@@ -100,7 +111,8 @@ impl Process {
             if let Some((&start, &mapping)) = books.virtual_memory.mappings.range(..=address).next_back()
                 && address - start < mapping.bytes
             {
-                self.add_reference(books, handle, Use { id: mapping.id, block: None });
+                add_handle(books, handle, mapping.id);
+                add_use(books, mapping.id);
             }
         });
     }
@@ -112,24 +124,18 @@ impl Process {
             let unmapped = self.books.with(|books| {
                 let covered = books.virtual_memory.mappings.range(start..start.saturating_add(bytes));
                 let covered: Vec<_> = covered.map(|(&address, &mapping)| (address, mapping)).collect();
-                let mut unmapped = Vec::with_capacity(covered.len());
-                for (address, mapping) in covered {
-                    books.virtual_memory.mappings.remove(&address);
-                    unmapped.push(Unmapped { address, mapping, dropped: self.drop_use(books, mapping.id) });
+                for (address, mapping) in &covered {
+                    books.virtual_memory.mappings.remove(address);
+                    self.begin_drop(books, mapping.id);
                 }
-                unmapped
+                covered
             });
             let code = call();
-            for Unmapped { address, mapping, dropped } in unmapped {
+            for (address, mapping) in unmapped {
                 if code != 0 {
-                    self.books.with(|books| {
-                        books.virtual_memory.mappings.insert(address, mapping);
-                        self.add_use(books, dropped);
-                    });
+                    self.books.with(|books| books.virtual_memory.mappings.insert(address, mapping));
                 }
-                if let Some(block) = dropped.block {
-                    self.end_free(block);
-                }
+                self.end_drop(mapping.id, code == 0);
             }
             code
         })

@@ -20,6 +20,8 @@ pub struct TracerTotals {
     managed_peak: Bytes,
     /// The total's peak, had overhead that was found late been there all along.
     total_at_most: Bytes,
+    /// The most that calls under way at once can have made it.
+    overlap_peak: Bytes,
     largest: Vec<Allocation>,
     /// The driver listed memory for a process that the tracer did not see.
     has_escapee: bool,
@@ -43,6 +45,7 @@ impl TracerTotals {
         self.allocated_peak = self.allocated_peak.max(traced.peak);
         self.total_peak = self.total_peak.max(traced.total_peak);
         self.total_at_most = self.total_at_most.max(traced.total_at_most);
+        self.overlap_peak = self.overlap_peak.max(traced.overlap_peak.unwrap_or_default());
         self.managed_peak = self.managed_peak.max(traced.managed_peak);
     }
 
@@ -142,7 +145,7 @@ impl<'a> TracerAndDriver<'a> {
     pub fn fell_short(&self) -> bool {
         let totals = self.totals;
         let shown = self.driver_peak.at_least;
-        let excess = shown - totals.total_peak - totals.managed_peak - totals.taken_back;
+        let excess = shown - totals.total_peak.max(totals.overlap_peak) - totals.managed_peak - totals.taken_back;
         // With several processes, a dead one's memory may linger beside its successor's.
         let has_excess = excess > FAR_MORE && totals.pids.len() <= 1;
         let saw_nothing = totals.pids.is_empty() && totals.refusals.is_empty();
@@ -199,10 +202,11 @@ impl<'a> TracerAndDriver<'a> {
             return TracedFigures { allocated_peak, refusals, ..TracedFigures::default() };
         }
         let peak = peak.unwrap_or_default().max(totals.total_peak);
+        let with_overlap = peak.max(totals.overlap_peak);
         let at_most = if knows_contexts && !self.fell_short() {
-            (peak + totals.managed_peak).max(self.peak_with_late_overhead())
+            (with_overlap + totals.managed_peak).max(self.peak_with_late_overhead())
         } else {
-            peak.max(self.driver_peak.at_most)
+            with_overlap.max(self.driver_peak.at_most)
         };
         TracedFigures {
             allocated_peak: Some(totals.allocated_peak),
