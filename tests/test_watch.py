@@ -11,7 +11,7 @@ import termios
 import pyte
 import pytest
 
-from simdriver import CONTEXT_BYTES, GiB, MiB
+from simdriver import CONTEXT_BYTES, GiB, Gpu, MiB
 from support import VRAMARK, python, step, until
 
 
@@ -88,6 +88,20 @@ def test_it_attaches_to_a_tree_and_ends_with_it(machine, pids, method):
         GiB + CONTEXT_BYTES,
         2 * GiB + CONTEXT_BYTES,
     )
+
+
+@pytest.mark.parametrize(
+    ("pids", "attached", "at_most"), [("local", False, 5), ("host", False, 5), ("local", True, 1), ("host", True, 5)]
+)
+def test_on_unified_memory_the_report_has_the_peak_that_was_shown(machine, pids, attached, at_most):
+    here = machine(gpus=[Gpu(unified=True)], pids=pids, context_bytes=0)
+    here.driver.spawn().alloc(4 * GiB)
+    program = here.driver.spawn()
+    program.alloc(GiB)
+    flags = ["--pid", str(program.pid)] if attached else []
+    result = here.vramark("watch", "--duration=0.2s", "--json=result.json", *flags)
+    assert "peak 5.00 GiB" in result.out and "unknown" not in result.out
+    assert result.gpu["peak_at_most_bytes"] == at_most * GiB
 
 
 def test_nothing_to_watch(machine):

@@ -1,6 +1,6 @@
 //! What the live view shows. Without hindsight it goes by the latest readings; the closing report has the last word.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::SystemTime;
 
 use vramark_core::recording::{Cause, Entry, Header, Identity, Kind, Owner, ProcessList, Record, Sensors, Source};
@@ -45,10 +45,14 @@ pub struct Process {
 pub struct Gpu {
     pub identity: Identity,
     pub card: Figure,
-    /// The watched tree's listed sum.
+    /// The watched tree's listed sum, as far as the card still has room for it.
     pub tree: Figure,
     pub sensors: Sensors,
     pub processes: Vec<Process>,
+    /// The latest list, unless a fault has followed it.
+    entries: Option<Vec<Entry>>,
+    /// What the card held beyond its processes, at the last list that it stood still for.
+    unlisted: Bytes,
     pub trouble: Option<String>,
     /// It gives no figure for the card, so the sum of its processes stands in.
     unified: bool,
@@ -85,6 +89,7 @@ impl Live {
             Record::Card { used, .. } => {
                 gpu.card.set(Some(*used));
                 gpu.trouble = None;
+                gpu.show_entries();
             }
             Record::Sensors { values, .. } => gpu.sensors = *values,
             Record::List(list) => gpu.observe_list(list),
@@ -95,6 +100,7 @@ impl Live {
                     gpu.sensors = Sensors::default();
                 }
                 gpu.tree.now = None;
+                gpu.entries = None;
                 gpu.processes.clear();
             }
             _ => {}
@@ -126,21 +132,37 @@ impl Live {
 
 impl Gpu {
     fn observe_list(&mut self, list: &ProcessList) {
-        let with_peak = |&entry: &Entry| {
-            let before = self.processes.iter().find(|process| process.entry.pid == entry.pid);
-            Process { entry, peak: entry.bytes.max(before.and_then(|process| process.peak)) }
-        };
-        self.processes = list.entries.iter().map(with_peak).collect();
+        self.unified |= list.before.is_none() && self.identity.total.is_none();
+        // Lists that have never given a size may be hiding the processes.
+        let has_sizes = list.entries.iter().any(|entry| entry.bytes.is_some());
+        if self.unified && (has_sizes || (list.entries.is_empty() && self.card.peak.is_some())) {
+            self.card.set(Some(list.total()));
+        }
+        if let Some(card) = list.card() {
+            self.unlisted = (card - list.total()).min(self.identity.most_when_bare());
+        }
+        self.entries = Some(list.entries.clone());
+        self.show_entries();
+    }
 
-        let members = list.entries.iter().filter(|entry| entry.owner == Owner::Tree);
+    /// The card is read more often than it is listed. What it no longer has room for has been freed since.
+    fn show_entries(&mut self) {
+        let Some(entries) = &self.entries else { return };
+        // While the card cannot be read, the lists are believed up to the most that it was seen to hold.
+        let room = self.card.now.or(self.card.peak).map_or(Bytes(u64::MAX), |card| card - self.unlisted);
+        let peaks: HashMap<u32, Option<Bytes>> =
+            self.processes.iter().map(|process| (process.entry.pid, process.peak)).collect();
+        let shown = |&entry: &Entry| {
+            let bytes = entry.bytes.map(|bytes| bytes.min(room));
+            Process { entry: Entry { bytes, ..entry }, peak: bytes.max(peaks.get(&entry.pid).copied().flatten()) }
+        };
+        self.processes = entries.iter().map(shown).collect();
+
+        let members = entries.iter().filter(|entry| entry.owner == Owner::Tree);
         let sizes: Vec<Bytes> = members.filter_map(|entry| entry.bytes).collect();
         // A tree that has never been listed may be there under another namespace's PIDs, so it is not known to be 0.
         if !sizes.is_empty() || self.tree.peak.is_some() {
-            self.tree.set(Some(sizes.into_iter().sum()));
-        }
-        self.unified |= list.before.is_none() && self.identity.total.is_none();
-        if self.unified {
-            self.card.set(Some(list.total()));
+            self.tree.set(Some(sizes.into_iter().sum::<Bytes>().min(room)));
         }
     }
 
@@ -159,5 +181,51 @@ impl Gpu {
             self.trouble.clone(),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("   ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn card(used: u64) -> Record {
+        Record::Card { t: Nanos::ZERO, gpu: 0, used: Bytes::mib(used), free: None }
+    }
+
+    /// A list of the program alone, with the card's readings around it.
+    fn list(size: u64, before: Option<u64>, after: Option<u64>) -> Record {
+        let entries = vec![Entry { pid: 1, bytes: Some(Bytes::mib(size)), shared: None, owner: Owner::Tree }];
+        let [before, after] = [before, after].map(|used| used.map(Bytes::mib));
+        Record::List(ProcessList { t: Nanos::ZERO, gpu: 0, before, after, entries, counters: None })
+    }
+
+    fn after(records: &[Record]) -> Gpu {
+        let mut live = Live::new(&Header::new(Kind::Attach, Nanos(1)));
+        for record in records {
+            live.observe(record);
+        }
+        live.gpus[&0].clone()
+    }
+
+    #[test]
+    fn an_old_list_gives_way_to_a_newer_reading() {
+        let gpu = after(&[card(920), list(900, Some(920), Some(920)), card(320)]);
+        assert_eq!(gpu.figures(true), "program 300 MiB, peak 900 MiB   card 320 MiB, peak 920 MiB");
+        assert_eq!(gpu.processes[0].entry.bytes, Some(Bytes::mib(300)));
+    }
+
+    #[test]
+    fn a_list_that_is_ahead_of_the_card_shows_once_the_card_has_been_read() {
+        let records = [card(320), list(300, Some(320), Some(320)), list(900, Some(320), Some(920)), card(920)];
+        assert_eq!(after(&records[..3]).figures(true), "program 300 MiB, peak 300 MiB   card 320 MiB, peak 320 MiB");
+        assert_eq!(after(&records).figures(true), "program 900 MiB, peak 900 MiB   card 920 MiB, peak 920 MiB");
+    }
+
+    #[test]
+    fn without_a_card_the_lists_stand_in_once_they_have_given_a_size() {
+        let empty = ProcessList { t: Nanos::ZERO, gpu: 0, before: None, after: None, entries: vec![], counters: None };
+        let records = [Record::List(empty.clone()), list(900, None, None), Record::List(empty)];
+        assert_eq!(after(&records[..1]).figures(false), "processes unknown, peak unknown");
+        assert_eq!(after(&records).figures(true), "program 0 B, peak 900 MiB   processes 0 B, peak 900 MiB");
     }
 }

@@ -19,6 +19,10 @@ enum Rule {
     CardGrowth {
         at_start: Option<Bytes>,
     },
+    /// The same, where there are only lists of the card.
+    ListedGrowth {
+        at_start: Option<Bytes>,
+    },
     WholeCard,
     /// The whole card, where there are only lists of it.
     AllListed,
@@ -37,7 +41,8 @@ impl<'a> Levels<'a> {
         for (&gpu, seen) in &scan.gpus {
             let rule = match attribution.method(gpu) {
                 None => continue,
-                Some(Method::DeviceDelta) => Rule::CardGrowth { at_start: None },
+                Some(Method::DeviceDelta) if seen.has_readings => Rule::CardGrowth { at_start: None },
+                Some(Method::DeviceDelta) => Rule::ListedGrowth { at_start: None },
                 Some(Method::Device) if seen.has_readings => Rule::WholeCard,
                 Some(Method::Device) => Rule::AllListed,
                 Some(_) => {
@@ -136,6 +141,10 @@ impl Rule {
                 }
                 let growth = used - *at_start.get_or_insert(used);
                 Some(Level { t, held: Bounds { at_least: growth, at_most: used }, card: Some(used) })
+            }
+            (Self::ListedGrowth { at_start }, Record::List(list)) if !lacks_every_size(list) => {
+                let growth = list.total() - *at_start.get_or_insert(list.total());
+                Some(Level { t: list.t, held: Bounds { at_least: growth, at_most: list.total() }, card: None })
             }
             (Self::AllListed, Record::List(list)) if !lacks_every_size(list) => {
                 Some(Level { t: list.t, held: Bounds::exactly(list.total()), card: None })

@@ -10,14 +10,14 @@ use crate::summary::Method;
 pub(super) fn of_driver(scan: &Scan, owners: &Owners, kind: Kind, gpu: usize) -> Option<Method> {
     let seen = &scan.gpus[&gpu];
     if kind == Kind::Device {
-        let is_listed_with_sizes = seen.has_sizes && owners.own_processes.contains_key(&gpu);
-        return (seen.has_readings || is_listed_with_sizes).then_some(Method::Device);
+        return (seen.has_readings || seen.has_sizes).then_some(Method::Device);
     }
     if lists_tell(scan, owners, kind, gpu) && (seen.has_readings || seen.has_lists) {
         let has_foreign_pids = owners.found_the_program() || scan.pids.any(|listed| listed.owner == Owner::Foreign);
         return Some(if has_foreign_pids && !owners.are_matched { Method::Inferred } else { Method::Process });
     }
-    seen.has_readings.then_some(Method::DeviceDelta)
+    // `watch` has shown the sum of the lists in the place of a card that cannot be read.
+    (seen.has_readings || (kind == Kind::Attach && seen.has_sizes)).then_some(Method::DeviceDelta)
 }
 
 /// The method that the report names: the tracer's, unless the driver's lists showed far more than it saw.
