@@ -34,7 +34,8 @@ def test_neighbours_stay_out_on_every_driver(machine, version):
 
 
 def test_the_cards_own_figures(machine):
-    result = machine().run(TAKE + "; wait_sampled(calls=300)")
+    assert machine().run(["true"]).gpu["device_energy_joules"] is None
+    result = machine().run(TAKE + "; wait_sampled(calls=1500)")
     gpu = result.gpu
     assert gpu["device_peak_bytes"] == TRUTH + 32 * MiB
     assert (gpu["device_utilization_percent"], gpu["device_power_watts"]) == (84, 291)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use vramark_core::recording::{Cause, Identity, Sensors, Source, WddmCounters};
+use vramark_core::recording::{Cause, Fault, Identity, Sensors, Source, WddmCounters};
 use vramark_core::warning::{DriverWarning, Warning};
 use vramark_core::{Bytes, Nanos};
 
@@ -26,6 +26,11 @@ impl Failure {
 
     pub fn hung(after: Nanos) -> Self {
         Self::new(Cause::Hung, format!("no answer in {after}"))
+    }
+
+    /// Without `gpu` it concerns the driver as a whole.
+    pub fn into_fault(self, t: Nanos, gpu: Option<usize>, source: Source) -> Fault {
+        Fault { t, gpu, source, cause: self.cause, detail: self.detail }
     }
 
     /// The warning for a driver that could not be started.
@@ -128,6 +133,8 @@ pub trait Device: Send + Sync {
     fn memory(&self) -> Result<Memory, Failure>;
     fn processes(&self, kind: ListKind) -> Result<Processes, Failure>;
     fn sensors(&self) -> Sensors;
+    /// The energy counter, in millijoules.
+    fn energy(&self) -> Option<u64>;
     /// A row of a query, for fields by nvidia-smi's names. `alive` is called between driver calls.
     fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure>;
 }

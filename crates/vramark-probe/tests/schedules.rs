@@ -45,25 +45,12 @@ struct World {
     list_cost: Nanos,
     /// How far into a list call its snapshot is taken.
     snapshot: f64,
-    /// The first card reading after each of these times takes `stall` longer.
-    stalls_at: Vec<Nanos>,
-    stall: Nanos,
     stop: Nanos,
 }
 
 impl World {
     fn new(ours: Schedule, theirs: Schedule, stop: Nanos) -> Self {
-        Self {
-            gpus: 1,
-            ours,
-            theirs,
-            owners: [Owner::Tree, Owner::Other],
-            list_cost: LIST,
-            snapshot: 0.0,
-            stalls_at: vec![],
-            stall: Nanos::ZERO,
-            stop,
-        }
+        Self { gpus: 1, ours, theirs, owners: [Owner::Tree, Owner::Other], list_cost: LIST, snapshot: 0.0, stop }
     }
 
     fn answer(&self, gpu: usize, call: Call, t: Nanos) -> (Answer, Nanos) {
@@ -81,6 +68,7 @@ impl World {
                 (Answer::List(entries.collect(), None), self.list_cost)
             }
             Call::Sensors => (Answer::Sensors(Sensors::default()), CALL.times(4.0)),
+            Call::Energy => (Answer::Energy(None), CALL),
         }
     }
 
@@ -92,7 +80,6 @@ impl World {
             planner.add(Identity { index, ..Identity::default() }, None);
         }
         let (mut now, mut inside) = (Nanos::ZERO, Nanos::ZERO);
-        let mut stalls = self.stalls_at.iter().peekable();
         let mut advance = |planner: &mut Planner, sync: Option<SyncPoint>, until: Nanos| {
             if let Some(point) = sync {
                 planner.begin_sync(point, now);
@@ -100,10 +87,7 @@ impl World {
             while now < until || !planner.is_idle() {
                 match planner.next(now) {
                     Step::Call(gpu, call) => {
-                        let (answer, mut cost) = self.answer(gpu, call, now);
-                        if stalls.next_if(|&&at| call == Call::Card && at <= now).is_some() {
-                            cost = cost + self.stall;
-                        }
+                        let (answer, cost) = self.answer(gpu, call, now);
                         now = now + cost;
                         inside = inside + cost;
                         planner.answer(gpu, call, Ok(answer), now, cost);
@@ -198,28 +182,6 @@ fn time_in_the_driver_stays_within_five_percent() {
         let [ours, theirs] = [START, Nanos::ZERO].map(|from| Schedule::random(&mut rng, from, stop, 4096, 50..300));
         let (_, inside) = World { gpus, list_cost, ..World::new(ours, theirs, stop) }.run();
         assert!(inside <= stop.times(0.05), "{gpus} GPUs: {inside} of {stop}");
-    }
-}
-
-#[test]
-fn a_spike_is_seen_soon_after_one_stalled_reading() {
-    for stall in [30, 60, 200, 700].map(Nanos::millis) {
-        let spike = Nanos::millis(1500) + stall;
-        let ours = Schedule(vec![(START, 800), (spike, 2848), (spike + Nanos::millis(20), 800), (Nanos::secs(4), 0)]);
-        let world = World { stalls_at: vec![Nanos::millis(500)], stall, ..World::new(ours, nobody(), Nanos::secs(5)) };
-        let (summary, _) = world.run();
-        assert_eq!(summary.peak_bytes, Some(Bytes::mib(2848)), "{stall}");
-    }
-}
-
-#[test]
-fn readings_that_keep_stalling_stay_within_five_percent() {
-    for (stall, every) in [(5, 1), (5, 20), (60, 1), (60, 100), (60, 1000), (200, 500)] {
-        let stop = Nanos::secs(120);
-        let stalls_at = (0..120_000).step_by(every).map(Nanos::millis).collect();
-        let ours = Schedule::random(&mut Rng::with_seed(1), START, stop, 4096, 50..300);
-        let (_, inside) = World { stalls_at, stall: Nanos::millis(stall), ..World::new(ours, steady(), stop) }.run();
-        assert!(inside <= stop.times(0.05), "{stall} ms every {every} ms: {inside} of {stop}");
     }
 }
 

@@ -137,6 +137,8 @@ pub enum Owner {
 pub struct Sensors {
     pub percent: Option<u32>,
     pub milliwatts: Option<u32>,
+    /// Only in older recordings. Newer ones have records of their own for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub millijoules: Option<u64>,
     pub celsius: Option<u32>,
     /// Why the clocks are held down, as NVML's bits.

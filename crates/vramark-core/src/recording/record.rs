@@ -34,7 +34,18 @@ pub enum Record {
         gpu: usize,
         values: Sensors,
     },
+    /// The driver's energy counter.
+    Energy {
+        t: Nanos,
+        gpu: usize,
+        millijoules: u64,
+    },
     Fault(Fault),
+    /// A card reading is late. It is no fault: the heartbeats give the gap, and the next reading ends it.
+    Stalled {
+        t: Nanos,
+        gpu: usize,
+    },
     /// A reading that was lost. With `gpu`, that GPU's memory is unknown until its next reading.
     Hole {
         t: Nanos,
@@ -145,6 +156,7 @@ impl Record {
             Self::Card { t, .. }
             | Self::List(ProcessList { t, .. })
             | Self::Sensors { t, .. }
+            | Self::Energy { t, .. }
             | Self::Fault(Fault { t, .. })
             | Self::Host { t, .. }
             | Self::Beat { t, .. }
@@ -162,7 +174,9 @@ impl Record {
             Self::Gpu(Identity { gpu, .. })
             | Self::Card { gpu, .. }
             | Self::List(ProcessList { gpu, .. })
-            | Self::Sensors { gpu, .. } => Some(*gpu),
+            | Self::Sensors { gpu, .. }
+            | Self::Energy { gpu, .. }
+            | Self::Stalled { gpu, .. } => Some(*gpu),
             Self::Fault(Fault { gpu, .. }) | Self::Hole { gpu, .. } => *gpu,
             Self::Traced(traced) => Some(traced.gpu),
             Self::Refused { gpu, .. } | Self::GaveUp { gpu, .. } => Some(*gpu),

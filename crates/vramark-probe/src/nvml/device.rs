@@ -72,10 +72,14 @@ impl Device for NvmlGpu {
         Sensors {
             percent: get!(self.nvml, nvmlDeviceGetUtilizationRates(self.handle)).ok().map(|rates| rates.gpu),
             milliwatts: get!(self.nvml, nvmlDeviceGetPowerUsage(self.board)).ok(),
-            millijoules: get!(self.nvml, nvmlDeviceGetTotalEnergyConsumption(self.board)).ok(),
+            millijoules: None,
             celsius: self.temperature().ok(),
             slowdown: self.slowdown_reasons().ok(),
         }
+    }
+
+    fn energy(&self) -> Option<u64> {
+        get!(self.nvml, nvmlDeviceGetTotalEnergyConsumption(self.board)).ok()
     }
 
     fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure> {

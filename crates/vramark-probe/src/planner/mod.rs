@@ -4,10 +4,12 @@
 //!
 //! Reading a card's memory takes microseconds, so all cards are read in *rounds*, many times a second. Listing a GPU's
 //! processes takes milliseconds, so `list_policy` says when a list is worth that, and `time_budget` whether there is
-//! time for it.
+//! time for it. Time spent waiting for a stalled driver does not count: see `charge`.
 
+mod charge;
 mod list_policy;
 mod schedule;
+mod sensor_policy;
 mod step;
 mod time_budget;
 mod watched;

@@ -6,24 +6,16 @@ use std::collections::VecDeque;
 use vramark_core::recording::{Entry, Identity, ProcessList, Record};
 use vramark_core::{Bytes, Nanos};
 
+use super::sensor_policy::{energy_period, sensor_period};
 use super::step::{Answer, Call, Step, SyncPoint};
 use super::time_budget::{DriverTimeBudget, Priority};
-use super::watched::WatchedGpu;
+use super::watched::{Dated, WatchedGpu};
 use crate::gpu::{Failure, ListKind};
 
 /// A card reading this young can serve as the one before a list.
 const FRESH_CARD: Nanos = Nanos::micros(300);
 /// No list begins this long after the last round, so that slow lists of many GPUs do not keep the cards unread.
 const MAX_TIME_ON_LISTS: Nanos = Nanos::secs(1);
-/// A call that hung and then returned is not made for this many times as long, which keeps it within the budget.
-const REST_PER_HUNG_TIME: f64 = 25.0;
-
-/// Sensors are read often in a measurement's first minute, and then seldom.
-const EARLY_TIME: Nanos = Nanos::secs(60);
-const EARLY_SENSOR_PERIOD: Nanos = Nanos::millis(250);
-const SENSOR_PERIOD: Nanos = Nanos::secs(1);
-/// They never take more than one part in so many of the time.
-const SENSOR_PERIOD_PER_COST: f64 = 300.0;
 /// Sensors that cost less than this need not wait for a slow list's debt to be paid.
 const CHEAP_SENSORS: Nanos = Nanos::micros(200);
 
@@ -79,7 +71,6 @@ pub struct Planner {
     last_sync_at: Nanos,
     /// A list at this sync point went ahead whatever it cost.
     has_forced_a_list: bool,
-    sensor_cost: Nanos,
     peaks_reset_at: Nanos,
 }
 
@@ -107,9 +98,44 @@ impl Planner {
         self.gpus[gpu].could_not_open(now, failure, &mut self.records);
     }
 
-    /// A call that was answered as hung has returned after all.
-    pub fn hung_call_returned(&mut self, gpu: usize, call: Call, now: Nanos, cost: Nanos) {
-        self.gpus[gpu].allow_again(call, now + cost.times(REST_PER_HUNG_TIME));
+    /// Goes on without the answer to the call that [`Self::next`] asked for. Until it returns, it is not made again.
+    pub fn set_aside(&mut self, gpu: usize, call: Call, now: Nanos) {
+        self.gpus[gpu].set_aside(call);
+        // The parts of a list are of no use this far apart.
+        if let Some(mut pending) = self.pending_list.take() {
+            self.records.append(&mut pending.later_records);
+            self.queue.clear();
+        }
+        if call == Call::Card {
+            self.records.push(Record::Stalled { t: now, gpu });
+        }
+    }
+
+    /// A call that was set aside has returned. Its answer is of no known time, so the cards are read again at once.
+    pub fn late_call_returned(&mut self, gpu: usize, call: Call, now: Nanos, time: Nanos) {
+        let charged = self.gpus[gpu].call_returned(call, time);
+        self.budget.spend(charged);
+        self.next_round_at = self.next_round_at.min(now);
+    }
+
+    /// How long a call took when it was last made.
+    pub fn time_of_last(&self, gpu: usize, call: Call) -> Nanos {
+        self.gpus[gpu].history(call).took
+    }
+
+    /// Whether a stall has kept some GPU from being sampled, and it has not been sampled since.
+    pub fn has_unwatched_gpu(&self) -> bool {
+        self.gpus.iter().any(|gpu| gpu.is_unwatched)
+    }
+
+    /// A sync point was not done in time, so the readings from before it must not pass for fresh ones.
+    pub fn forget_readings_before(&mut self, t: Nanos) {
+        self.last_sync_at = self.last_sync_at.max(t);
+        for gpu in &mut self.gpus {
+            if gpu.sampled_at().is_some_and(|at| at < t) {
+                gpu.forget_card();
+            }
+        }
     }
 
     /// Everything that a new recording must know of the GPUs.
@@ -175,6 +201,10 @@ impl Planner {
             }
             if let Some(gpu) = self.gpu_with_sensors_due(now) {
                 self.queue.push_back((gpu, Call::Sensors));
+                return None;
+            }
+            if let Some(gpu) = self.gpu_with_energy_due(now) {
+                self.queue.push_back((gpu, Call::Energy));
                 return None;
             }
         }
@@ -312,27 +342,41 @@ impl Planner {
     }
 
     fn gpu_with_sensors_due(&self, now: Nanos) -> Option<usize> {
-        if !self.budget.allows(Priority::High) && self.sensor_cost >= CHEAP_SENSORS {
-            return None;
-        }
-        let wanted = if now < self.peaks_reset_at + EARLY_TIME { EARLY_SENSOR_PERIOD } else { SENSOR_PERIOD };
-        let period = wanted.max(self.sensor_cost.times(SENSOR_PERIOD_PER_COST * self.gpus.len() as f64));
-        let is_due = |gpu: &WatchedGpu| match gpu.sensors {
-            None => true,
-            Some(last) if last.t >= self.last_round_at => false,
-            Some(last) => self.sync == Some(SyncPoint::Eager) || now >= last.t + period,
-        };
-        self.gpus.iter().position(|gpu| gpu.allows(Call::Sensors, now) && is_due(gpu))
+        self.gpus.iter().position(|gpu| {
+            let cost = gpu.history(Call::Sensors).charged.unwrap_or_default();
+            let period = sensor_period(self.sync, self.on_every_gpu(cost), now - self.peaks_reset_at);
+            let is_affordable = cost < CHEAP_SENSORS || self.budget.allows(Priority::High);
+            is_affordable && gpu.allows(Call::Sensors, now) && self.is_due(gpu.sensors, period, now)
+        })
     }
 
-    /// Takes the result of the call that [`Self::next`] asked for. It ended at `now`.
-    pub fn answer(&mut self, gpu: usize, call: Call, result: Result<Answer, Failure>, now: Nanos, cost: Nanos) {
-        self.budget.earn(now);
-        match &mut self.round {
-            Some(round) => round.cost = round.cost + cost,
-            None => self.budget.spend(cost),
-        }
+    /// Its own pace keeps the counter cheap, and a list at the stop must not cost a run its joules. So it does not wait
+    /// for the budget.
+    fn gpu_with_energy_due(&self, now: Nanos) -> Option<usize> {
+        self.gpus.iter().position(|gpu| {
+            let cost = gpu.history(Call::Energy).charged.unwrap_or_default();
+            let period = energy_period(self.sync, self.on_every_gpu(cost));
+            gpu.allows(Call::Energy, now) && self.is_due(gpu.energy, period, now)
+        })
+    }
+
+    fn on_every_gpu(&self, cost: Nanos) -> Nanos {
+        cost.times(self.gpus.len() as f64)
+    }
+
+    /// Nothing is read twice after one round.
+    fn is_due<T>(&self, last: Option<Dated<T>>, period: Nanos, now: Nanos) -> bool {
+        last.is_none_or(|last| last.t < self.last_round_at && now >= last.t + period)
+    }
+
+    /// Takes the result of the call that [`Self::next`] asked for. It ended at `now`, and had taken `time`.
+    pub fn answer(&mut self, gpu: usize, call: Call, result: Result<Answer, Failure>, now: Nanos, time: Nanos) {
         let gpu = &mut self.gpus[gpu];
+        let charged = gpu.call_returned(call, time);
+        match &mut self.round {
+            Some(round) => round.cost = round.cost + charged,
+            None => self.budget.spend(charged),
+        }
         match result {
             Ok(Answer::Card(memory)) => match &mut self.pending_list {
                 None => gpu.observe_card(now, memory, &mut self.records),
@@ -351,10 +395,8 @@ impl Planner {
                     pending.list.t = now;
                 }
             },
-            Ok(Answer::Sensors(values)) => {
-                self.sensor_cost = cost;
-                gpu.observe_sensors(now, values, &mut self.records);
-            }
+            Ok(Answer::Sensors(values)) => gpu.observe_sensors(now, values, &mut self.records),
+            Ok(Answer::Energy(millijoules)) => gpu.observe_energy(now, millijoules, &mut self.records),
             Err(failure) => gpu.call_failed(now, call, failure, &mut self.records),
         }
     }

@@ -1,7 +1,7 @@
 //! What the planner and its caller say to each other.
 
 use vramark_core::Nanos;
-use vramark_core::recording::{Entry, Sensors, WddmCounters};
+use vramark_core::recording::{Entry, Sensors, Source, WddmCounters};
 
 use crate::gpu::{ListKind, Memory};
 
@@ -10,12 +10,25 @@ pub enum Call {
     Card,
     List(ListKind),
     Sensors,
+    Energy,
+}
+
+impl Call {
+    pub fn source(self) -> Source {
+        match self {
+            Self::Card => Source::Card,
+            Self::List(_) => Source::List,
+            Self::Sensors | Self::Energy => Source::Sensors,
+        }
+    }
 }
 
 pub enum Answer {
     Card(Memory),
     List(Vec<Entry>, Option<WddmCounters>),
     Sensors(Sensors),
+    /// In millijoules, if the GPU has a counter.
+    Energy(Option<u64>),
 }
 
 #[derive(Debug, PartialEq)]

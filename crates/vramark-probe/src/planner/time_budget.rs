@@ -79,14 +79,9 @@ impl DriverTimeBudget {
         self.recent_rounds[0] = cost;
         let usual = self.recent_rounds.into_iter().min().unwrap_or_default();
         // A round that was merely descheduled should not delay the next ones, so lists pay for it while they can.
-        let excess = (cost - usual).seconds();
-        let from_lists = excess.min(self.list_balance.max(0.0));
-        // What they cannot pay is lent, for one stall at a time. Only a driver that keeps stalling is read less often.
-        let may_borrow = usual > Nanos::ZERO && self.loan < MAX_LIST_BALANCE;
-        let borrowed = if may_borrow { excess - from_lists } else { 0.0 };
+        let from_lists = (cost - usual).seconds().min(self.list_balance.max(0.0));
         self.list_balance -= from_lists;
-        self.loan += borrowed;
-        self.card_balance -= cost.seconds() - from_lists - borrowed;
+        self.card_balance -= cost.seconds() - from_lists;
         let until_out_of_debt = Nanos::from_seconds(-self.card_balance / CARD_SHARE);
         usual.times(1.0 / CARD_SHARE).max(until_out_of_debt)
     }

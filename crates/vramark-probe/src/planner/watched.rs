@@ -5,6 +5,7 @@ use vramark_core::recording::{
 };
 use vramark_core::{Bytes, Nanos};
 
+use super::charge::charge;
 use super::list_policy::ListPolicy;
 use super::step::Call;
 use crate::gpu::{Failure, ListKind, Memory};
@@ -22,6 +23,17 @@ pub struct Dated<T> {
     pub value: T,
 }
 
+/// What is known of one kind of call on one GPU.
+#[derive(Default)]
+pub struct CallHistory {
+    not_before: Nanos,
+    /// It was set aside, and has not returned yet.
+    is_late: bool,
+    /// How long the last one took, and what it was charged.
+    pub took: Nanos,
+    pub charged: Option<Nanos>,
+}
+
 #[derive(Default)]
 pub struct WatchedGpu {
     pub identity: Identity,
@@ -29,6 +41,7 @@ pub struct WatchedGpu {
     /// The latest of each reading.
     pub memory: Option<Dated<Memory>>,
     pub sensors: Option<Dated<Sensors>>,
+    pub energy: Option<Dated<Option<u64>>>,
     list: Option<ProcessList>,
     pub list_began: Option<Nanos>,
     /// Since the list that was last recorded.
@@ -38,8 +51,10 @@ pub struct WatchedGpu {
     pub other_lists_at: Option<Nanos>,
     /// What the card held beyond all its processes at the last list that it stood still for.
     unlisted: Option<i128>,
-    /// For each call, by [`call_index`], the time before which it is not made.
-    not_before: [Nanos; 5],
+    /// By [`call_index`].
+    calls: [CallHistory; 6],
+    /// A stall has kept it from being sampled, and it has not been sampled since.
+    pub is_unwatched: bool,
     /// Failures that still hold.
     faults: Vec<Fault>,
 }
@@ -48,15 +63,8 @@ fn call_index(call: Call) -> usize {
     match call {
         Call::Card => 0,
         Call::Sensors => 1,
-        Call::List(kind) => 2 + kind as usize,
-    }
-}
-
-fn source(call: Call) -> Source {
-    match call {
-        Call::Card => Source::Card,
-        Call::Sensors => Source::Sensors,
-        Call::List(_) => Source::List,
+        Call::Energy => 2,
+        Call::List(kind) => 3 + kind as usize,
     }
 }
 
@@ -74,14 +82,61 @@ impl WatchedGpu {
         self.memory.map(|memory| memory.value.used)
     }
 
+    /// Where a card cannot be read, its lists are the samples. `None` if neither is to be had.
+    pub fn sampled_at(&self) -> Option<Nanos> {
+        let has_lists = self.history(Call::List(ListKind::Compute)).not_before != NEVER;
+        match self.memory {
+            Some(memory) => Some(memory.t),
+            None => self.list_began.filter(|_| has_lists),
+        }
+    }
+
     /// Whether only a list would show growth, which on a full card goes to system memory.
     pub fn may_be_spilling(&self) -> bool {
         self.list.as_ref().is_some_and(ProcessList::is_counted)
             && self.memory.is_some_and(|memory| nearly_full(memory.value.used, memory.value.free))
     }
 
+    pub fn history(&self, call: Call) -> &CallHistory {
+        &self.calls[call_index(call)]
+    }
+
+    /// A late card reading holds up every call, and a late list every list.
     pub fn allows(&self, call: Call, now: Nanos) -> bool {
-        now >= self.not_before[call_index(call)]
+        let is_late = |call| self.history(call).is_late;
+        let lists = [ListKind::Compute, ListKind::Graphics, ListKind::Mps].map(Call::List);
+        let is_held_up =
+            is_late(call) || is_late(Call::Card) || (lists.contains(&call) && lists.into_iter().any(is_late));
+        !is_held_up && now >= self.history(call).not_before
+    }
+
+    /// Notes that a call has returned, and gives the part of its time that is charged.
+    pub fn call_returned(&mut self, call: Call, time: Nanos) -> Nanos {
+        let history = &mut self.calls[call_index(call)];
+        let charged = charge(call, time, history.charged);
+        history.is_late = false;
+        history.took = time;
+        history.charged = Some(charged);
+        charged
+    }
+
+    pub fn set_aside(&mut self, call: Call) {
+        self.calls[call_index(call)].is_late = true;
+        match call {
+            Call::Card => self.forget_card(),
+            Call::List(_) => {
+                self.policy.invalidate();
+                self.is_unwatched |= self.memory.is_none();
+            }
+            Call::Sensors | Call::Energy => {}
+        }
+    }
+
+    /// The last reading may no longer hold, so the next one is recorded and listed even if it is the same.
+    pub fn forget_card(&mut self) {
+        self.memory = None;
+        self.is_unwatched = true;
+        self.policy.invalidate();
     }
 
     /// Everything that a new recording must know.
@@ -100,6 +155,9 @@ impl WatchedGpu {
         if let Some(Dated { t, value }) = self.sensors {
             records.push(Record::Sensors { t, gpu, values: value });
         }
+        if let Some(Dated { t, value: Some(millijoules) }) = self.energy {
+            records.push(Record::Energy { t, gpu, millijoules });
+        }
         records.extend(self.faults.iter().cloned().map(Record::Fault));
         records
     }
@@ -117,12 +175,20 @@ impl WatchedGpu {
         }
         self.policy.observe_card(memory.used);
         self.memory = Some(Dated { t, value: memory });
+        self.is_unwatched = false;
     }
 
     pub fn observe_sensors(&mut self, t: Nanos, values: Sensors, out: &mut Vec<Record>) {
         self.sensors = Some(Dated { t, value: values });
         if values != Sensors::default() {
             out.push(Record::Sensors { t, gpu: self.identity.gpu, values });
+        }
+    }
+
+    pub fn observe_energy(&mut self, t: Nanos, millijoules: Option<u64>, out: &mut Vec<Record>) {
+        self.energy = Some(Dated { t, value: millijoules });
+        if let Some(millijoules) = millijoules {
+            out.push(Record::Energy { t, gpu: self.identity.gpu, millijoules });
         }
     }
 
@@ -154,43 +220,43 @@ impl WatchedGpu {
         }
         self.card_has_changed = card_changed_meanwhile;
         self.list = Some(list);
+        self.is_unwatched = false;
     }
 
     pub fn could_not_open(&mut self, t: Nanos, failure: Failure, out: &mut Vec<Record>) {
-        self.not_before.fill(NEVER);
+        self.stop_all_calls();
         self.record_fault(t, Source::Open, failure, out);
     }
 
+    fn stop_all_calls(&mut self) {
+        for history in &mut self.calls {
+            history.not_before = NEVER;
+        }
+    }
+
     pub fn call_failed(&mut self, t: Nanos, call: Call, failure: Failure, out: &mut Vec<Record>) {
-        match (call, failure.cause) {
-            (_, Cause::Lost) | (Call::Card, Cause::Hung) => self.not_before.fill(NEVER),
-            (_, Cause::Failed) => self.not_before[call_index(call)] = t + RETRY_DELAY,
-            _ => self.not_before[call_index(call)] = NEVER,
+        match failure.cause {
+            Cause::Lost => self.stop_all_calls(),
+            Cause::Failed => self.calls[call_index(call)].not_before = t + RETRY_DELAY,
+            _ => self.calls[call_index(call)].not_before = NEVER,
         }
         if call == Call::Card && failure.cause != Cause::Unsupported {
             self.memory = None;
         }
+        // From here on a fault tells why it is not sampled.
+        self.is_unwatched = false;
         // Most GPUs have nothing in these two lists, and the card shows it if they do.
         let is_dispensable = matches!(call, Call::List(ListKind::Graphics | ListKind::Mps));
-        if !is_dispensable || matches!(failure.cause, Cause::Lost | Cause::Hung) {
-            self.record_fault(t, source(call), failure, out);
+        if !is_dispensable || failure.cause == Cause::Lost {
+            self.record_fault(t, call.source(), failure, out);
         }
     }
 
     fn record_fault(&mut self, t: Nanos, source: Source, failure: Failure, out: &mut Vec<Record>) {
-        let Failure { cause, detail, .. } = failure;
-        if !self.faults.iter().any(|known| known.source == source && known.cause == cause) {
-            let fault = Fault { t, gpu: Some(self.identity.gpu), source, cause, detail };
+        if !self.faults.iter().any(|known| known.source == source && known.cause == failure.cause) {
+            let fault = failure.into_fault(t, Some(self.identity.gpu), source);
             out.push(Record::Fault(fault.clone()));
             self.faults.push(fault);
-        }
-    }
-
-    /// Allows a call that had hung again, from a time on. A hung card reading had stopped all the others too.
-    pub fn allow_again(&mut self, call: Call, from: Nanos) {
-        match call {
-            Call::Card => self.not_before.fill(from),
-            _ => self.not_before[call_index(call)] = from,
         }
     }
 }

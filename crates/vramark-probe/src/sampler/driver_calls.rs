@@ -3,8 +3,9 @@
 use parking_lot::MutexGuard;
 use vramark_core::recording::{Entry, Owner, Record, Sensors};
 
+use super::late_calls::CallInProgress;
 use super::shared::Sampler;
-use super::state::{CallInProgress, ListId, ListedProcess, State};
+use super::state::{ListId, ListedProcess, State};
 use crate::gpu::{Device, Failure, ListKind, Listed, Memory, Processes};
 use crate::planner::{Answer, Call};
 use crate::{launcher, now};
@@ -17,6 +18,7 @@ enum Reply {
     Card(Memory),
     List(ListKind, Processes),
     Sensors(Sensors),
+    Energy(Option<u64>),
 }
 
 fn call_driver(device: &dyn Device, call: Call) -> Result<Reply, Failure> {
@@ -24,20 +26,22 @@ fn call_driver(device: &dyn Device, call: Call) -> Result<Reply, Failure> {
         Call::Card => Reply::Card(device.memory()?),
         Call::List(kind) => Reply::List(kind, device.processes(kind)?),
         Call::Sensors => Reply::Sensors(device.sensors()),
+        Call::Energy => Reply::Energy(device.energy()),
     })
 }
 
 impl Sampler {
     pub(super) fn call(&self, state: &mut MutexGuard<State>, gpu: usize, call: Call) -> Result<(), Replaced> {
         let device = state.devices[&gpu].clone();
-        let generation = state.driver_calls.generation;
-        state.driver_calls.current = Some(CallInProgress { gpu, call, since: now() });
+        let this_call = CallInProgress { gpu, call, since: now() };
+        state.driver_calls.current = Some(this_call);
         // It is timed while unlocked, since waiting for the lock is no time in the driver.
         let (began, reply, ended) = MutexGuard::unlocked(state, || (now(), call_driver(&*device, call), now()));
         let cost = ended - began;
-        if state.driver_calls.generation != generation {
-            state.driver_calls.stuck_threads -= 1;
-            state.planner.hung_call_returned(gpu, call, ended, cost);
+        if state.driver_calls.current != Some(this_call) {
+            state.driver_calls.set_aside.retain(|&other| other != this_call);
+            state.planner.late_call_returned(gpu, call, ended, cost);
+            self.wake_driver_thread.notify_one();
             return Err(Replaced);
         }
         state.driver_calls.current = None;
@@ -45,6 +49,7 @@ impl Sampler {
         let answer = reply.map(|reply| match reply {
             Reply::Card(memory) => Answer::Card(memory),
             Reply::Sensors(values) => Answer::Sensors(values),
+            Reply::Energy(millijoules) => Answer::Energy(millijoules),
             Reply::List(kind, Processes { listed, only_counted, counters }) => {
                 Answer::List(self.with_owners(state, ListId { gpu, kind }, [listed, only_counted].concat()), counters)
             }

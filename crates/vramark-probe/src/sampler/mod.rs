@@ -5,6 +5,7 @@
 //! `shared` has the type. The files after it add its methods, and each uses only those before it.
 
 mod inventory;
+mod late_calls;
 mod subscriber;
 
 mod state;
@@ -19,6 +20,7 @@ mod threads;
 mod asking;
 mod forking;
 mod opening;
+mod syncing;
 
 mod subscription;
 

@@ -8,11 +8,12 @@ use vramark_core::recording::{Owner, Record};
 use vramark_core::{Bytes, Nanos};
 
 use super::inventory::Inventory;
+use super::late_calls::DriverCalls;
 use super::subscriber::Subscriber;
 use crate::frameworks::FrameworkWatch;
 use crate::gpu::{Device, Failure, ListKind};
 use crate::now;
-use crate::planner::{Call, Planner, SyncPoint};
+use crate::planner::{Planner, SyncPoint};
 
 /// While lists are paused for timed calls, cards are read no faster than this.
 const PAUSED_INTERVAL: Nanos = Nanos::millis(4);
@@ -54,24 +55,6 @@ pub struct ListedProcess {
     pub owner: Owner,
     pub name: Option<String>,
     pub lists: Vec<ListId>,
-}
-
-pub struct CallInProgress {
-    pub gpu: usize,
-    pub call: Call,
-    pub since: Nanos,
-}
-
-/// What the watchdog knows of the driver's thread.
-#[derive(Default)]
-pub struct DriverCalls {
-    pub current: Option<CallInProgress>,
-    /// Rises each time that the thread is given up on.
-    pub generation: u64,
-    /// How many such threads are still inside the driver.
-    pub stuck_threads: usize,
-    /// The longest that a call has taken and returned.
-    pub slowest: Nanos,
 }
 
 /// A GPU whose lists hang may still answer about its card.

@@ -1,7 +1,7 @@
 //! One receiver of the sampler's records, and its heartbeat.
 
 use vramark_core::Nanos;
-use vramark_core::recording::{Record, Stop};
+use vramark_core::recording::{Fault, Record, Stop};
 
 const HEARTBEAT_PERIOD: Nanos = Nanos::millis(500);
 
@@ -22,7 +22,10 @@ pub struct Subscriber {
     pub lists_paused: bool,
     has_stopped: bool,
     last_beat_at: Nanos,
-    last_sample_at: Nanos,
+    /// When every GPU was last sampled.
+    watched_at: Nanos,
+    /// A gap that a stall had begun before the stop, and that lasted until then.
+    gap_at_stop: Option<Nanos>,
     /// These two are since the last heartbeat.
     samples: u64,
     longest_gap: Nanos,
@@ -36,7 +39,8 @@ impl Subscriber {
             lists_paused: false,
             has_stopped: false,
             last_beat_at: now,
-            last_sample_at: now,
+            watched_at: now,
+            gap_at_stop: None,
             samples: 0,
             longest_gap: Nanos::ZERO,
         }
@@ -46,10 +50,18 @@ impl Subscriber {
         (self.sink)(record);
     }
 
-    pub fn count_sample(&mut self, t: Nanos) {
+    /// It starts in the middle of a stall, which began at `since`.
+    pub fn start_in_a_gap(&mut self, since: Nanos) {
+        self.watched_at = self.watched_at.min(since);
+    }
+
+    /// A gap lasts until a sample `is_whole`: no stall has kept a GPU out of it.
+    pub fn count_sample(&mut self, t: Nanos, is_whole: bool) {
         self.samples += 1;
-        self.longest_gap = self.longest_gap.max(t - self.last_sample_at);
-        self.last_sample_at = t;
+        if is_whole {
+            self.longest_gap = self.longest_gap.max(t - self.watched_at);
+            self.watched_at = t;
+        }
     }
 
     pub fn beat_if_due(&mut self, t: Nanos) {
@@ -65,9 +77,27 @@ impl Subscriber {
         self.last_beat_at = t;
     }
 
+    /// Its last readings did not come, though they were waited for until `t`.
+    pub fn stop_in_a_gap(&mut self, t: Nanos) {
+        self.gap_at_stop = Some(t - self.watched_at);
+    }
+
     pub fn stop(&mut self, stop: Stop) {
         self.beat(stop.t);
         self.write(&Record::Stop(stop));
         self.has_stopped = true;
+    }
+
+    /// `hung` has the calls that never came back. Without any, a stall at the stop has turned out to be a gap.
+    pub fn end(&mut self, t: Nanos, hung: Vec<Fault>) {
+        if let Some(gap) = self.gap_at_stop
+            && hung.is_empty()
+        {
+            self.write(&Record::Beat { t, samples: 0, longest_gap_ns: gap });
+        }
+        for fault in hung {
+            self.write(&Record::Fault(fault));
+        }
+        self.write(&Record::End { t });
     }
 }

@@ -2,28 +2,27 @@
 
 use std::sync::Arc;
 
-use parking_lot::MutexGuard;
 use vramark_core::recording::{Record, Stop};
 use vramark_core::{Bytes, Nanos};
 
 use super::shared::Sampler;
-use super::state::State;
 use super::subscriber::{Pace, Sink, Subscriber};
-use crate::gpu::CALL_TIMEOUT;
+use super::syncing::{Readings, SYNC_TIMEOUT, WATCHDOG_PERIOD};
 use crate::now;
 use crate::planner::SyncPoint;
 
-/// A sync point is usually done sooner than a sleeping thread can be woken, so its waiter first spins for this long.
-const SPIN_TIME: Nanos = Nanos::micros(150);
-/// After that, it looks this often for a call that has hung.
-const WATCHDOG_PERIOD: Nanos = Nanos::millis(20);
+/// The longest that a measurement's start or stop holds the program.
+const LONGEST_HOLD: Nanos = Nanos::secs(3);
+/// Once the program has ended, a late call is given until it is this old to show that it has not hung.
+const HUNG_AFTER_THE_END: Nanos = Nanos::secs(10);
 
 impl Sampler {
     /// Takes fresh readings, gives `sink` that baseline and a start, and then everything as it comes.
     pub(crate) fn subscribe(self: &Arc<Self>, mut sink: Sink, pace: Pace, point: SyncPoint) -> Subscription {
         let mut state = self.state.lock();
+        let asked_at = now();
         self.await_opening(&mut state);
-        self.sync(&mut state, point);
+        let readings = self.sync_despite_a_stall(&mut state, point, asked_at + LONGEST_HOLD);
 
         for record in state.snapshot() {
             sink(&record);
@@ -36,7 +35,11 @@ impl Sampler {
             sink(&Record::Host { t, bytes, peak: bytes });
         }
         state.planner.reset_peaks(t);
-        let id = state.add_subscriber(Subscriber::new(sink, pace, t));
+        let mut subscriber = Subscriber::new(sink, pace, t);
+        if let Readings::Missing { since } = readings {
+            subscriber.start_in_a_gap(since);
+        }
+        let id = state.add_subscriber(subscriber);
         self.ensure_threads(&mut state);
         if state.driver_asleep_until > t + pace.interval {
             self.wake_driver_thread.notify_one();
@@ -55,31 +58,6 @@ impl Sampler {
             state.publish(&record);
         }
     }
-
-    /// Has the driver's thread read every card now, and waits for that, though not for ever.
-    fn sync(self: &Arc<Self>, state: &mut MutexGuard<State>, point: SyncPoint) {
-        let asked_at = now();
-        let has_gpus = !state.devices.is_empty();
-        // One that has already begun may have read a card before now.
-        let awaited = state.syncs.begun + 1;
-        if has_gpus {
-            state.syncs.wanted = state.syncs.wanted.max(Some(point));
-            self.ensure_threads(state);
-            self.wake_driver_thread.notify_one();
-        }
-        if let Some(record) = MutexGuard::unlocked(state, || self.sample_root_process()) {
-            state.publish(&record);
-        }
-        let deadline = asked_at + CALL_TIMEOUT;
-        while has_gpus && state.syncs.done < awaited && now() < deadline {
-            if now() < asked_at + SPIN_TIME {
-                MutexGuard::unlocked(state, std::thread::yield_now);
-            } else {
-                self.wake_callers.wait_for(state, (deadline - now()).min(WATCHDOG_PERIOD).into());
-                self.replace_driver_thread_if_hung(state);
-            }
-        }
-    }
 }
 
 /// Dropping it ends the flow of records.
@@ -93,17 +71,28 @@ impl Subscription {
     pub fn stop(&self, stop: Stop, point: SyncPoint) {
         let SessionHandle { sampler, id } = &self.handle;
         let mut state = sampler.state.lock();
-        sampler.sync(&mut state, point);
+        let readings = sampler.sync_despite_a_stall(&mut state, point, now() + LONGEST_HOLD);
         if let Some(subscriber) = state.subscribers.get_mut(id) {
+            if let Readings::Missing { .. } = readings {
+                subscriber.stop_in_a_gap(now());
+            }
             subscriber.stop(stop);
         }
+    }
+
+    /// Waits for the calls that are late by calling `sleep`, and gives up when that returns false.
+    pub fn await_late_calls(&self, mut sleep: impl FnMut(Nanos) -> bool) {
+        let oldest = || self.handle.sampler.state.lock().driver_calls.late(now()).next();
+        while oldest().is_some_and(|call| now() < call.since + HUNG_AFTER_THE_END) && sleep(WATCHDOG_PERIOD) {}
     }
 
     /// Marks the recording as whole.
     pub fn end(self) {
         let mut state = self.handle.sampler.state.lock();
+        let t = now();
+        let hung = state.driver_calls.late(t).map(|call| call.as_hung(t)).collect();
         if let Some(mut subscriber) = state.remove_subscriber(self.handle.id) {
-            subscriber.write(&Record::End { t: now() });
+            subscriber.end(t, hung);
         }
     }
 }
@@ -137,7 +126,7 @@ impl SessionHandle {
 
     /// Takes fresh readings now.
     pub fn sync(&self, point: SyncPoint) {
-        self.sampler.sync(&mut self.sampler.state.lock(), point);
+        self.sampler.sync(&mut self.sampler.state.lock(), point, now() + SYNC_TIMEOUT);
     }
 
     /// The last list that was recorded for a GPU shows it as it was at some time after this.

@@ -7,9 +7,9 @@ use vramark_core::Nanos;
 
 use super::driver_calls::Replaced;
 use super::host_samples::HostPacing;
+use super::late_calls::LATE;
 use super::shared::Sampler;
 use super::state::{State, Thread};
-use crate::gpu::Failure;
 use crate::planner::Step;
 use crate::{now, spawn};
 
@@ -23,9 +23,6 @@ const EARLY_TIME: Nanos = Nanos::secs(2);
 const EARLY_HOST_PERIOD: Nanos = Nanos::millis(20);
 const HOST_PERIOD: Nanos = Nanos::millis(100);
 
-/// A call counts as hung a little before its waiter gives up, which leaves time to read the other GPUs.
-const HANG_TIMEOUT: Nanos = Nanos::millis(800);
-
 impl State {
     fn has_work(&self) -> bool {
         !self.subscribers.is_empty() || self.syncs.wanted.is_some() || !self.planner.is_idle()
@@ -33,14 +30,6 @@ impl State {
 
     fn threads_should_end(&self) -> bool {
         self.forks_under_way > 0 || (!self.has_work() && now() >= self.last_used_at + IDLE_TIMEOUT)
-    }
-
-    /// Calls share locks, so one that has hung makes others hang. Those get only a few times as long as any has taken.
-    fn hang_timeout(&self) -> Nanos {
-        match self.driver_calls.stuck_threads {
-            0 => HANG_TIMEOUT,
-            _ => HANG_TIMEOUT.min(Nanos::millis(50) + self.driver_calls.slowest.times(3.0)),
-        }
     }
 
     fn host_period(&self) -> Nanos {
@@ -99,8 +88,9 @@ impl Sampler {
             Step::Call(gpu, call) => self.call(state, gpu, call)?,
             Step::Sampled => {
                 let t = now();
+                let is_whole = !state.planner.has_unwatched_gpu();
                 for subscriber in state.subscribers.values_mut() {
-                    subscriber.count_sample(t);
+                    subscriber.count_sample(t, is_whole);
                 }
             }
             Step::Synced => {
@@ -118,13 +108,16 @@ impl Sampler {
         self.wake_driver_thread.wait_for(state, (until - now()).into());
     }
 
-    /// The watchdog. It leaves a hung thread where it is, and carries on with a new one.
-    pub(super) fn replace_driver_thread_if_hung(self: &Arc<Self>, state: &mut State) {
-        let timeout = state.hang_timeout();
-        let Some(hung) = state.driver_calls.current.take_if(|call| now() > call.since + timeout) else { return };
-        state.driver_calls.generation += 1;
-        state.driver_calls.stuck_threads += 1;
-        state.planner.answer(hung.gpu, hung.call, Err(Failure::hung(timeout)), now(), Nanos::ZERO);
+    /// The watchdog. It leaves a thread whose call is late where it is, and carries on with a new one.
+    pub(super) fn replace_driver_thread_if_late(self: &Arc<Self>, state: &mut State) {
+        let Some(current) = state.driver_calls.current else { return };
+        let time_allowed = state.driver_calls.time_allowed(state.planner.time_of_last(current.gpu, current.call));
+        if now() <= current.since + time_allowed {
+            return;
+        }
+        state.driver_calls.current = None;
+        state.driver_calls.set_aside.push(current);
+        state.planner.set_aside(current.gpu, current.call, now());
         state.publish_planners_records();
         state.driver_thread = Thread::default();
         self.ensure_threads(state);
@@ -139,9 +132,9 @@ impl Sampler {
             self.wake_host_thread.wait_for(&mut state, period.into());
             period = state.host_period();
             // After a suspension of the whole process, a call that seems old has had no chance to return.
-            let was_suspended = now() >= asleep_since + HANG_TIMEOUT;
+            let was_suspended = now() >= asleep_since + LATE;
             if !was_suspended {
-                self.replace_driver_thread_if_hung(&mut state);
+                self.replace_driver_thread_if_late(&mut state);
             }
             if std::mem::take(&mut state.frameworks.is_look_due) && !state.planner.cards_only {
                 self.look_for_frameworks(&mut state);

@@ -87,13 +87,14 @@ impl Session {
     ///
     /// In a container, a listed process is known to be the program only by leaving with it. Where that is so, this
     /// waits for the driver by calling `sleep`, and gives up when that returns false.
-    pub fn finish(self, stop: Stop, sleep: impl FnMut(Nanos) -> bool) -> RecordingBuffer {
+    pub fn finish(self, stop: Stop, mut sleep: impl FnMut(Nanos) -> bool) -> RecordingBuffer {
         let deadline = stop.t + DEPARTURE_TIMEOUT;
         let has_program_ended = stop.survivors.is_some();
         self.subscription.stop(stop, sync_point(self.kind));
         if has_program_ended {
-            self.await_departures(deadline, sleep);
+            self.await_departures(deadline, &mut sleep);
         }
+        self.subscription.await_late_calls(sleep);
         self.subscription.end();
         self.recording
     }

@@ -127,6 +127,10 @@ impl Device for WddmDevice {
         self.device.sensors()
     }
 
+    fn energy(&self) -> Option<u64> {
+        self.device.energy()
+    }
+
     fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure> {
         self.device.fields(names, subject, alive)
     }

@@ -93,6 +93,11 @@ impl Live {
             }
             Record::Sensors { values, .. } => gpu.sensors = *values,
             Record::List(list) => gpu.observe_list(list),
+            Record::Stalled { .. } => {
+                gpu.trouble = Some("waiting for the driver".into());
+                gpu.card.now = None;
+                gpu.tree.now = None;
+            }
             Record::Fault(fault) if fault.cause != Cause::Unsupported => {
                 gpu.trouble = Some(printable(&fault.detail));
                 if fault.source != Source::List || fault.cause == Cause::Lost {

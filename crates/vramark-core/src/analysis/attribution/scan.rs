@@ -134,6 +134,6 @@ impl Scan {
     /// A pause in sampling that the interval asked for does not explain.
     pub fn unexplained_gap(&self, interval: Nanos) -> Option<Nanos> {
         let expected = Nanos::secs(1) + interval.times(2.0);
-        (self.samples > 0 && self.longest_gap > expected).then_some(self.longest_gap)
+        (self.longest_gap > expected).then_some(self.longest_gap)
     }
 }

@@ -16,6 +16,8 @@ const THROTTLES: [(u64, &str); 5] = [
 const BUSY_PERCENT: u32 = 10;
 /// Sensors are read once a second, unless that costs the driver too much.
 const SPARSE_READINGS: Nanos = Nanos::millis(1500);
+/// The energy counter moves only about every 100 ms.
+const SHORTEST_FOR_ENERGY: Nanos = Nanos::secs(1);
 
 /// A mean over time of readings that each describe the stretch before them.
 #[derive(Default)]
@@ -60,6 +62,8 @@ pub struct Card {
     /// How much the energy counter has risen, and over how long.
     millijoules: u64,
     counted_time: Nanos,
+    /// So it is an older recording, which keeps the joules that it was saved with, however short it is.
+    has_energy_among_sensors: bool,
 }
 
 impl Card {
@@ -79,7 +83,10 @@ impl Card {
 
     /// `start` is the measurement's.
     pub fn sensors(&mut self, t: Nanos, values: &Sensors, stage: Stage, start: Nanos) {
-        let energy = values.millijoules.map(|millijoules| EnergyReading { t, millijoules });
+        if let Some(millijoules) = values.millijoules {
+            self.has_energy_among_sensors = true;
+            self.energy(t, millijoules, stage);
+        }
         match stage {
             Stage::Baseline => self.was_busy_before_the_start = values.percent >= Some(BUSY_PERCENT),
             Stage::Running => {
@@ -91,21 +98,21 @@ impl Card {
                 if let Some(bits) = values.slowdown {
                     *self.slowdown_bits.get_or_insert(0) |= bits;
                 }
-                if let (Some(before), Some(now)) = (self.latest_energy, energy) {
-                    self.count_energy(before, now);
-                }
             }
             Stage::Stopped => {}
         }
-        self.latest_energy = energy.or(self.latest_energy);
         self.sensors_read_at = t;
     }
 
-    fn count_energy(&mut self, before: EnergyReading, now: EnergyReading) {
+    pub fn energy(&mut self, t: Nanos, millijoules: u64, stage: Stage) {
+        let before = self.latest_energy.replace(EnergyReading { t, millijoules });
         // A counter that fell was reset.
-        if let Some(rise) = now.millijoules.checked_sub(before.millijoules) {
+        if stage == Stage::Running
+            && let Some(before) = before
+            && let Some(rise) = millijoules.checked_sub(before.millijoules)
+        {
             self.millijoules = self.millijoules.saturating_add(rise);
-            self.counted_time = self.counted_time + (now.t - before.t);
+            self.counted_time = self.counted_time + (t - before.t);
         }
     }
 
@@ -132,11 +139,30 @@ impl Card {
     pub fn joules(&self, length: Nanos) -> Option<f64> {
         let joules = self.millijoules as f64 / 1e3;
         let share_counted = self.counted_time.seconds() / length.seconds();
+        let is_too_short = length < SHORTEST_FOR_ENERGY && !self.has_energy_among_sensors;
         match share_counted {
-            _ if self.millijoules == 0 => None,
+            _ if self.millijoules == 0 || is_too_short => None,
             0.9..1.1 => Some(joules),
             0.5..2.0 => Some(joules / share_counted),
             _ => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// At 100 W.
+    fn joules_over(length: Nanos) -> Option<f64> {
+        let mut card = Card::default();
+        card.energy(Nanos::ZERO, 5000, Stage::Baseline);
+        card.energy(length, 5000 + length.0 / 10_000, Stage::Running);
+        card.joules(length)
+    }
+
+    #[test]
+    fn there_are_no_joules_for_less_than_a_second() {
+        assert_eq!([999, 1000].map(Nanos::millis).map(joules_over), [None, Some(100.0)]);
     }
 }

@@ -88,6 +88,7 @@ impl<'a> Metrics<'a> {
                 gpu.timeline.busy.set(self.scan.since_start(t), values.percent.map(u64::from));
                 gpu.card.sensors(t, &values, self.stage, self.scan.start_time());
             }
+            Record::Energy { t, millijoules, .. } => gpu.card.energy(t, millijoules, self.stage),
             Record::Refused { refusal, .. } => gpu.last_refusal = Some(refusal),
             Record::GaveUp { pid, held_bytes, by, .. } => {
                 gpu.last_refusal = Some(Refusal { bytes: Bytes::ZERO, held_bytes, pid, by });
