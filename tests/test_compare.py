@@ -19,6 +19,11 @@ def phases(**peaks):
     return result(phases=[{"name": name, "seconds": 1.0, "peak_bytes": size * GiB} for name, size in peaks.items()])
 
 
+def workers(*ranks, with_phases):
+    each = [{"name": "step", "rank": rank, "seconds": 1.0, "peak_bytes": GiB} for rank in with_phases]
+    return result(worker_ranks=ranks, phases=each)
+
+
 def job(*results):
     return {"schema": 1, "results": results}
 
@@ -66,6 +71,11 @@ GROWTH, TIME = "--max-growth=10%", "--max-slowdown=10%"
         (result(), result(gpu="T4"), TIME, 122, "different GPUs"),
         (phases(load=10, infer=2), phases(load=10, infer=3, new=9), GROWTH, 121, 'in the phase "infer"'),
         (phases(load=10, gone=2), phases(load=10, new=9), GROWTH, 0, "No regression"),
+        (phases(load=10), result(), GROWTH, 122, 'neither the phase "load" nor any other'),
+        (result(), phases(load=10), GROWTH, 0, "No regression"),
+        (workers(0, 1, with_phases=[0, 1]), workers(0, 1, with_phases=[0]), TIME, 122, 'neither the phase "step"'),
+        (workers(0, 1, with_phases=[0, 1]), workers(0, with_phases=[0]), GROWTH, 0, "No regression"),
+        (result(), result(warnings=[{"code": "too_many_phases"}]), GROWTH, 122, "after may lack some of its phases"),
         (node(0, 2), node(0, 3), GROWTH, 121, "GPU peak of rank 0"),
         (job(node(0, 2), node(1, 9)), job(node(1, 9), node(0, 2)), GROWTH, 0, "No regression"),
         (rows(1, 2), rows(1, 2.3, name="n"), TIME, 121, "of m (cuda, batch 2)"),
@@ -95,6 +105,27 @@ def test_a_recording_against_a_saved_result(machine):
     row = next(csv.DictReader(io.StringIO(found.out)))
     assert (found.code, int(row["after"]) - int(row["before"]), row["verdict"]) == (121, GiB, "fail")
     assert all("Regression" in (here.folder / name).read_text() for name in ["c.md", "c.html"])
+
+
+# Beyond this limit a write fails as it does on a full disk.
+FILL_THE_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
+
+
+@pytest.mark.parametrize(("midway", "folder"), [("", "missing"), (FILL_THE_DISK, ".")])
+def test_phases_that_the_temporary_folder_lost_pass_nothing(machine, midway, folder):
+    here = machine()
+    program = f"""
+        import vramark
+        with vramark.measure("load"): alloc(GiB); wait_sampled()
+        {midway}
+        with vramark.measure("infer"): pass
+    """
+    run = here.run(program, "-o", "a.jsonl", "--budget=2GiB", env={"TMPDIR": str(here.folder / folder)})
+    assert (run.code, run.warnings) == (0, {"phases_lost"}) and "TMPDIR" in run.err
+    (here.folder / "b.json").write_text(json.dumps(run.summary))
+    for name in "a.jsonl", "b.json":
+        found = here.vramark("compare", name, name, GROWTH)
+        assert found.code == 122 and "may lack some of its phases" in " ".join(found.out.split())
 
 
 def test_the_golden_result_matches_its_recording(machine):

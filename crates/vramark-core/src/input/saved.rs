@@ -50,20 +50,24 @@ pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> 
 fn summary(result: Value, shared: &[BlindSpot]) -> Result<Summary, SavedError> {
     let mut blind_spots = blind_spots(&result);
     blind_spots.extend_from_slice(shared);
+    let lacks_phases = codes(&result).any(|code| matches!(code, "phases_lost" | "too_many_phases"));
     let saved: Summary = serde_json::from_value(result).map_err(SavedError::Json)?;
     if !saved.complete {
         blind_spots.push(BlindSpot::NotWhole);
     }
     // A result that somebody has trimmed may lack this key.
     let seen_on_gpu = saved.seen_on_gpu || saved.peak_bytes > Some(SIGN_OF_USE);
-    Ok(Summary { blind_spots, seen_on_gpu, ..saved })
+    Ok(Summary { blind_spots, lacks_phases, seen_on_gpu, ..saved })
 }
 
 /// JSON keeps a warning only as its code and its words. So a saved summary has no warnings, and gets its blind spots
 /// back from their codes.
 fn blind_spots(result: &Value) -> Vec<BlindSpot> {
-    let warnings = result["warnings"].as_array().into_iter().flatten();
-    warnings.filter_map(|warning| blind_spot(warning["code"].as_str()?)).collect()
+    codes(result).filter_map(blind_spot).collect()
+}
+
+fn codes(result: &Value) -> impl Iterator<Item = &str> {
+    result["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning["code"].as_str())
 }
 
 /// A code does not say whether the lost reading was one of memory, so this errs on the side of doubt.

@@ -102,6 +102,10 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         found: Option<Box<BlockPeaks>>,
     },
+    /// Some of the blocks in the tree's processes, if there were any, did not become phases.
+    PhasesLost {
+        detail: String,
+    },
     /// PyTorch's counters, at the edge of a block.
     Torch {
         devices: Vec<TorchDevice>,

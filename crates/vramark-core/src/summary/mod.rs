@@ -55,6 +55,9 @@ pub struct Summary {
     /// What was not watched, the gravest first. Users learn of these through the warnings.
     #[serde(skip)]
     pub blind_spots: Vec<BlindSpot>,
+    /// Some calls of phases may be missing. Users learn of this through the warnings too.
+    #[serde(skip)]
+    pub lacks_phases: bool,
     #[serde(flatten)]
     pub benchmark: Option<Benchmark>,
 }

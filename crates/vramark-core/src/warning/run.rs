@@ -22,6 +22,9 @@ pub enum RunWarning {
         processes: usize,
     },
     TooManyPhases,
+    PhasesLost {
+        detail: String,
+    },
     /// `ranks` has those of the processes concerned, where they are known.
     UnfinishedPhase {
         ranks: Vec<u32>,
@@ -87,6 +90,10 @@ impl RunWarning {
                  parents.",
             )
             .remedy("Give the calls of one step one name."),
+            Self::PhasesLost { detail } => {
+                Explanation::new("phases_lost", format!("The program's phases may be missing: {detail}."))
+                    .remedy("Set TMPDIR, or TMP on Windows, to a folder with room.")
+            }
             Self::UnfinishedPhase { ranks, phase } => {
                 let who = if ranks.is_empty() { "a process".into() } else { spell_ranks(ranks.iter().copied()) };
                 let cause = format!("A phase of {who} never ended, such as \"{phase}\", so its figures are rough.");

@@ -36,6 +36,8 @@ pub enum ComparisonDoubt {
     DifferentMethods { before: String, after: String },
     DifferentGpus { before: String, after: String },
     DifferentClocks,
+    PhasesMissing(Side),
+    PhaseNotReported { phase: String },
     UnknownPeak { phase: Option<String> },
     WithinBounds { phase: Option<String>, before: Bounds, after: Bounds },
 }
@@ -86,6 +88,10 @@ impl ComparisonDoubt {
             }
             Self::DifferentGpus { before, after } => format!("the times come from different GPUs ({before}; {after})"),
             Self::DifferentClocks => "the times come from different clocks".into(),
+            Self::PhasesMissing(side) => format!("the run {} may lack some of its phases", side.word()),
+            Self::PhaseNotReported { phase } => {
+                format!("the run after has neither the phase \"{phase}\" nor any other in its place")
+            }
             Self::UnknownPeak { phase } => format!("{}a peak is unknown", place(phase)),
             Self::WithinBounds { phase, before, after } => format!(
                 "{}the peak lay between {} and {} before, and between {} and {} after",
@@ -108,6 +114,10 @@ impl ComparisonDoubt {
             }
             Self::Result(_, Doubt::NotWatched(_)) => "Measure it again, to its end.",
             Self::NoTime(_) => "Use `vramark run`.",
+            Self::PhasesMissing(_) => "Its warnings say why.",
+            Self::PhaseNotReported { .. } => {
+                "Check that VRAMARK_CHANNEL reaches the program; if the phases were removed, measure a new baseline."
+            }
             Self::NothingAfter => "Measure the same things in the same way.",
             Self::OnlyOneBenchmark | Self::DifferentBenchmarks | Self::DifferentMethods { .. } => "Measure them alike.",
             Self::DifferentGpus { .. } => "Use one machine.",

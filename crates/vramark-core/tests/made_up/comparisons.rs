@@ -1,7 +1,7 @@
 use vramark_core::Verdict;
 use vramark_core::doubt::BlindSpot;
 use vramark_core::input::saved;
-use vramark_core::recording::{Kind, Owner};
+use vramark_core::recording::{Kind, Owner, Record};
 use vramark_core::summary::{Results, Summary};
 use vramark_core::verdict::compare::{Limits, compare};
 use vramark_core::warning::{JobWarning, Warning};
@@ -80,6 +80,18 @@ fn a_phase_or_a_rank_can_regress_below_the_peak() {
         Script::run().rank(1, 0).rank(2, 1).holds(&listed).succeeds()
     };
     assert_eq!(verdict(&ranks(2000), &ranks(3000), growth()), Verdict::Fail);
+}
+
+#[test]
+fn phases_that_may_be_missing_pass_nothing_and_fail_only_on_what_was_seen() {
+    let phase = |size| Script::holding(9000).holds(&[ours(size)]).enter(1, None, "infer").wait(500).leave(1);
+    let whole = |size| phase(size).succeeds();
+    let lacking = |size| phase(size).record(|_| Record::PhasesLost { detail: "made up".into() }).succeeds();
+    assert_eq!(codes(&lacking(2000).warnings), ["phases_lost"]);
+    assert_eq!(verdict(&whole(2000), &lacking(2000), growth()), Verdict::Inconclusive);
+    assert_eq!(verdict(&whole(2000), &lacking(2000), slowdown()), Verdict::Inconclusive);
+    assert_eq!(verdict(&whole(2000), &lacking(3000), growth()), Verdict::Fail);
+    assert_eq!(verdict(&lacking(2000), &whole(3000), growth()), Verdict::Inconclusive);
 }
 
 #[test]

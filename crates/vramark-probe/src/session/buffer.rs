@@ -101,15 +101,28 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_spilled_recording_reads_back_whole_and_in_order() {
-        let buffer = RecordingBuffer::new(&Header::new(Kind::Block, Nanos(1)));
-        for t in 0..100_000 {
+    /// Appends a record for each time, and returns how much of the recording is in the file then.
+    fn append(buffer: &RecordingBuffer, times: std::ops::Range<u64>) -> u64 {
+        for t in times {
             buffer.append(&Record::Start { t: Nanos(t) });
         }
-        assert!(buffer.spool.lock().spilled > 0);
+        buffer.spool.lock().spilled
+    }
+
+    #[test]
+    fn a_recording_reads_back_whole_though_its_file_could_not_be_written_for_a_while() {
+        let buffer = RecordingBuffer::new(&Header::new(Kind::Block, Nanos(1)));
+        let spilled = append(&buffer, 0..50_000);
+        assert!(spilled > 0);
+
+        let other = tempfile::NamedTempFile::new().unwrap();
+        let writable = buffer.spool.lock().file.replace(File::open(other.path()).unwrap());
+        assert_eq!(append(&buffer, 50_000..100_000), spilled);
+        buffer.spool.lock().file = writable;
+        assert!(append(&buffer, 100_000..150_000) > spilled);
+
         let mut times = Vec::new();
         Reader::new(buffer).replay(&mut |record| times.extend(record.time())).unwrap();
-        assert!(times.into_iter().eq((0..100_000).map(Nanos)));
+        assert!(times.into_iter().eq((0..150_000).map(Nanos)));
     }
 }

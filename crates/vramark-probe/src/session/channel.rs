@@ -1,10 +1,11 @@
 //! Carries blocks from any process of a tree to the `vramark run` around it. `docs/formats.md` has the protocol.
 //!
-//! It is a file that writers append to, so they never wait, whatever has become of the reader.
+//! It is a file that writers append to, so they never wait, whatever has become of the reader. A writer that cannot
+//! append removes the file, which takes no room on a full disk, and from that the reader knows that phases are missing.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, Write};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::PathBuf;
 use std::process::{self, Command};
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use crate::{launcher, now, os, spawn};
 const VARIABLE: &str = "VRAMARK_CHANNEL";
 /// The newest version that is read. A later reader reads every earlier one, and a later writer can write them.
 const VERSION: u32 = 1;
+const FILE_PREFIX: &str = "vramark-phases-";
 const MAX_LINE_BYTES: u64 = 1 << 20;
 const MAX_OPEN_BLOCKS: usize = 100_000;
 const READ_PERIOD: Nanos = Nanos::millis(20);
@@ -96,8 +98,16 @@ impl Writer {
         if count.is_multiple_of(MESSAGES_PER_READER_CHECK) && os::process(self.reader_pid).is_none_or(|it| it.dead) {
             self.is_open.store(false, Relaxed);
         }
-        if self.is_open() && self.append(message).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        if self.is_open() && self.append(message).is_err() {
             self.is_open.store(false, Relaxed);
+            self.remove_file();
+        }
+    }
+
+    /// The environment could name any file, and only one that a reader has made is removed.
+    fn remove_file(&self) {
+        if self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(FILE_PREFIX)) {
+            let _ = fs::remove_file(&self.path);
         }
     }
 
@@ -115,10 +125,16 @@ pub struct Reader(Arc<Mutex<Option<Inbox>>>);
 impl Reader {
     /// Makes a channel, and names it in `command`'s environment.
     pub fn start(command: &mut Command, session: SessionHandle) -> io::Result<Self> {
-        let file = tempfile::Builder::new().prefix("vramark-phases-").tempfile()?;
+        let file = tempfile::Builder::new().prefix(FILE_PREFIX).tempfile()?;
         let path = std::path::absolute(file.path())?;
         command.env(VARIABLE, format!("{VERSION}:{}:{}", process::id(), path.display()));
-        let inbox = Inbox { session, file: BufReader::new(file), line: Vec::new(), open_since: HashMap::new() };
+        let inbox = Inbox {
+            session,
+            file: BufReader::new(file),
+            line: Vec::new(),
+            open_since: HashMap::new(),
+            has_dropped_blocks: false,
+        };
         let shared = Arc::new(Mutex::new(Some(inbox)));
         let reader = Self(shared.clone());
         // Without the thread, `close` passes everything on.
@@ -136,6 +152,7 @@ impl Reader {
     pub fn close(&self) {
         if let Some(mut inbox) = self.0.lock().take() {
             inbox.drain();
+            inbox.record_loss();
         }
     }
 }
@@ -152,6 +169,7 @@ struct Inbox {
     /// The line so far, which a writer may not have finished.
     line: Vec<u8>,
     open_since: HashMap<u64, Nanos>,
+    has_dropped_blocks: bool,
 }
 
 impl Inbox {
@@ -170,6 +188,17 @@ impl Inbox {
         }
     }
 
+    fn record_loss(&self) {
+        let detail = if !self.file.get_ref().path().is_file() {
+            "their file in the temporary folder could not be written, or was removed"
+        } else if self.has_dropped_blocks {
+            "too many of them were running at once"
+        } else {
+            return;
+        };
+        self.session.write(&Record::PhasesLost { detail: detail.into() });
+    }
+
     fn unread_bytes(&mut self) -> io::Result<u64> {
         let size = self.file.get_ref().as_file().metadata()?.len();
         Ok(size.saturating_sub(self.file.stream_position()?))
@@ -177,7 +206,7 @@ impl Inbox {
 
     fn record(&mut self, message: Message) {
         match message {
-            Message::Enter { .. } if self.open_since.len() >= MAX_OPEN_BLOCKS => {}
+            Message::Enter { .. } if self.open_since.len() >= MAX_OPEN_BLOCKS => self.has_dropped_blocks = true,
             Message::Enter { id, parent, name, caller, unix_ns } => {
                 let age = unix_time().unwrap_or_default() - unix_ns;
                 let t = now() - age;

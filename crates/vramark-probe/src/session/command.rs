@@ -74,8 +74,15 @@ impl CommandSession {
 
     /// Has the blocks in `command`'s processes become phases.
     pub fn take_blocks_of(&mut self, command: &mut Command) {
-        // Without a temporary folder there are no phases, which is no reason to refuse the rest.
-        self.channel = channel::Reader::start(command, self.session.handle().clone()).ok();
+        let session = self.session.handle();
+        match channel::Reader::start(command, session.clone()) {
+            Ok(channel) => self.channel = Some(channel),
+            // That is no reason to refuse the rest.
+            Err(error) => {
+                let detail = format!("no file could be made in the temporary folder ({})", error.kind());
+                session.write(&Record::PhasesLost { detail });
+            }
+        }
     }
 
     /// Whoever waits for the command tells the tree of processes that come and go between samples.

@@ -119,6 +119,7 @@ impl<'a> Metrics<'a> {
             }
             Record::Lap { calls, .. } => self.laps.push(Lap { calls, held: self.total_now(), torch: self.torch.now() }),
             Record::Host { t, bytes, peak } => self.host.observe(self.scan.since_start(t), bytes, peak),
+            Record::PhasesLost { detail } => self.phases.lost = Some(detail),
             Record::Process { pid, name } => self.name(pid, name),
             Record::Sampling { samples, interval_ns, longest_gap_ns } => {
                 self.stated_sampling = Some(Sampling {

@@ -65,6 +65,8 @@ pub struct Phases {
     spans: Spans,
     /// Some calls were past a limit, and count only towards their parents.
     pub dropped_calls: bool,
+    /// Why some calls never reached the recording.
+    pub lost: Option<String>,
 }
 
 fn higher(known: Option<Bounds>, new: Option<Bounds>) -> Option<Bounds> {

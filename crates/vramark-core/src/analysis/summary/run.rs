@@ -75,6 +75,7 @@ impl Analysis {
             warnings.push(Warning::BudgetInconclusive(doubt));
         }
 
+        let lacks_phases = metrics.phases.dropped_calls || metrics.phases.lost.is_some();
         let (phases, spans) = metrics.phases.finish(scan.start_time(), scan.stop_time());
         let own_place = if worker_ranks.is_empty() { header.place } else { None };
         let places = attribution.workers.values().chain(&own_place);
@@ -112,6 +113,7 @@ impl Analysis {
             limit_bytes: header.limit_bytes,
             warnings,
             blind_spots,
+            lacks_phases,
         };
         let timelines = numbers.iter().filter_map(|gpu| metrics.gpus.remove(gpu)).map(|gpu| gpu.timeline).collect();
         let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.series, spans };

@@ -55,7 +55,10 @@ pub fn of_phases(facts: &Facts, phases: &Phases, unfinished: Option<Unfinished>,
     if phases.dropped_calls {
         warnings.push(Warning::Run(RunWarning::TooManyPhases));
     }
-    if complete && let Some(Unfinished { pids, phase }) = unfinished {
+    if let Some(detail) = &phases.lost {
+        // That explains an unfinished phase too.
+        warnings.push(Warning::Run(RunWarning::PhasesLost { detail: detail.clone() }));
+    } else if complete && let Some(Unfinished { pids, phase }) = unfinished {
         let ranks = pids.iter().filter_map(|&pid| facts.attribution.rank(pid)).collect();
         warnings.push(Warning::Run(RunWarning::UnfinishedPhase { ranks, phase }));
     }

@@ -32,6 +32,21 @@ pub fn of_time(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
     different_gpus(results).or_else(|| different_clocks(results))
 }
 
+/// A phase that is gone afterwards was removed from the program only if its process could still tell of others.
+pub fn of_phases(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
+    if let Some((side, _)) = sides(results).into_iter().find(|(_, summary)| summary.lacks_phases) {
+        return Some(ComparisonDoubt::PhasesMissing(side));
+    }
+    let Pair { before, after } = results;
+    let ranks_with_phases: BTreeSet<Option<u32>> = after.phases.iter().map(|phase| phase.rank).collect();
+    let is_silent = |rank: Option<u32>| {
+        let still_runs = rank.is_none_or(|rank| after.worker_ranks.contains(&rank));
+        after.phases.is_empty() || (still_runs && !ranks_with_phases.contains(&rank))
+    };
+    let unreported = before.phases.iter().find(|phase| is_silent(phase.rank))?;
+    Some(ComparisonDoubt::PhaseNotReported { phase: unreported.name.clone() })
+}
+
 pub fn are_on_cpu(results: Pair<&Summary>) -> bool {
     let on_cpu = results.map(|summary| summary.benchmark.as_ref().is_some_and(Benchmark::is_on_cpu));
     on_cpu.before && on_cpu.after

@@ -90,6 +90,15 @@ impl<'a> Figures<'a> {
     }
 
     fn add_phases(&mut self, whole: &Subject) {
+        let has_limit = self.limits.growth.is_some() || self.limits.slowdown.is_some();
+        if has_limit && let Some(doubt) = doubts::of_phases(self.results) {
+            self.warn(whole, doubt);
+        }
+        // The calls that are missing before may have been the largest, so growth over the rest shows nothing.
+        if self.results.before.lacks_phases {
+            self.can_judge_memory = false;
+            self.can_judge_time = false;
+        }
         for (name, phases) in pairing::phases(self.results) {
             let subject = Subject { phase: Some(name), ..whole.clone() };
             let times = phases.map(|phase| Some(phase?.seconds));
