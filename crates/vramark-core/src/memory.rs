@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
-use crate::recording::{Identity, TorchDevice, is_same_uuid};
+use crate::recording::{Identity, TorchDevice, is_same_uuid, omits_reserved};
 use crate::status::{GpuStatus, ProcessStatus, Status};
 use crate::warning::Warning;
 
@@ -56,7 +56,7 @@ impl Memory {
     pub fn attribute(status: &Status, own: &OwnProcess) -> Self {
         let mut memory = Self { gpus: Vec::new(), notes: status.warnings.iter().map(Warning::message).collect() };
         for gpu in &status.gpus {
-            let layers = layers(gpu, own.presence_on(gpu, status), own.torch_on(gpu, status));
+            let layers = layers(gpu, status, own.presence_on(gpu, status), own.torch_on(gpu, status));
             if layers.process_bytes.is_none() && gpu.error.is_none() {
                 let gpu = gpu.label();
                 let note = format!("The driver does not show this process's memory on {gpu}; see `vramark doctor`.");
@@ -101,10 +101,10 @@ impl OwnProcess {
 }
 
 fn has_uuid(gpu: &GpuStatus, of_cuda: &str) -> bool {
-    gpu.uuid.as_deref().is_some_and(|of_nvml| is_same_uuid(of_nvml, of_cuda))
+    gpu.uuids().any(|of_nvml| is_same_uuid(of_nvml, of_cuda))
 }
 
-fn layers(gpu: &GpuStatus, presence: Presence, torch: Option<&TorchDevice>) -> GpuMemory {
+fn layers(gpu: &GpuStatus, status: &Status, presence: Presence, torch: Option<&TorchDevice>) -> GpuMemory {
     let (process_bytes, shared_bytes) = match presence {
         Presence::Listed(entry) => (entry.used_bytes, entry.shared_bytes),
         Presence::Absent => (Some(Bytes::ZERO), gpu.shared_bytes.and(Some(Bytes::ZERO))),
@@ -121,7 +121,7 @@ fn layers(gpu: &GpuStatus, presence: Presence, torch: Option<&TorchDevice>) -> G
         torch_reserved_peak_bytes: torch.map(|torch| torch.reserved.peak),
         process_bytes,
         shared_bytes,
-        others_bytes: process_bytes.and_then(|own| held_by_others(gpu, own)),
+        others_bytes: process_bytes.and_then(|own| held_by_others(gpu, status, own)),
         device_used_bytes: gpu.used_bytes,
         device_reserved_bytes: gpu.reserved_bytes,
         device_free_bytes: gpu.free_bytes,
@@ -132,9 +132,11 @@ fn layers(gpu: &GpuStatus, presence: Presence, torch: Option<&TorchDevice>) -> G
 }
 
 /// By the list where that explains the card. Otherwise some process is hidden, and it is the rest of the card.
-fn held_by_others(gpu: &GpuStatus, own: Bytes) -> Option<Bytes> {
+fn held_by_others(gpu: &GpuStatus, status: &Status, own: Bytes) -> Option<Bytes> {
     let listed: Option<Bytes> = gpu.processes.iter().flatten().map(|entry| entry.used_bytes).sum();
-    let most_unlisted = Identity { reserved: gpu.reserved_bytes, ..Identity::default() }.most_when_bare();
+    let omits_reserved = status.driver_version.as_deref().is_some_and(omits_reserved);
+    let most_unlisted =
+        Identity { reserved: gpu.reserved_bytes, omits_reserved, ..Identity::default() }.most_when_bare();
     match (listed, gpu.used_bytes) {
         (Some(listed), Some(used)) if used <= listed + most_unlisted => Some(listed - own),
         (_, Some(used)) => Some(used - own),
@@ -193,7 +195,7 @@ mod tests {
     }
 
     #[test]
-    fn an_old_drivers_reservation_is_no_hidden_process() {
+    fn a_reservation_that_counts_as_used_is_no_hidden_process() {
         let gpu = GpuStatus { reserved_bytes: None, ..card("a", 1700, &[(OWN_PID, Some(1000))]) };
         assert_eq!(shares(&[gpu], &["a"]), [Some(1000), Some(0)]);
     }

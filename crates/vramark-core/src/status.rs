@@ -25,6 +25,9 @@ pub struct GpuStatus {
     pub uuid: Option<String>,
     /// The physical GPU's UUID, which differs from `uuid` under MIG.
     pub board_uuid: Option<String>,
+    /// Those of the other MIG compute instances that have this memory.
+    #[serde(skip)]
+    pub sibling_uuids: Vec<String>,
     pub name: Option<String>,
     pub total_bytes: Option<Bytes>,
     pub reserved_bytes: Option<Bytes>,
@@ -44,6 +47,11 @@ pub struct GpuStatus {
 }
 
 impl GpuStatus {
+    /// Its own, and then its siblings'.
+    pub fn uuids(&self) -> impl Iterator<Item = &String> {
+        self.uuid.iter().chain(&self.sibling_uuids)
+    }
+
     pub fn label(&self) -> String {
         gpu_label(self.index, self.mig_index, None)
     }

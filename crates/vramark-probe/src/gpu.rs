@@ -49,7 +49,7 @@ pub struct Memory {
     pub total: Bytes,
     pub used: Bytes,
     pub free: Bytes,
-    /// Unknown on old drivers, which count it as used.
+    /// Unknown where only the driver's older call answers.
     pub reserved: Option<Bytes>,
 }
 
@@ -128,7 +128,7 @@ pub trait Device: Send + Sync {
     fn pci_address(&self) -> Option<PciAddress>;
     /// Whether it is known to be in TCC mode, where the driver manages its memory and Windows does not.
     fn bypasses_wddm(&self) -> bool;
-    /// Its MIG instances. Where there are any, programs run on them and not on the GPU itself.
+    /// Its MIG GPU instances. Where there are any, programs run on them and not on the GPU itself.
     fn instances(&self) -> Vec<Arc<dyn Device>>;
     fn memory(&self) -> Result<Memory, Failure>;
     fn processes(&self, kind: ListKind) -> Result<Processes, Failure>;
@@ -145,8 +145,8 @@ pub struct Selection(pub Vec<String>);
 
 impl Selection {
     fn matches(choice: &str, gpu: &Identity) -> bool {
-        let uuid = gpu.uuid.as_deref().unwrap_or_default().to_lowercase();
-        let is_start_of_uuid = choice.len() > "GPU-".len() && uuid.starts_with(&choice.to_lowercase());
+        let is_named = |uuid: &str| uuid.to_lowercase().starts_with(&choice.to_lowercase());
+        let is_start_of_uuid = choice.len() > "GPU-".len() && gpu.uuids().any(is_named);
         choice.parse() == Ok(gpu.index) || is_start_of_uuid
     }
 

@@ -8,7 +8,7 @@ mod memory;
 mod values;
 
 use entry::{Code, INVALID_ARGUMENT, out};
-use memory::list;
+use memory::{Memory, list};
 
 const ARGUMENT_VERSION_MISMATCH: Code = 25;
 
@@ -23,8 +23,11 @@ device_calls! {
         if info.as_ref().ok_or(INVALID_ARGUMENT)?[0] as u32 != 0x0200_0028 {
             return Err(ARGUMENT_VERSION_MISMATCH);
         }
-        let (total, reserved, free) = memory::read(gpu)?;
-        out(info, [0x0200_0028, total, reserved, free, total - reserved - free])
+        if let code @ 1.. = gpu.config.steering.memory_v2_error {
+            return Err(code);
+        }
+        let Memory { total, reserved, free, used } = memory::read(gpu)?;
+        out(info, [0x0200_0028, total, reserved, free, used])
     }
     fn nvmlDeviceGetTemperatureV(gpu, reading: *mut [u32; 3]) {
         let [version, sensor, _] = *reading.as_ref().ok_or(INVALID_ARGUMENT)?;

@@ -93,6 +93,9 @@ device_calls! {
     fn nvmlDeviceGetMigDeviceHandleByIndex(gpu, index: u32, instance: *mut usize) {
         out(instance, handle(&gpu.config, gpu.config.instances(gpu.number).get(index as usize).copied())?)
     }
+    fn nvmlDeviceGetGpuInstanceId(gpu, id: *mut u32) {
+        out(id, gpu.unit().gpu_instance.ok_or(NOT_SUPPORTED)? as u32)
+    }
     fn nvmlDeviceIsMigDeviceHandle(gpu, answer: *mut u32) {
         out(answer, gpu.unit().parent.is_some().into())
     }

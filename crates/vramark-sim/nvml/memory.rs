@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use vramark_sim::config::Unit;
 use vramark_sim::pause;
 use vramark_sim::steering::{Fault, Pids};
 
@@ -10,8 +11,16 @@ use crate::entry::*;
 /// Added to a local PID to give its number on the host. No local PID is as high.
 const HOST_OFFSET: u32 = 5_000_000;
 
-/// Total, reserved and free.
-pub fn read(gpu: &Gpu) -> Result<(u64, u64, u64), Code> {
+/// As the newer call gives it.
+pub struct Memory {
+    pub total: u64,
+    pub reserved: u64,
+    pub free: u64,
+    #[allow(dead_code, reason = "driver 470 has no call that gives it")]
+    pub used: u64,
+}
+
+pub fn read(gpu: &Gpu) -> Result<Memory, Code> {
     if gpu.unit().unified {
         return Err(NOT_SUPPORTED);
     } else if !gpu.config.instances(gpu.number).is_empty() {
@@ -19,7 +28,12 @@ pub fn read(gpu: &Gpu) -> Result<(u64, u64, u64), Code> {
     }
     let free = gpu.machine.free(&gpu.config, gpu.number);
     gpu.machine.shared.card_reads.fetch_add(1, SeqCst);
-    Ok((gpu.unit().total, gpu.unit().reserved, free))
+    let Unit { total, reserved, .. } = *gpu.unit();
+    let used = total - reserved - free;
+    Ok(match gpu.config.steering.hami_limit {
+        Some(limit) => Memory { total: limit, reserved, free: limit.saturating_sub(used), used },
+        None => Memory { total, reserved, free, used },
+    })
 }
 
 /// Each process with its size and its GPU instance.
@@ -28,7 +42,7 @@ fn entries(gpu: &Gpu, kind: &str) -> Vec<(u32, u64, u32)> {
     let offset = if config.steering.pids == Pids::Host { HOST_OFFSET } else { 0 };
     let mut all = Vec::new();
     for unit in config.instances(gpu.number).into_iter().chain([gpu.number]) {
-        let instance = config.units[unit].parent.map_or(u32::MAX, |_| unit as u32);
+        let instance = config.units[unit].gpu_instance.map_or(u32::MAX, |first| first as u32);
         let made_up =
             config.units[unit].steering.processes.iter().filter(|entry| entry.lists.iter().any(|list| list == kind));
         all.extend(made_up.map(|entry| (entry.pid, entry.bytes, instance)));
@@ -86,7 +100,9 @@ lists! {
 
 device_calls! {
     fn nvmlDeviceGetMemoryInfo(gpu, info: *mut [u64; 3]) {
-        let (total, _, free) = read(gpu)?;
+        let Memory { total, reserved, free, .. } = read(gpu)?;
+        // Later drivers count the reservation as used.
+        let total = if gpu.config.version.starts_with("470.") { total - reserved } else { total };
         out(info, [total, free, total - free])
     }
 }

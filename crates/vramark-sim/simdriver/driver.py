@@ -24,6 +24,8 @@ SETTINGS: dict[str, Any] = {
     "init_cost": 0.0,
     "init_error": 0,
     "hang_init": False,
+    "memory_v2_error": 0,
+    "hami_limit": None,
     "linger": 0.0,
     "context_bytes": CONTEXT_BYTES,
     "module_bytes": 0,
@@ -85,8 +87,9 @@ class Gpu:
     reserved: int = 400 << 20
     #: What the card steadily holds beyond its processes.
     remainder: int = 32 << 20
-    #: The size of each MIG instance.
+    #: The size of each MIG GPU instance, and how many compute instances each has.
     mig: Sequence[int] = ()
+    compute_instances: int = 1
     #: It shares the host's memory, and refuses the memory call.
     unified: bool = False
     speed: int = 1
@@ -115,7 +118,7 @@ def _unit(gpu: Gpu, number: int, parent: int | None, total: int) -> dict[str, An
 
 
 class Driver:
-    """`gpu` arguments count the GPUs first and then the MIG instances. `settings` changes `SETTINGS`.
+    """`gpu` arguments count the GPUs first and then the MIG compute instances. `settings` changes `SETTINGS`.
 
     With `runtime`, programs also find the simulated CUDA runtime and maths libraries.
     """
@@ -130,7 +133,9 @@ class Driver:
         self._units = [_unit(gpu, number, None, gpu.total) for number, gpu in enumerate(described)]
         for parent, gpu in enumerate(described):
             for size in gpu.mig:
-                self._units.append(_unit(gpu, len(self._units), parent, size))
+                first = len(self._units)
+                for number in range(first, first + gpu.compute_instances):
+                    self._units.append({**_unit(gpu, number, parent, size), "gpu_instance": first})
         self._settings = dict(SETTINGS)
         self._workers: list[Worker] = []
         (self.directory / "lives").touch()

@@ -31,6 +31,8 @@ pub struct Unit {
     /// What the card holds beyond its listed processes: the driver's steady share, and anything hidden.
     pub unlisted: u64,
     pub parent: Option<usize>,
+    /// Under MIG, the first unit of its GPU instance. All compute instances of that have the same memory.
+    pub gpu_instance: Option<usize>,
     pub unified: bool,
     /// CUDA numbers the fastest first.
     pub speed: u32,
@@ -47,6 +49,14 @@ impl Config {
 
     pub fn instances(&self, gpu: usize) -> Vec<usize> {
         (0..self.units.len()).filter(|&unit| self.units[unit].parent == Some(gpu)).collect()
+    }
+
+    /// The units that have the same memory as this one, which is among them.
+    pub fn sharing_memory(&self, unit: usize) -> impl Iterator<Item = usize> {
+        let first = self.units[unit].gpu_instance;
+        let others = (first.unwrap_or(self.units.len())..self.units.len())
+            .filter(move |&other| other != unit && self.units[other].gpu_instance == first);
+        others.chain([unit])
     }
 
     /// An instance is on the PCI bus of its GPU.

@@ -116,10 +116,12 @@ impl Machine {
 
     /// A unit's used memory, without the driver's reservation.
     pub fn used(&self, config: &Config, unit: usize) -> u64 {
-        let described = &config.units[unit];
-        let made_up: u64 = described.steering.processes.iter().map(|entry| entry.bytes).sum();
-        let held: u64 = self.holders(config, unit).map(|(_, bytes)| bytes + config.unlisted_process_bytes).sum();
-        described.unlisted + made_up + held
+        let mut used = config.units[unit].unlisted;
+        for unit in config.sharing_memory(unit) {
+            used += config.units[unit].steering.processes.iter().map(|entry| entry.bytes).sum::<u64>();
+            used += self.holders(config, unit).map(|(_, bytes)| bytes + config.unlisted_process_bytes).sum::<u64>();
+        }
+        used
     }
 
     pub fn free(&self, config: &Config, unit: usize) -> u64 {

@@ -15,6 +15,10 @@ pub struct Steering {
     pub list_snapshot: f64,
     pub init_error: u32,
     pub hang_init: bool,
+    /// What `nvmlDeviceGetMemoryInfo_v2` fails with, or 0.
+    pub memory_v2_error: u32,
+    /// The size that HAMi gives each card in NVML's memory calls.
+    pub hami_limit: Option<u64>,
     pub counters: Counters,
     pub counter_values: Vec<CounterValue>,
 }

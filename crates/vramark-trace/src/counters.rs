@@ -11,9 +11,11 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 /// Names the file.
 pub const VARIABLE: &CStr = c"VRAMARK_TRACE";
 /// Changes with the layout.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark4");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark5");
 
 pub const GPUS: usize = 64;
+/// Eight GPUs, each with seven compute instances, and some to spare.
+pub const ALIASES: usize = 128;
 pub const SLOTS: usize = 256;
 pub const LARGEST: usize = 6;
 pub const REFUSALS: usize = 256;
@@ -124,6 +126,13 @@ pub struct Gpu {
     pub cells: [Cell; SLOTS],
 }
 
+/// A MIG compute instance, and the one that stands for all that share its memory.
+#[repr(C)]
+pub struct Alias {
+    pub uuid: [AtomicU64; 2],
+    pub counted_as: [AtomicU64; 2],
+}
+
 #[repr(C)]
 pub struct Refusal {
     pub gpu: AtomicU64,
@@ -155,6 +164,8 @@ pub struct Counters {
     pub unchecked: [AtomicU64; SLOTS],
     pub refused: AtomicU64,
     pub refusals: [Refusal; REFUSALS],
+    pub aliases_used: AtomicU64,
+    pub aliases: [Alias; ALIASES],
     pub gpus: [Gpu; GPUS],
 }
 
@@ -178,6 +189,28 @@ const MAX_READS: usize = 100;
 impl Counters {
     pub fn slots(&self) -> Range<usize> {
         0..(self.slots_used.load(SeqCst) as usize).min(SLOTS)
+    }
+
+    /// The UUID under which a device's memory is counted.
+    pub fn counted_as(&self, uuid: [u64; 2]) -> [u64; 2] {
+        let read = |halves: &[AtomicU64; 2]| halves.each_ref().map(|half| half.load(SeqCst));
+        let mut aliases = self.aliases.iter().take(self.aliases_used.load(SeqCst) as usize);
+        aliases.find(|alias| read(&alias.uuid) == uuid).map_or(uuid, |alias| read(&alias.counted_as))
+    }
+
+    /// Only vramark calls it, and from one thread at a time.
+    pub fn add_alias(&self, uuid: [u64; 2], counted_as: [u64; 2]) {
+        if self.counted_as(uuid) == counted_as {
+            return;
+        }
+        let Some(alias) = self.aliases.get(self.aliases_used.load(SeqCst) as usize) else {
+            return self.report(Trouble::UnknownGpu);
+        };
+        for half in 0..2 {
+            alias.uuid[half].store(uuid[half], SeqCst);
+            alias.counted_as[half].store(counted_as[half], SeqCst);
+        }
+        self.aliases_used.fetch_add(1, SeqCst);
     }
 
     pub fn has_context(&self, gpu: usize, slot: usize) -> bool {

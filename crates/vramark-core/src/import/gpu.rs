@@ -107,8 +107,8 @@ impl Gpu {
             total: self.total,
             reserved: self.reserved,
             mig: self.id.mig,
-            wsl: false,
             host: if several_hosts { self.id.host.clone() } else { None },
+            ..Identity::default()
         }
     }
 

@@ -24,11 +24,17 @@ pub struct Identity {
     pub uuid: Option<String>,
     pub name: Option<String>,
     pub total: Option<Bytes>,
-    /// Unknown on old drivers, which count it as used.
+    /// Unknown where only the driver's older memory call answers. That counts it as used, unless `omits_reserved`.
     pub reserved: Option<Bytes>,
+    /// The driver leaves what it reserves out of both the total and the used memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub omits_reserved: bool,
     /// The instance's index on its GPU, under MIG.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mig: Option<u32>,
+    /// The other compute instances of its GPU instance, which have the same memory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub siblings: Vec<ComputeInstance>,
     /// It is reached through WSL2, so Windows manages its memory.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub wsl: bool,
@@ -37,18 +43,36 @@ pub struct Identity {
     pub host: Option<String>,
 }
 
+/// A MIG device: to CUDA a GPU of its own, though it may share its memory with others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ComputeInstance {
+    pub mig: Option<u32>,
+    pub uuid: Option<String>,
+    pub name: Option<String>,
+}
+
 impl Identity {
-    /// The most that the card can hold with nobody on it. Old drivers add up to 640 MiB that they reserve.
+    /// The most that the card can hold with nobody on it. A reservation that counts as used adds up to 640 MiB.
     pub fn most_when_bare(&self) -> Bytes {
-        match self.reserved {
-            Some(_) => BARE_CARD,
-            None => BARE_CARD + Bytes::mib(640),
-        }
+        let counts_reserved_as_used = self.reserved.is_none() && !self.omits_reserved;
+        if counts_reserved_as_used { BARE_CARD + Bytes::mib(640) } else { BARE_CARD }
+    }
+
+    /// Its own, and then its siblings'.
+    pub fn uuids(&self) -> impl Iterator<Item = &str> {
+        let of_siblings = self.siblings.iter().filter_map(|sibling| sibling.uuid.as_deref());
+        self.uuid.as_deref().into_iter().chain(of_siblings)
     }
 
     pub fn has_uuid(&self, uuid: &str) -> bool {
-        self.uuid.as_deref().is_some_and(|own| is_same_uuid(own, uuid))
+        self.uuids().any(|own| is_same_uuid(own, uuid))
     }
+}
+
+/// Whether a driver of this version leaves what it reserves out of its figures.
+pub fn omits_reserved(driver_version: &str) -> bool {
+    let major = driver_version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    major.is_some_and(|major| major < 510)
 }
 
 /// Whether NVML's UUID names the same GPU as CUDA's, which lacks the `GPU-` or `MIG-` before it.
@@ -60,6 +84,12 @@ pub fn is_same_uuid(of_nvml: &str, of_cuda: &str) -> bool {
 pub fn uuid_text(bytes: [u8; 16]) -> String {
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+}
+
+/// The bytes of a UUID, with or without the `GPU-` or `MIG-` before it.
+pub fn uuid_bytes(text: &str) -> Option<[u8; 16]> {
+    let hex = text.trim_start_matches("GPU-").trim_start_matches("MIG-").replace('-', "");
+    u128::from_str_radix(&hex, 16).ok().map(u128::to_be_bytes)
 }
 
 /// The processes on a GPU, with the card's used memory just before and just after they were listed.

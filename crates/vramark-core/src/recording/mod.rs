@@ -18,8 +18,8 @@ pub use self::bench::{Bench, BenchError, BenchErrorCode, FIRST_CALL_PHASE, STEAD
 pub use self::blocks::{BlockPeaks, BlockPeaksOnGpu, Caller, JobRank};
 pub use self::fault::{Cause, Fault, Hole, Source};
 pub use self::gpu::{
-    BARE_CARD, Entry, Identity, LARGEST_CONTEXT, Owner, ProcessList, Sensors, WddmCounters, is_same_uuid, nearly_full,
-    uuid_text,
+    BARE_CARD, ComputeInstance, Entry, Identity, LARGEST_CONTEXT, Owner, ProcessList, Sensors, WddmCounters,
+    is_same_uuid, nearly_full, omits_reserved, uuid_bytes, uuid_text,
 };
 pub use self::header::{Header, Kind, VERSION};
 pub use self::mask::mask_secrets;

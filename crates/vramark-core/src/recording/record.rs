@@ -67,6 +67,9 @@ pub enum Record {
         t: Nanos,
         bytes: Bytes,
         peak: Bytes,
+        /// Where the system does not say which pages processes share, `bytes` is only the largest's. This is their sum.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        at_most: Option<Bytes>,
     },
     /// A heartbeat, with the sampling since the last one.
     Beat {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::explanation::Explanation;
 use crate::words::spell_ranks;
-use crate::{Bytes, Nanos};
+use crate::{Bounds, Bytes, Nanos};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunWarning {
@@ -21,6 +21,7 @@ pub enum RunWarning {
     LeftRunning {
         processes: usize,
     },
+    HostMemoryUnknown(Bounds),
     TooManyPhases,
     PhasesLost {
         detail: String,
@@ -84,6 +85,13 @@ impl RunWarning {
                 format!("The command ended with {processes} of its processes still on a GPU."),
             )
             .remedy("Make it wait for them, to have them measured to their end."),
+            Self::HostMemoryUnknown(Bounds { at_least, at_most }) => Explanation::new(
+                "host_memory_unknown",
+                format!(
+                    "The peak of host memory lay between {at_least} and {at_most}: this system does not say which \
+                     pages the program's processes share."
+                ),
+            ),
             Self::TooManyPhases => Explanation::new(
                 "too_many_phases",
                 "There were too many different phases, or they nested too deeply: some count only towards their \

@@ -7,5 +7,6 @@ mod findings;
 mod jobs;
 mod phases;
 mod script;
+mod systems;
 mod tracing;
 mod verdicts;

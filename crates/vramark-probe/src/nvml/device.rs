@@ -53,11 +53,7 @@ impl Device for NvmlGpu {
         if call!(self.nvml, nvmlDeviceGetMigMode(self.handle, &mut current, &mut pending)).is_err() || current == 0 {
             return Vec::new();
         }
-        let instance = |slot| {
-            let handle = get!(self.nvml, nvmlDeviceGetMigDeviceHandleByIndex(self.handle, slot)).ok()?;
-            Some(Arc::new(Self::new(self.nvml.clone(), handle, self.handle, self.identity.index, Some(slot))) as _)
-        };
-        (0..get!(self.nvml, nvmlDeviceGetMaxMigDeviceCount(self.handle)).unwrap_or(0)).filter_map(instance).collect()
+        self.gpu_instances().into_iter().map(|instance| Arc::new(instance) as _).collect()
     }
 
     fn memory(&self) -> Result<Memory, Failure> {
@@ -65,7 +61,14 @@ impl Device for NvmlGpu {
     }
 
     fn processes(&self, kind: ListKind) -> Result<Processes, Failure> {
-        Ok(processes::list(&self.nvml, self.handle, kind)?.into())
+        let mut all = processes::list(&self.nvml, self.handle, kind)?;
+        for &sibling in &self.sibling_handles {
+            let mut more = processes::list(&self.nvml, sibling, kind)?;
+            // A driver may give each compute instance the processes of them all.
+            more.retain(|process| all.iter().all(|known| known.pid != process.pid));
+            all.append(&mut more);
+        }
+        Ok(all.into())
     }
 
     fn sensors(&self) -> Sensors {

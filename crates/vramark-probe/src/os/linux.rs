@@ -112,8 +112,14 @@ fn kibibytes(text: &str, key: &str) -> Option<Bytes> {
 
 pub fn resident(pid: u32) -> Option<Resident> {
     let status = read(&format!("/proc/{pid}/status"))?;
-    let now = kibibytes(&status, "\nVmRSS:")?;
+    // gVisor gives 0 for a process that has ended, and has no `VmHWM`.
+    let now = kibibytes(&status, "\nVmRSS:").filter(|&now| now > Bytes::ZERO)?;
     Some(Resident { now, peak: kibibytes(&status, "\nVmHWM:").unwrap_or(now) })
+}
+
+/// Whether processes may share most of their pages, with nothing to tell how many: on gVisor, and Linux before 4.14.
+pub fn hides_shared_pages() -> bool {
+    !fs::exists("/proc/self/smaps_rollup").unwrap_or(false)
 }
 
 /// Resident memory with each shared page divided among its users. It costs a walk of the page tables.

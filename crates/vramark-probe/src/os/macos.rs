@@ -93,6 +93,10 @@ pub fn resident(pid: u32) -> Option<Resident> {
     Some(Resident { now: Bytes(info.pti_resident_size), peak: Bytes(info.pti_resident_size) })
 }
 
+pub fn hides_shared_pages() -> bool {
+    false
+}
+
 pub fn proportional(_: u32) -> Option<Bytes> {
     None
 }

@@ -66,8 +66,17 @@ pub fn status(sampler: &Arc<Sampler>) -> Status {
 }
 
 fn unread(identity: Identity, board: &Board) -> GpuStatus {
-    let Identity { index, uuid, name, mig, .. } = identity;
-    GpuStatus { index, mig_index: mig, uuid, board_uuid: board.identity().uuid, name, ..GpuStatus::default() }
+    let Identity { index, uuid, name, mig, siblings, .. } = identity;
+    let sibling_uuids = siblings.into_iter().filter_map(|sibling| sibling.uuid).collect();
+    GpuStatus {
+        index,
+        mig_index: mig,
+        uuid,
+        board_uuid: board.identity().uuid,
+        sibling_uuids,
+        name,
+        ..GpuStatus::default()
+    }
 }
 
 fn fill_in_card(gpu: &mut GpuStatus, card: CardReading) {

@@ -35,7 +35,7 @@ fn is_order_evident(gpus: &[GpuStatus]) -> bool {
 }
 
 fn has_uuid(gpu: &GpuStatus, of_cuda: &str) -> bool {
-    [&gpu.uuid, &gpu.board_uuid].into_iter().flatten().any(|of_nvml| is_same_uuid(of_nvml, of_cuda))
+    gpu.uuids().chain(&gpu.board_uuid).any(|of_nvml| is_same_uuid(of_nvml, of_cuda))
 }
 
 /// Applies `CUDA_VISIBLE_DEVICES`: it counts up to its first invalid item, and a duplicate hides everything.
@@ -52,7 +52,7 @@ fn by_start_of_uuid(item: &str, gpus: &[GpuStatus]) -> Option<usize> {
     if item.len() < "GPU-".len() {
         return None;
     }
-    let is_named = |gpu: &GpuStatus| [&gpu.uuid, &gpu.board_uuid].into_iter().flatten().any(|it| it.starts_with(item));
+    let is_named = |gpu: &GpuStatus| gpu.uuids().chain(&gpu.board_uuid).any(|it| it.starts_with(item));
     let mut named = (0..gpus.len()).filter(|&at| is_named(&gpus[at]));
     let first = named.next()?;
     named.all(|other| item.starts_with("GPU-") && gpus[other].index == gpus[first].index).then_some(first)

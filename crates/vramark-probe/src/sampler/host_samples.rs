@@ -38,8 +38,9 @@ impl Sampler {
         pacing.sampled(t, now() - t);
         let Some(resident) = resident else { return };
         let last = state.host_bytes.unwrap_or_default();
-        if resident.peak - last >= NOTABLE_CHANGE || last - resident.now >= NOTABLE_CHANGE {
-            state.publish(&Record::Host { t, bytes: resident.now, peak: resident.peak });
+        let sum_change = resident.at_most.unwrap_or_default().0.abs_diff(state.host_at_most.unwrap_or_default().0);
+        if (resident.peak - last).max(last - resident.now).max(Bytes(sum_change)) >= NOTABLE_CHANGE {
+            state.publish(&resident.record(t));
         }
     }
 
@@ -51,7 +52,7 @@ impl Sampler {
             // A slow sample of the whole tree is under way, and is not waited for.
             None => HostMeter::default().sample_root(pid)?,
         };
-        Some(Record::Host { t: now(), bytes: resident.now, peak: resident.peak })
+        Some(resident.record(now()))
     }
 
     pub(super) fn look_for_frameworks(&self, state: &mut MutexGuard<State>) {

@@ -80,6 +80,7 @@ pub struct State {
     pub devices: BTreeMap<usize, Arc<dyn Device>>,
     pub listed: BTreeMap<u32, ListedProcess>,
     pub host_bytes: Option<Bytes>,
+    pub host_at_most: Option<Bytes>,
     pub frameworks: FrameworkWatch,
     pub subscribers: BTreeMap<u64, Subscriber>,
     last_subscriber_id: u64,
@@ -137,7 +138,10 @@ impl State {
 
     pub fn publish(&mut self, record: &Record) {
         match *record {
-            Record::Host { bytes, .. } => self.host_bytes = Some(bytes),
+            Record::Host { bytes, at_most, .. } => {
+                self.host_bytes = Some(bytes);
+                self.host_at_most = at_most;
+            }
             Record::Card { gpu, used, .. } => self.frameworks.observe_card(gpu, used),
             _ => {}
         }

@@ -32,7 +32,7 @@ impl Sampler {
         if self.root.pid().is_some()
             && let Some(bytes) = state.host_bytes
         {
-            sink(&Record::Host { t, bytes, peak: bytes });
+            sink(&Record::Host { t, bytes, peak: bytes, at_most: state.host_at_most });
         }
         state.planner.reset_peaks(t);
         let mut subscriber = Subscriber::new(sink, pace, t);
@@ -121,7 +121,7 @@ impl SessionHandle {
     /// Adds a peak of host memory that the caller knows of.
     pub fn write_host_peak(&self, peak: Bytes) {
         let bytes = self.sampler.state.lock().host_bytes;
-        self.write(&Record::Host { t: now(), bytes: bytes.unwrap_or(peak), peak });
+        self.write(&Record::Host { t: now(), bytes: bytes.unwrap_or(peak), peak, at_most: None });
     }
 
     /// Takes fresh readings now.

@@ -113,6 +113,10 @@ impl CountersFile {
             return Err(io::Error::from_raw_os_error(code));
         }
         let created = Self { path, mapped: Mapping::new(&file)?, file, _folder: folder };
+        // Older gVisor has no such locks, and no process could take a slot.
+        if !created.set_lock(0, libc::F_UNLCK) {
+            return Err(io::Error::other("this system has no open file description locks"));
+        }
         created.counters().limit.store(limit, SeqCst);
         created.counters().magic.store(MAGIC, SeqCst);
         Ok(created)
@@ -124,15 +128,16 @@ impl CountersFile {
 
     /// Clears a slot if its process has gone, as its free lock shows.
     pub fn reclaim_slot(&self, slot: usize) {
-        let lock = |kind: i32| {
-            let lock = libc::flock { l_type: kind as _, l_whence: 0, l_start: slot as _, l_len: 1, l_pid: 0 };
-            // SAFETY: the command only reads a `flock`.
-            unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLK, &lock) == 0 }
-        };
-        if lock(libc::F_WRLCK) {
+        if self.set_lock(slot, libc::F_WRLCK) {
             self.counters().clear(slot);
-            lock(libc::F_UNLCK);
+            self.set_lock(slot, libc::F_UNLCK);
         }
+    }
+
+    fn set_lock(&self, slot: usize, kind: i32) -> bool {
+        let lock = libc::flock { l_type: kind as _, l_whence: 0, l_start: slot as _, l_len: 1, l_pid: 0 };
+        // SAFETY: the command only reads a `flock`.
+        unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLK, &lock) == 0 }
     }
 }
 

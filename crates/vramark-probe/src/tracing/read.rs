@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use vramark_core::Bytes;
-use vramark_core::recording::{Allocation, uuid_text};
+use vramark_core::recording::{Allocation, uuid_bytes, uuid_text};
 use vramark_trace::counters::{Counters, Gpu, KINDS};
 
 pub fn bytes(word: &AtomicU64) -> Bytes {
@@ -30,6 +30,12 @@ pub fn slot_of(counters: &Counters, pid: u32) -> Option<usize> {
 pub fn uuid(gpu: &Gpu) -> String {
     let halves = gpu.uuid.each_ref().map(|half| half.load(SeqCst).to_ne_bytes());
     uuid_text(std::array::from_fn(|at| halves[at / 8][at % 8]))
+}
+
+/// One of NVML's UUIDs as the counters have it.
+pub fn uuid_words(text: &str) -> Option<[u64; 2]> {
+    let bytes = uuid_bytes(text)?;
+    Some([0, 8].map(|start| u64::from_ne_bytes(std::array::from_fn(|at| bytes[start + at]))))
 }
 
 pub fn largest_at_peak(gpu: &Gpu) -> Vec<Allocation> {

@@ -61,6 +61,13 @@ impl Tracer {
     pub fn observe(&self, record: &Record) {
         let mut views = self.views.lock();
         views.observe(record, self.file.counters().readings.fetch_add(1, SeqCst) + 1);
+        if let Record::Gpu(identity) = record
+            && let Some(card) = identity.uuid.as_deref().and_then(read::uuid_words)
+        {
+            for uuid in identity.uuids().filter_map(read::uuid_words) {
+                self.file.counters().add_alias(uuid, card);
+            }
+        }
     }
 
     /// Records what has changed, and measures the overhead of the processes that wait for it.

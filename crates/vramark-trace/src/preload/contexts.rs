@@ -48,6 +48,7 @@ impl Process {
         }
         let uuid = cuda_get!(c"cuDeviceGetUuid_v2"(device => i32) -> [u64; 2])
             .or_else(|| cuda_get!(c"cuDeviceGetUuid"(device => i32) -> [u64; 2]))?;
+        let uuid = self.counters.counted_as(uuid);
         let key = key_of(uuid);
         let gpu = self.counters.gpus.iter().position(|gpu| claim_place(gpu, key))?;
         for (word, half) in self.counters.gpus[gpu].uuid.iter().zip(uuid) {

@@ -1,5 +1,6 @@
 //! What nvidia-smi prints.
 
+use vramark_core::recording::{ComputeInstance, Identity};
 use vramark_core::report::render::csv_cell;
 use vramark_core::words::printable;
 use vramark_probe::gpu::Failure;
@@ -22,7 +23,13 @@ pub fn listing(board: &Board) -> Result<String, Failure> {
     let shown = |text: Option<String>| printable(&text.unwrap_or("[Unknown Error]".into()));
     let gpu = board.device.clone()?.identity();
     let mut text = format!("GPU {}: {} (UUID: {})\n", gpu.index, shown(gpu.name), shown(gpu.uuid));
-    for instance in board.instances.iter().map(|instance| instance.identity()) {
+    let mut instances = Vec::new();
+    for Identity { mig, uuid, name, siblings, .. } in board.instances.iter().map(|instance| instance.identity()) {
+        instances.push(ComputeInstance { mig, uuid, name });
+        instances.extend(siblings);
+    }
+    instances.sort_by_key(|instance| instance.mig);
+    for instance in instances {
         let name = shown(instance.name);
         let profile = name.rsplit_once("MIG ").map_or("", |(_, profile)| profile);
         text +=

@@ -118,7 +118,9 @@ impl<'a> Metrics<'a> {
                 self.phases.reach_torch(stretch);
             }
             Record::Lap { calls, .. } => self.laps.push(Lap { calls, held: self.total_now(), torch: self.torch.now() }),
-            Record::Host { t, bytes, peak } => self.host.observe(self.scan.since_start(t), bytes, peak),
+            Record::Host { t, bytes, peak, at_most } => {
+                self.host.observe(self.scan.since_start(t), bytes, peak, at_most)
+            }
             Record::PhasesLost { detail } => self.phases.lost = Some(detail),
             Record::Process { pid, name } => self.name(pid, name),
             Record::Sampling { samples, interval_ns, longest_gap_ns } => {

@@ -1,24 +1,46 @@
 //! The program's resident memory on the host.
 
 use super::timeline::Series;
-use crate::{Bytes, Nanos};
+use crate::{Bounds, Bytes, Nanos};
 
 pub struct Host {
-    pub peak: Option<Bytes>,
-    pub series: Series,
+    peak: Option<Bytes>,
+    /// The highest sum of processes that may share pages.
+    highest_sum: Bytes,
+    series: Series,
 }
 
 impl Host {
     pub fn new(length: Nanos) -> Self {
-        Self { peak: None, series: Series::coarse(length) }
+        Self { peak: None, highest_sum: Bytes::ZERO, series: Series::coarse(length) }
     }
 
-    pub fn observe(&mut self, t: Nanos, now: Bytes, high_water: Bytes) {
+    pub fn observe(&mut self, t: Nanos, now: Bytes, high_water: Bytes, at_most: Option<Bytes>) {
+        // No process lives in no memory, so the system gave no figure.
+        if now.max(high_water) == Bytes::ZERO {
+            return;
+        }
         // The kernel's high-water mark never falls, so only a rise dates a new peak.
         if Some(high_water) > self.peak {
             self.series.set(t, high_water.0);
         }
         self.series.set(t, now.0);
         self.peak = self.peak.max(Some(now.max(high_water)));
+        self.highest_sum = self.highest_sum.max(at_most.unwrap_or_default());
+    }
+
+    /// Where the peak lies, if it is known no better.
+    pub fn open_bounds(&self) -> Option<Bounds> {
+        let at_least = self.peak?;
+        (self.highest_sum > at_least).then_some(Bounds { at_least, at_most: self.highest_sum })
+    }
+
+    pub fn peak(&self) -> Option<Bytes> {
+        if self.open_bounds().is_some() { None } else { self.peak }
+    }
+
+    /// It is empty if the peak is unknown.
+    pub fn into_series(self, length: Nanos) -> Series {
+        if self.open_bounds().is_some() { Series::coarse(length) } else { self.series }
     }
 }

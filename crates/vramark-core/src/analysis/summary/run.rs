@@ -14,7 +14,7 @@ use crate::input::Clock;
 use crate::summary::{Budget, Gpu, Method, SCHEMA, SIGN_OF_USE, Sampling, Summary};
 use crate::verdict::Evidence;
 use crate::verdict::budget::{self, Outcome};
-use crate::warning::{Loophole, Warning};
+use crate::warning::{Loophole, RunWarning, Warning};
 
 #[derive(Default)]
 pub struct Analysis {
@@ -66,6 +66,9 @@ impl Analysis {
         }
         warnings.extend(run_warnings::of_watching(facts, &gpus, seen_on_gpu, loophole));
         warnings.extend(run_warnings::of_phases(facts, &metrics.phases, unfinished, complete));
+        if let Some(bounds) = metrics.host.open_bounds() {
+            warnings.push(Warning::Run(RunWarning::HostMemoryUnknown(bounds)));
+        }
         if let Some(timed) = &timed {
             warnings.extend(timed.warnings(&watched));
         }
@@ -103,7 +106,7 @@ impl Analysis {
             } else {
                 metrics.all_gpus_peak.max(peak_bytes)
             },
-            host_peak_bytes: metrics.host.peak,
+            host_peak_bytes: metrics.host.peak(),
             torch: metrics.torch.overall(),
             benchmark: timed.map(|timed| timed.into_benchmark(&phases)),
             gpus,
@@ -116,7 +119,7 @@ impl Analysis {
             lacks_phases,
         };
         let timelines = numbers.iter().filter_map(|gpu| metrics.gpus.remove(gpu)).map(|gpu| gpu.timeline).collect();
-        let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.series, spans };
+        let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.into_series(scan.length()), spans };
         Self { summary, timelines, run_timeline, enforcement, unlisted_overhead: facts.levels.unlisted_overhead() }
     }
 }

@@ -112,6 +112,10 @@ pub fn resident(pid: u32) -> Option<Resident> {
 }
 
 /// Without `fork`, processes share little but their libraries.
+pub fn hides_shared_pages() -> bool {
+    false
+}
+
 pub fn proportional(_: u32) -> Option<Bytes> {
     None
 }
