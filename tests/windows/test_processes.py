@@ -35,6 +35,14 @@ def test_a_child_may_leave_the_job_and_is_still_counted(machine):
     assert (result.code, result.gpu["peak_bytes"]) == (0, GiB + CONTEXT)
 
 
+def test_a_child_that_breaks_away_stays_in_vramarks_job(wddm):
+    # On Windows, every child of a virtual environment's interpreter breaks away. Under Wine it has to ask.
+    ask = "import ctypes as c; yes = c.c_int(); c.windll.kernel32.IsProcessInJob(c.c_void_p(-1), None, c.byref(yes))"
+    child = [sys._base_executable, "-c", ask + "; raise SystemExit(10 + yes.value)"]
+    result = wddm.run(f"sys.exit(subprocess.call({child!a}, creationflags=subprocess.CREATE_BREAKAWAY_FROM_JOB))")
+    assert result.code == 11
+
+
 def test_the_command_outlives_a_killed_vramark(wddm):
     process = wddm.start_run("print('ready', flush=True); input(); print('alive', flush=True)")
     assert process.stdout.readline() == "ready\n"

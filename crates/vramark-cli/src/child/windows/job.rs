@@ -2,6 +2,10 @@
 //!
 //! vramark joins the job itself, so that the command is in it from birth. The job sets no limit, and closing it kills
 //! nobody.
+//!
+//! A process that leaves a job also leaves each job around it, up to the first that forbids that. A virtual environment's
+//! launcher has all of the interpreter's children leave its job, so ours forbids it. A second job inside ours allows it,
+//! since a program that asks to start a process outside its job would otherwise be refused.
 
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::ptr::{null, null_mut};
@@ -26,23 +30,53 @@ struct Job {
     port: OwnedHandle,
 }
 
+fn own(handle: HANDLE) -> Option<OwnedHandle> {
+    // SAFETY: callers pass a handle that was just made, and so has no other owner.
+    (!handle.is_null()).then(|| unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+/// Makes a job with these flags, and puts this process in it.
+fn join_new_job(flags: JOB_OBJECT_LIMIT) -> Option<OwnedHandle> {
+    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = flags;
+    let size = size_of_val(&limits) as u32;
+    // SAFETY: the job is open, and `limits` is live and of its class's type.
+    unsafe {
+        let job = own(CreateJobObjectW(null(), null()))?;
+        let handle = job.as_raw_handle();
+        let joined =
+            SetInformationJobObject(handle, JobObjectExtendedLimitInformation, (&raw const limits).cast(), size) != 0
+                && AssignProcessToJobObject(handle, GetCurrentProcess()) != 0;
+        joined.then_some(job)
+    }
+}
+
+/// Whether this process is in a job that processes can leave on request, as under an SSH server.
+fn is_in_a_job_that_can_be_left() -> bool {
+    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    let size = size_of_val(&limits) as u32;
+    let class = JobObjectExtendedLimitInformation;
+    // SAFETY: a null handle means this process's job, and `limits` is live and of its class's type.
+    let is_in_a_job =
+        unsafe { QueryInformationJobObject(null_mut(), class, (&raw mut limits).cast(), size, null_mut()) } != 0;
+    is_in_a_job && limits.BasicLimitInformation.LimitFlags & JOB_OBJECT_LIMIT_BREAKAWAY_OK != 0
+}
+
 /// Where a job around vramark allows no other, ancestry alone finds the tree.
 static JOB: LazyLock<Option<Job>> = LazyLock::new(|| {
-    // SAFETY: handles that are not null are new, and so have no other owner. Each setting is of its class's type.
+    // A program may count on leaving such a job, to outlive it. Then ours must not stand in the way.
+    let job = join_new_job(if is_in_a_job_that_can_be_left() { JOB_OBJECT_LIMIT_BREAKAWAY_OK } else { 0 })?;
+    // A job lasts for as long as it has processes, so this one needs no handle.
+    join_new_job(JOB_OBJECT_LIMIT_BREAKAWAY_OK);
+    // SAFETY: the job and the port are open, and `events` is live and of its class's type.
     unsafe {
-        let own = |handle: HANDLE| (!handle.is_null()).then(|| OwnedHandle::from_raw_handle(handle));
-        let job = own(CreateJobObjectW(null(), null()))?;
         let port = own(CreateIoCompletionPort(INVALID_HANDLE_VALUE, null_mut(), 0, 1))?;
         let events =
             JOBOBJECT_ASSOCIATE_COMPLETION_PORT { CompletionKey: null_mut(), CompletionPort: port.as_raw_handle() };
-        // A program that asks to start a process outside its job would otherwise be refused.
-        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-        limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_BREAKAWAY_OK;
-        let set = |class, value, size: usize| SetInformationJobObject(job.as_raw_handle(), class, value, size as u32);
-        let joined = set(JobObjectExtendedLimitInformation, (&raw const limits).cast(), size_of_val(&limits)) != 0
-            && set(JobObjectAssociateCompletionPortInformation, (&raw const events).cast(), size_of_val(&events)) != 0
-            && AssignProcessToJobObject(job.as_raw_handle(), GetCurrentProcess()) != 0;
-        joined.then_some(Job { job, port })
+        let class = JobObjectAssociateCompletionPortInformation;
+        let size = size_of_val(&events) as u32;
+        let reports = SetInformationJobObject(job.as_raw_handle(), class, (&raw const events).cast(), size) != 0;
+        reports.then_some(Job { job, port })
     }
 });
 
