@@ -184,3 +184,26 @@ def test_eight_threads_that_allocate_and_free(machine, limit):
     flags = [f"--limit={limit}MiB"] if limit else []
     peak, at_most, truth = traced(machine(), PRELUDE + textwrap.dedent(program), *flags)
     assert peak <= truth <= at_most <= (limit - CONTEXT_BYTES // MiB if limit else 8 * 128)
+
+
+def test_threads_that_use_every_kind_of_memory_keep_the_limit_and_leave_nothing_behind(machine):
+    program = """
+        import contextlib, random
+        def pooled(size): pooled_spike(size); ok(cu.cuStreamSynchronize(0))
+        def own_pool(size):
+            pool = new_pool()
+            try: address = ok(cu.cuMemAllocFromPoolAsync(size, pool, 0))
+            finally: ok(cu.cuMemPoolDestroy(pool))
+            ok(cu.cuMemFreeAsync(address, 0))
+        def virtual(size): ok(cu.cuMemRelease(create(size)))
+        def repeat(seed):
+            chance = random.Random(seed)
+            for _ in range(1500):
+                with contextlib.suppress(OutOfMemory):
+                    chance.choice([spike, pooled, own_pool, virtual])(chance.randint(1, 4) * 64 * MiB)
+        list(ThreadPoolExecutor(8, initializer=context).map(repeat, range(8)))
+        ok(cu.cuStreamSynchronize(0))
+        spike(512 * MiB)
+    """
+    limit = f"--limit={CONTEXT_BYTES // MiB + 512}MiB"
+    assert traced(machine(), PRELUDE + textwrap.dedent(program), limit) == (512, 512, 512)

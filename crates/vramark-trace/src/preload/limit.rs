@@ -57,15 +57,17 @@ impl Process {
         if !self.is_limited() || growth == 0 {
             return Some(self.post_claim(gpu, growth));
         }
+        let fits = |more: u64| self.counters.overlap(gpu, self.counters.slots()).saturating_add(more) <= self.limit;
         for _ in 0..MAX_WAIT_STEPS {
-            if self.is_too_much(gpu, growth) {
+            // A claim that is posted in vain would count as overlap, so it is tried only if it seems to fit.
+            if fits(growth) {
+                let claim = self.post_claim(gpu, growth);
+                if fits(0) {
+                    return Some(claim);
+                }
+            } else if self.is_too_much(gpu, growth) {
                 return None;
             }
-            let claim = self.post_claim(gpu, growth);
-            if self.counters.overlap(gpu, self.counters.slots()) <= self.limit {
-                return Some(claim);
-            }
-            drop(claim);
             self.clear_dead_slots(gpu);
             sys::usleep(200);
         }

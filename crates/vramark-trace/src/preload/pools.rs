@@ -98,6 +98,8 @@ impl Process {
             if code != 0 {
                 set_destroyed(was_destroyed);
             }
+            // A pool of host memory has no size to wait for.
+            self.books.with(|books| books.pools.by_handle.retain(|_, pool| pool.place.is_some() || !pool.destroyed));
             self.enter_pool_sizes();
             code
         })
