@@ -2,7 +2,7 @@
 
 import pytest
 
-from simdriver import CONTEXT_BYTES, GiB, MiB
+from simdriver import CONTEXT_BYTES, GiB, Gpu, MiB
 from support import ROOT
 
 
@@ -65,3 +65,19 @@ def test_the_tiny_model_runs_on_real_onnx_runtime(machine):
         model = runpy.run_path("{ROOT}/crates/vramark-cli/src/commands/doctor/frameworks.py")["tiny_model"]()
         assert onnxruntime.InferenceSession(model).run(None, dict(x=[[[[3.0]]]]))[0].tolist() == [[[[9]]]]
     """)
+
+
+def test_each_child_starts_on_a_card_that_has_settled(machine):
+    here = machine(pids="empty", linger=1.0)
+    here.driver.add_hidden(22 * GiB + 800 * MiB)
+    result, _ = doctor(here)
+    assert result.code == 0, "there is room for only one child at a time"
+
+
+def test_unified_memory_with_neighbours_and_slow_lists(machine):
+    here = machine(gpus=[Gpu(unified=True)], list_cost=0.03)
+    here.driver.spawn().alloc(GiB)
+    here.driver.set_process(1, 200 * MiB, lists=["graphics"])
+    result, _ = doctor(here)
+    assert result.code == 0
+    assert result.summary["known_sizes"][0]["measured_bytes"] == [size * MiB + CONTEXT_BYTES for size in (64, 320)]

@@ -24,7 +24,6 @@ def test_without_a_driver_time_and_host_memory_remain(machine):
         ({"init_error": 9}, "driver_not_loaded", "modprobe"),
         ({"init_error": 18}, "driver_mismatch", "Reboot"),
         ({"init_error": 999}, "driver_error", "restart it"),
-        ({"hang_init": True}, "driver_hung", "dmesg"),
         ({"gpus": 0}, "no_gpus", "ask for one"),
     ],
 )
@@ -63,15 +62,6 @@ def test_hanging_lists_leave_the_card(machine):
     result = here.finish(run, "\n")
     assert (result.gpu["method"], result.gpu["peak_bytes"]) == ("device_delta", TRUTH)
     assert "driver_hung" in result.warnings
-
-
-def test_a_driver_that_starts_late_is_used_but_passes_nothing(machine):
-    here = machine(hang_init=True)
-    run = here.start_run("print(flush=True); input(); alloc(GiB); wait_sampled()", "--budget", "8G")
-    run.stdout.readline()
-    here.driver.set(hang_init=False)
-    result = here.finish(run, "\n")
-    assert (result.code, result.summary["peak_bytes"]) == (122, TRUTH)
 
 
 def test_odd_names_stay_text(machine):

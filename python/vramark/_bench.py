@@ -14,6 +14,7 @@ from . import _console, _native
 from ._errors import Error, UsageError
 from ._measure import Measurement, measure
 from ._record import Record
+from ._sampler import sampler
 from ._summary import Notice, Summary
 
 #: ONNX Runtime's threads spin for 60 ms after a call, and would slow the next row.
@@ -217,6 +218,7 @@ def bench(
     calls = call if isinstance(call, Mapping) else {name or getattr(call, "__name__", type(call).__name__): call}
     if not calls or not all(map(callable, calls.values())):
         raise UsageError("bench needs something to call, like `lambda: model(x)`, or a dict of such things")
+    sampler().await_start(is_needed=True)
     done: dict[str, Measurement] = {}
     for key, each in calls.items():
         try:

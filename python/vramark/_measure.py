@@ -120,6 +120,7 @@ class Measurement(Summary):
             raise UsageError("this measurement is already running; call vramark.measure() again for a second one")
         name = self._name or f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
         name = name[:MAX_NAME_LENGTH].encode(errors="backslashreplace").decode()
+        sampler().await_start(is_needed=self._budget is not None)
         outer = _nesting.outer()
         # A phase of a block that prints appears in that block's report.
         self._prints = self._quiet is False and not any(entry.prints for entry in outer)

@@ -65,6 +65,15 @@ def test_counters_that_do_not_start_leave_the_cards_growth(counted, counters, wh
     assert why in message(result, "counters_unusable")
 
 
+def test_a_budget_waits_for_counters_that_start_late(counted):
+    here = counted(counters="hanging")
+    run = here.start_run("alloc(GiB); wait_sampled()", "--budget", "12G")
+    assert "waiting" in run.stderr.readline()
+    here.driver.set(counters="present")
+    result = here.finish(run)
+    assert (result.code, result.gpu["method"], result.gpu["peak_bytes"]) == (0, "process", HELD)
+
+
 def test_hanging_counters_do_not_stop_the_program(counted):
     here = counted()
     code = "print(flush=True); input(); alloc(GiB); wait_sampled(listed=False, calls=100)"

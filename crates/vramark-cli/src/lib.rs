@@ -12,6 +12,7 @@ mod python;
 mod recorder;
 mod terminal;
 mod transcript;
+mod waiting;
 
 use clap::{CommandFactory, Parser};
 

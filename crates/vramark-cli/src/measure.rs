@@ -9,16 +9,20 @@ use vramark_core::Nanos;
 use vramark_core::analysis::Analysis;
 use vramark_core::recording::{Header, Kind, mask_secrets};
 use vramark_probe::gpu::Selection;
+use vramark_probe::sampler::Patience;
 use vramark_probe::session::{self, CommandRecording, CommandSession, Marker, RecordingBuffer};
 use vramark_probe::tracing::TracerTotals;
 
 use crate::child::Supervisor;
 use crate::recorder::Recorder;
+use crate::waiting::Interruptible;
 use crate::{exit, terminal};
 
 pub struct Plan {
     pub header: Header,
     pub gpus: Selection,
+    /// How long the command is held for a driver that is slow to start.
+    pub patience: Patience,
     /// Where the recording is saved.
     pub output: Option<PathBuf>,
     /// Called once the command is running.
@@ -31,7 +35,15 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(header: Header) -> Self {
-        Self { header, gpus: Selection::default(), output: None, on_start: None, timeout: None, takes_blocks: false }
+        Self {
+            header,
+            gpus: Selection::default(),
+            patience: Patience::Full,
+            output: None,
+            on_start: None,
+            timeout: None,
+            takes_blocks: false,
+        }
     }
 }
 
@@ -58,10 +70,12 @@ pub struct Measured {
 
 pub fn measure(mut command: Command, plan: Plan) -> Result<Outcome> {
     let supervisor = Supervisor::new();
-    let mut session = CommandSession::start(&mut command, &plan.header, plan.gpus)?;
-    if let Some(code) = supervisor.interrupts.wait(Nanos::ZERO) {
+    let waiter = Interruptible::new(&supervisor.interrupts);
+    let session = CommandSession::start(&mut command, &plan.header, plan.gpus, plan.patience, &waiter);
+    if let Some(code) = waiter.exit_code().or_else(|| supervisor.interrupts.wait(Nanos::ZERO)) {
         return Ok(Outcome::Interrupted(code));
     }
+    let mut session = session?;
     if plan.takes_blocks {
         session.take_blocks_of(&mut command);
     }

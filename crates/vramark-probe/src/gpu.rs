@@ -7,10 +7,6 @@ use vramark_core::recording::{Cause, Fault, Identity, Sensors, Source, WddmCount
 use vramark_core::warning::{DriverWarning, Warning};
 use vramark_core::{Bytes, Nanos};
 
-/// The longest that anybody waits for the driver to start, and for one of its calls.
-pub const OPEN_TIMEOUT: Nanos = Nanos::secs(3);
-pub const CALL_TIMEOUT: Nanos = Nanos::secs(1);
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub cause: Cause,
@@ -26,6 +22,11 @@ impl Failure {
 
     pub fn hung(after: Nanos) -> Self {
         Self::new(Cause::Hung, format!("no answer in {after}"))
+    }
+
+    /// A start that was not waited for.
+    pub fn slow(after: Nanos) -> Self {
+        Self { cause: Cause::Slow, ..Self::hung(after) }
     }
 
     /// Without `gpu` it concerns the driver as a whole.
@@ -135,8 +136,10 @@ pub trait Device: Send + Sync {
     fn sensors(&self) -> Sensors;
     /// The energy counter, in millijoules.
     fn energy(&self) -> Option<u64>;
-    /// A row of a query, for fields by nvidia-smi's names. `alive` is called between driver calls.
-    fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure>;
+    /// A row of a query, for fields by nvidia-smi's names.
+    fn fields(&self, names: &[&str], subject: Subject) -> Result<Row, Failure>;
+    /// Returns once the system's counters have started or failed to, if its lists get their sizes from those.
+    fn await_counters(&self) {}
 }
 
 /// The GPUs that a user asked for, by index or by the start of a UUID. Empty means all.

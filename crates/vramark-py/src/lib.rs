@@ -5,6 +5,7 @@ mod error;
 mod memory;
 mod query;
 mod sampler;
+mod waiting;
 
 use pyo3::prelude::*;
 use vramark_core::report::layout;

@@ -7,13 +7,14 @@ use vramark_probe::query;
 
 use crate::error::value_error;
 use crate::sampler::Sampler;
+use crate::waiting::interruptibly;
 
 /// As JSON. `contexts` has the UUIDs of the GPUs that this process uses, and `torch` PyTorch's counters as JSON.
 #[pyfunction]
 pub fn memory(py: Python, sampler: &Sampler, contexts: Vec<String>, torch: &str) -> PyResult<String> {
     let own =
         OwnProcess { pid: std::process::id(), contexts, torch: serde_json::from_str(torch).map_err(value_error)? };
-    let status = py.detach(|| query::status(sampler.inner()));
+    let status = interruptibly(py, |waiter| query::status(sampler.inner(), waiter))?;
     serde_json::to_string(&Memory::attribute(&status, &own)).map_err(value_error)
 }
 

@@ -13,6 +13,7 @@ use vramark_probe::query::{self, Field, GPU_FIELDS, Row, Value, monitor, visible
 
 use crate::error::value_error;
 use crate::sampler::Sampler;
+use crate::waiting::interruptibly;
 
 fn find_all(names: &[String]) -> PyResult<Vec<&'static Field>> {
     let found: Result<_, _> = names.iter().map(|name| query::find(GPU_FIELDS, name)).collect();
@@ -53,18 +54,18 @@ pub fn check_fields(names: Vec<String>) -> PyResult<()> {
 #[pyfunction]
 pub fn rows(py: Python, sampler: &Sampler, names: Vec<String>, as_text: bool) -> PyResult<Vec<Vec<Py<PyAny>>>> {
     let fields = find_all(&names)?;
-    let (boards, rows) = py.detach(|| {
-        let boards = sampler.inner().boards();
-        let rows = query::gpu_rows(sampler.inner(), &boards, &fields);
+    let (boards, rows) = interruptibly(py, |waiter| {
+        let boards = sampler.inner().boards(waiter);
+        let rows = query::gpu_rows(sampler.inner(), waiter, &boards, &fields);
         (boards, rows)
-    });
+    })?;
     boards.iter().zip(rows).map(|(board, row)| cells(py, &fields, board.index, row, as_text)).collect()
 }
 
 /// With `ask_cuda`, the GPUs get CUDA's numbers too.
 #[pyfunction]
 pub fn status(py: Python, sampler: &Sampler, ask_cuda: Option<Bound<PyAny>>) -> PyResult<String> {
-    let mut status = py.detach(|| query::status(sampler.inner()));
+    let mut status = interruptibly(py, |waiter| query::status(sampler.inner(), waiter))?;
     if let Some(ask_cuda) = ask_cuda {
         let mut raised = Ok(());
         visible::number(&mut status.gpus, || match ask_cuda.call0().and_then(|uuids| uuids.extract()) {
@@ -81,12 +82,12 @@ pub fn status(py: Python, sampler: &Sampler, ask_cuda: Option<Bound<PyAny>>) -> 
 
 /// Why there are no GPUs, if the driver is broken. A machine that just has none has no problem.
 #[pyfunction]
-pub fn driver_problem(py: Python, sampler: &Sampler) -> Option<String> {
-    let failure = py.detach(|| sampler.inner().inventory()).err()?;
-    match failure.cause {
+pub fn driver_problem(py: Python, sampler: &Sampler) -> PyResult<Option<String>> {
+    let Err(failure) = interruptibly(py, |waiter| sampler.inner().inventory(waiter))? else { return Ok(None) };
+    Ok(match failure.cause {
         Cause::NoLibrary | Cause::NoGpus | Cause::DriverNotLoaded => None,
         _ => Some(failure.of_driver().message()),
-    }
+    })
 }
 
 /// For a helper process only: it starts CUDA.
@@ -121,9 +122,15 @@ impl Monitor {
     #[new]
     fn new(py: Python, sampler: &Sampler, names: Vec<String>, interval: f64, max_rows: usize) -> PyResult<Self> {
         let fields = find_all(&names)?;
-        let running = py.detach(|| {
-            monitor::Monitor::start(sampler.inner().clone(), fields.clone(), Nanos::from_seconds(interval), max_rows)
-        })?;
+        let running = interruptibly(py, |waiter| {
+            monitor::Monitor::start(
+                sampler.inner().clone(),
+                waiter,
+                fields.clone(),
+                Nanos::from_seconds(interval),
+                max_rows,
+            )
+        })??;
         Ok(Self { pid: std::process::id(), fields, running: Some(running) })
     }
 

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use vramark_probe::sampler;
+use vramark_probe::sampler::{self, Patience};
 use vramark_probe::session::ThisProcess;
+
+use crate::waiting::interruptibly;
 
 #[pyclass(frozen)]
 pub struct Sampler {
@@ -22,6 +24,12 @@ impl Sampler {
     #[new]
     fn new() -> Self {
         Self { process: ThisProcess::new() }
+    }
+
+    /// Waits for the driver to start: up to a minute if `is_needed`, and otherwise for 3 s.
+    fn await_start(&self, py: Python, is_needed: bool) -> PyResult<()> {
+        let patience = if is_needed { Patience::Full } else { Patience::Brief };
+        interruptibly(py, |waiter| _ = self.inner().await_start(patience, waiter))
     }
 
     fn park(&self, py: Python) {

@@ -11,7 +11,7 @@ use crate::entry::*;
 /// The units in CUDA's order, after `CUDA_VISIBLE_DEVICES`.
 pub fn visible(config: &Config) -> Vec<usize> {
     let mut gpus: Vec<usize> = (0..config.gpus())
-        .filter(|&gpu| matches!(config.units[gpu].steering.fault, None | Some(Fault::HangLists)))
+        .filter(|&gpu| matches!(config.units[gpu].steering.fault, None | Some(Fault::HangLists | Fault::HangNvml)))
         .collect();
     if env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID") {
         gpus.sort_by_key(|&gpu| std::cmp::Reverse(config.units[gpu].speed));

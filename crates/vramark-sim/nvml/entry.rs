@@ -1,8 +1,8 @@
 //! What every call goes through: initialisation, costs, accounting and faults.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use vramark_sim::config::{Config, Unit};
 use vramark_sim::machine::{Machine, machine};
@@ -48,6 +48,17 @@ impl Gpu {
     }
 }
 
+/// As while somebody pins host memory, which holds every GPU's lock.
+fn sit_out_a_stall(stalls: &[f64]) {
+    static BEGUN: Mutex<usize> = Mutex::new(0);
+    let Some(&length) = stalls.last() else { return };
+    let mut begun = BEGUN.lock().unwrap();
+    if *begun < stalls.len() {
+        *begun = stalls.len();
+        pause(length);
+    }
+}
+
 pub fn system_call(body: impl FnOnce(&'static Machine, Arc<Config>) -> Outcome) -> Code {
     let Some(machine) = machine().filter(|_| INITIALISED.load(SeqCst) > 0) else { return UNINITIALIZED };
     let (start, config) = (now(), machine.config());
@@ -62,11 +73,12 @@ pub fn device_call(handle: usize, body: impl FnOnce(&Gpu) -> Outcome) -> Code {
     system_call(|machine, config| {
         let number =
             handle.checked_sub(HANDLES).filter(|&number| number < config.units.len()).ok_or(INVALID_ARGUMENT)?;
+        sit_out_a_stall(&config.steering.stalls);
         let gpu = Gpu { machine, config, number };
         match gpu.unit().steering.fault {
             Some(Fault::Lost) => return Err(GPU_IS_LOST),
             Some(Fault::NoPermission) => return Err(NO_PERMISSION),
-            Some(Fault::Hang) => gpu.hang_while(Fault::Hang),
+            Some(fault @ (Fault::Hang | Fault::HangNvml)) => gpu.hang_while(fault),
             _ => {}
         }
         body(&gpu)

@@ -27,6 +27,7 @@ SETTINGS: dict[str, Any] = {
     "memory_v2_error": 0,
     "hami_limit": None,
     "linger": 0.0,
+    "stalls": [],
     "context_bytes": CONTEXT_BYTES,
     "module_bytes": 0,
     "unlisted_process_bytes": 0,
@@ -180,9 +181,13 @@ class Driver:
         return str(self._units[gpu]["uuid"])
 
     def fault(self, kind: str | None, gpu: int = 0) -> None:
-        """`kind` is "lost", "hang", "hang_lists" or "no_permission". None mends the GPU."""
+        """`kind` is "lost", "hang", "hang_lists", "hang_nvml" or "no_permission". None mends the GPU."""
         self._units[gpu]["fault"] = kind
         self.set()
+
+    def stall(self, seconds: float) -> None:
+        """Holds up NVML's next call on a GPU, and all that come meanwhile, once in each process."""
+        self.set(stalls=[*self._settings["stalls"], seconds])
 
     def set_process(self, pid: int, size: int, gpu: int = 0, lists: Sequence[str] = ("compute",)) -> None:
         """Lists a PID exactly as given, with no real process behind it. Size 0 removes it."""

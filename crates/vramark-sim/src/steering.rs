@@ -11,6 +11,8 @@ pub struct Steering {
     pub list_cost: f64,
     pub init_cost: f64,
     pub linger: f64,
+    /// The length of each stall so far. In each process, a new one begins with the next call on any GPU.
+    pub stalls: Vec<f64>,
     /// How far into a list call its snapshot is taken, from 0 to 1.
     pub list_snapshot: f64,
     pub init_error: u32,
@@ -51,6 +53,8 @@ pub enum Fault {
     Lost,
     Hang,
     HangLists,
+    /// As `Hang`, but CUDA can still use the GPU.
+    HangNvml,
     NoPermission,
 }
 

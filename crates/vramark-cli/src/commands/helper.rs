@@ -1,5 +1,6 @@
 //! `vramark helper`: jobs that start CUDA, and so need a process of their own. It is not a public interface.
 
+use std::io;
 use std::process::Command;
 use std::thread::sleep;
 
@@ -15,14 +16,14 @@ pub const OUT_OF_MEMORY: i32 = 2;
 pub const NO_LIBRARY: i32 = 3;
 
 pub const TIMEOUT: Nanos = Nanos::secs(60);
-/// Long enough for a process list to be taken.
+/// Long enough for the driver and the system's counters to show the memory.
 const HOLD_TIME: Nanos = Nanos::millis(200);
 
 #[derive(Subcommand)]
 pub enum Job {
     /// Print each visible device's UUID.
     Uuids,
-    /// Hold so many bytes on each visible device for a moment.
+    /// Hold so many bytes on each visible device, print a line, and hold on until one comes back.
     Hold { bytes: usize },
 }
 
@@ -63,7 +64,8 @@ fn work(job: Job) -> Result<String, CudaError> {
                 cuda.allocate(bytes)?;
                 sleep(HOLD_TIME.into());
             }
-            sleep(HOLD_TIME.into());
+            _ = terminal::out("held\n");
+            _ = io::stdin().read_line(&mut String::new());
             Ok(String::new())
         }
     }

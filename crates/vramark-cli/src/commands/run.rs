@@ -8,6 +8,7 @@ use vramark_core::Nanos;
 use vramark_core::recording::{Header, Kind};
 use vramark_core::report::{build, render};
 use vramark_probe::gpu::Selection;
+use vramark_probe::sampler::Patience;
 use vramark_probe::session;
 
 use crate::measure::{Measured, Outcome, Plan, masked_words, measure};
@@ -57,7 +58,9 @@ pub fn run(arguments: Arguments) -> Result<i32> {
         budget_bytes: budget.budget,
         ..session::header(Kind::Run, interval)
     });
-    let plan = Plan { gpus: Selection(sampling.gpu), output, takes_blocks: true, ..Plan::new(header) };
+    let needs_the_driver = require_gpu || header.budget_bytes.is_some() || header.limit_bytes.is_some();
+    let patience = if needs_the_driver { Patience::Full } else { Patience::Brief };
+    let plan = Plan { gpus: Selection(sampling.gpu), patience, output, takes_blocks: true, ..Plan::new(header) };
     let Measured { analysis, saved, .. } = match measure(command, plan)? {
         Outcome::Measured(measured) => *measured,
         Outcome::Interrupted(code) | Outcome::CannotRun(code) => return Ok(code),

@@ -7,11 +7,12 @@ use vramark_probe::sampler::Sampler;
 
 use crate::options::Json;
 use crate::outputs::{Claims, Outputs, Stdout};
+use crate::waiting::User;
 use crate::{exit, terminal};
 
 pub fn run(json: Json) -> Result<i32> {
     let outputs = Outputs::check(&json, &mut Claims::default(), Stdout::Free)?;
-    let status = query::status(&Sampler::of_all_gpus());
+    let status = query::status(&Sampler::of_all_gpus(), &User);
     outputs.write(&status)?;
     if status.gpus.is_empty() {
         for warning in &status.warnings {

@@ -75,7 +75,7 @@ fn blind_spot(code: &str) -> Option<BlindSpot> {
     Some(match code {
         "spilled" => BlindSpot::Spilled,
         "may_have_spilled" => BlindSpot::MayHaveSpilled,
-        "gpu_lost" | "driver_hung" | "driver_error" | "no_permission" | "unsupported" => {
+        "gpu_lost" | "driver_hung" | "driver_slow" | "driver_error" | "no_permission" | "unsupported" => {
             BlindSpot::GpuFailed { gpu: "a GPU".into() }
         }
         "no_driver" | "driver_not_loaded" | "driver_mismatch" | "no_gpus" => BlindSpot::DriverFailed,

@@ -14,6 +14,13 @@ pub struct Fault {
     pub detail: String,
 }
 
+impl Fault {
+    /// Whether the measurement began without the driver or the GPU, which may have come later.
+    pub fn is_late_start(&self) -> bool {
+        self.source == Source::Open && matches!(self.cause, Cause::Slow | Cause::Hung)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
@@ -35,6 +42,9 @@ pub enum Cause {
     NoPermission,
     Unsupported,
     Lost,
+    /// It had not started when the measurement did.
+    Slow,
+    /// It had not answered when the measurement ended.
     Hung,
     #[serde(other)]
     Failed,

@@ -19,6 +19,10 @@ pub enum DriverWarning {
 }
 
 const IF_HUNG: &str = "If this lasts, look at the system's log (dmesg) and reboot.";
+const IF_SLOW_TO_START: &str =
+    "Persistence mode (sudo nvidia-smi -pm 1) keeps it started. With a budget, vramark waits.";
+const IF_NOT_STARTED: &str = "Without persistence mode (sudo nvidia-smi -pm 1), a start can take half a minute. If it \
+                              takes longer, look at the system's log (dmesg).";
 
 impl DriverWarning {
     pub fn explain(&self) -> Explanation {
@@ -47,7 +51,9 @@ fn unusable(cause: Cause, detail: &str) -> Explanation {
         }
         Cause::NoPermission => explain("no_permission", "The driver refused access")
             .remedy("Check this user's permissions on /dev/nvidia*."),
-        Cause::Hung => explain("driver_hung", "The driver did not start in time").remedy(IF_HUNG),
+        Cause::Slow => explain("driver_slow", "The driver was slow to start, so the beginning was not watched")
+            .remedy(IF_SLOW_TO_START),
+        Cause::Hung => explain("driver_hung", "The driver did not start in time").remedy(IF_NOT_STARTED),
         Cause::Lost | Cause::Unsupported | Cause::Failed => explain("driver_error", "The driver could not be started")
             .remedy("A container that has lost its devices does this: restart it."),
     }
@@ -64,6 +70,11 @@ fn gpu_failed(gpu: &str, source: Source, cause: Cause, detail: &str) -> Explanat
     match cause {
         Cause::Lost => explain("gpu_lost")
             .remedy("Look for an Xid error in the system's log (dmesg); the GPU needs a reset or a reboot."),
+        Cause::Slow => {
+            let cause = format!("{gpu} was slow to start, so the beginning was not watched ({detail}).");
+            Explanation::new("driver_slow", cause).remedy(IF_SLOW_TO_START)
+        }
+        Cause::Hung if source == Source::Open => explain("driver_hung").remedy(IF_NOT_STARTED),
         Cause::Hung => explain("driver_hung").remedy(IF_HUNG),
         Cause::NoPermission => {
             explain("no_permission").remedy("Check the permissions on /dev/nvidia*, or leave it out with --gpu.")

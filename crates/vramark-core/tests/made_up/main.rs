@@ -5,6 +5,7 @@ mod benchmarks;
 mod comparisons;
 mod findings;
 mod jobs;
+mod late_starts;
 mod phases;
 mod script;
 mod systems;

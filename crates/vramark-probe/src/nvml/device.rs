@@ -85,12 +85,11 @@ impl Device for NvmlGpu {
         get!(self.nvml, nvmlDeviceGetTotalEnergyConsumption(self.board)).ok()
     }
 
-    fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure> {
+    fn fields(&self, names: &[&str], subject: Subject) -> Result<Row, Failure> {
         let reader = RowReader::new(self, subject);
         let table = if subject.process.is_some() { APP_FIELDS } else { GPU_FIELDS };
         let mut row = Row::new();
         for &name in names {
-            alive();
             let value = match table.iter().find(|field| field.name() == name) {
                 Some(field) => (field.read)(&reader),
                 None => Err(Failure::new(Cause::Unsupported, name)),

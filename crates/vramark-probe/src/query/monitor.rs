@@ -11,7 +11,7 @@ use super::rows::gpu_rows;
 use crate::gpu::{Failure, Row};
 use crate::nvml::field::Field;
 use crate::planner::SyncPoint;
-use crate::sampler::{Pace, Sampler, Subscription};
+use crate::sampler::{Pace, Patience, Sampler, Subscription, Unattended, Waiter};
 use crate::{now, spawn};
 
 /// How often cards are read for their peaks.
@@ -77,10 +77,10 @@ struct Ticker {
 }
 
 impl Ticker {
-    fn tick(&self) {
-        let boards = self.sampler.boards();
+    fn tick(&self, waiter: &dyn Waiter) {
+        let boards = self.sampler.boards(waiter);
         let mut ticks = Vec::new();
-        for (board, row) in boards.iter().zip(gpu_rows(&self.sampler, &boards, &self.fields)) {
+        for (board, row) in boards.iter().zip(gpu_rows(&self.sampler, waiter, &boards, &self.fields)) {
             let peak = self.peaks.lock().take(board.index);
             ticks.push(Tick { index: board.index, peak: if row.is_ok() { peak } else { None }, row });
         }
@@ -111,10 +111,12 @@ impl Monitor {
     /// The first tick is taken before this returns. Beyond `max_rows`, the oldest rows go.
     pub fn start(
         sampler: Arc<Sampler>,
+        waiter: &dyn Waiter,
         fields: Vec<&'static Field>,
         interval: Nanos,
         max_rows: usize,
     ) -> std::io::Result<Self> {
+        sampler.await_start(Patience::Full, waiter).map_err(std::io::Error::other)?;
         let peaks = Arc::new(Mutex::new(CardPeaks::default()));
         let observer = peaks.clone();
         let sink = Box::new(move |record: &Record| observer.lock().observe(record));
@@ -124,12 +126,12 @@ impl Monitor {
         let ticker =
             Arc::new(Ticker { sampler, fields, max_rows, peaks, kept: Mutex::default(), stopped: Condvar::new() });
         let start = now();
-        ticker.tick();
+        ticker.tick(waiter);
         let monitor = Self { ticker: ticker.clone(), subscription: Mutex::new(Some(subscription)) };
         spawn("vramark-monitor", move || {
             // Ticks keep to a grid, and those that were missed are skipped.
             while ticker.sleep_until(start + (now() - start).next_multiple_of(interval)) {
-                ticker.tick();
+                ticker.tick(&Unattended);
             }
         })?;
         Ok(monitor)

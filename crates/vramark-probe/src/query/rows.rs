@@ -5,32 +5,42 @@ use std::time::SystemTime;
 
 use crate::gpu::{Device, Failure, ListKind, Listed, Row, Subject};
 use crate::nvml::field::Field;
-use crate::sampler::{Board, Question, Sampler};
+use crate::sampler::{Board, Question, Sampler, Waiter};
 
 fn names(fields: &[&Field]) -> Vec<&'static str> {
     fields.iter().map(|field| field.name()).collect()
 }
 
 /// A row for each of `boards`, or why there is none.
-pub fn gpu_rows(sampler: &Arc<Sampler>, boards: &[Board], fields: &[&'static Field]) -> Vec<Result<Row, Failure>> {
+pub fn gpu_rows(
+    sampler: &Arc<Sampler>,
+    waiter: &dyn Waiter,
+    boards: &[Board],
+    fields: &[&'static Field],
+) -> Vec<Result<Row, Failure>> {
     let fields = names(fields);
     let subject = Subject { time: SystemTime::now(), process: None };
     let devices = boards.iter().map(|board| board.device.clone());
-    sampler.ask(Question::Card, devices, move |device, alive| device.fields(&fields, subject, alive))
+    sampler.ask(waiter, Question::Card, devices, move |device| device.fields(&fields, subject))
 }
 
 /// A row for each compute process on each of `boards`.
-pub fn app_rows(sampler: &Arc<Sampler>, boards: &[Board], fields: &[&'static Field]) -> Vec<Result<Vec<Row>, Failure>> {
+pub fn app_rows(
+    sampler: &Arc<Sampler>,
+    waiter: &dyn Waiter,
+    boards: &[Board],
+    fields: &[&'static Field],
+) -> Vec<Result<Vec<Row>, Failure>> {
     let fields = names(fields);
     let time = SystemTime::now();
-    sampler.ask(Question::Processes, boards.iter().map(|board| board.device.clone()), move |device, alive| {
-        let row = |process| device.fields(&fields, Subject { time, process: Some(process) }, alive);
-        compute_processes(device, alive)?.into_iter().map(row).collect()
+    sampler.ask(waiter, Question::Processes, boards.iter().map(|board| board.device.clone()), move |device| {
+        let row = |process| device.fields(&fields, Subject { time, process: Some(process) });
+        compute_processes(device)?.into_iter().map(row).collect()
     })
 }
 
 /// Under MIG the GPU's own list may be refused, while those of its instances are not.
-fn compute_processes(device: &dyn Device, alive: &dyn Fn()) -> Result<Vec<Listed>, Failure> {
+fn compute_processes(device: &dyn Device) -> Result<Vec<Listed>, Failure> {
     let failure = match device.processes(ListKind::Compute) {
         Ok(found) => return Ok(found.listed),
         Err(failure) => failure,
@@ -41,7 +51,6 @@ fn compute_processes(device: &dyn Device, alive: &dyn Fn()) -> Result<Vec<Listed
     }
     let mut all = Vec::new();
     for instance in instances {
-        alive();
         all.extend(instance.processes(ListKind::Compute)?.listed);
     }
     Ok(all)

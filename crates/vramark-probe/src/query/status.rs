@@ -11,7 +11,7 @@ use vramark_core::warning::{GpuWarning, IMPOSSIBLE_COUNT, Warning};
 
 use crate::gpu::{Device, Failure, ListKind, Listed, Memory, Processes, Subject, Value};
 use crate::os;
-use crate::sampler::{Board, Question, Sampler};
+use crate::sampler::{Board, Question, Sampler, Waiter};
 
 struct CardReading {
     /// `None` where the GPU has no memory of its own.
@@ -25,8 +25,8 @@ struct ListReading {
     counters: WddmCounters,
 }
 
-pub fn status(sampler: &Arc<Sampler>) -> Status {
-    let inventory = match sampler.inventory() {
+pub fn status(sampler: &Arc<Sampler>, waiter: &dyn Waiter) -> Status {
+    let inventory = match sampler.inventory(waiter) {
         Ok(inventory) => inventory,
         Err(failure) => return Status { schema: SCHEMA, warnings: vec![failure.of_driver()], ..Status::default() },
     };
@@ -42,12 +42,12 @@ pub fn status(sampler: &Arc<Sampler>) -> Status {
             devices.push(Ok(instance.clone()));
         }
     }
-    let cards = sampler.ask(Question::Card, devices.clone(), read_card);
+    let cards = sampler.ask(waiter, Question::Card, devices.clone(), read_card);
     let answering = devices.into_iter().zip(&cards).map(|(device, card)| match card {
         Ok(_) => device,
         Err(failure) => Err(failure.clone()),
     });
-    let lists = sampler.ask(Question::Processes, answering, read_processes);
+    let lists = sampler.ask(waiter, Question::Processes, answering, read_processes);
 
     let mut warnings = Vec::new();
     for ((gpu, card), list) in gpus.iter_mut().zip(cards).zip(lists) {
@@ -112,33 +112,27 @@ fn fill_in_processes(gpu: &mut GpuStatus, list: Result<ListReading, Failure>) ->
     Some(Warning::Gpu { gpu: gpu.label(), warning: GpuWarning::CountersUnusable { why } })
 }
 
-fn read_card(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<CardReading, Failure> {
+fn read_card(device: &dyn Device) -> Result<CardReading, Failure> {
     let memory = match device.memory() {
         Err(failure) if failure.cause == Cause::Unsupported => None,
         memory => Some(memory?),
     };
-    alive();
     let sensors = device.sensors();
     let subject = Subject { time: SystemTime::now(), process: None };
-    let compute_mode = match device.fields(&["compute_mode"], subject, alive)?.pop() {
+    let compute_mode = match device.fields(&["compute_mode"], subject)?.pop() {
         Some(Ok(Value::Text(mode))) => Some(mode),
         _ => None,
     };
     Ok(CardReading { memory, sensors, compute_mode })
 }
 
-fn read_processes(device: &dyn Device, alive: &(dyn Fn() + Sync)) -> Result<ListReading, Failure> {
-    let list = |kind| {
-        let found = device.processes(kind)?;
-        alive();
-        Ok::<_, Failure>(found)
-    };
+fn read_processes(device: &dyn Device) -> Result<ListReading, Failure> {
     let mut others = Vec::new();
     // Each list is slow, so they are taken side by side. Only the compute list's failure matters.
     let compute = std::thread::scope(|scope| {
-        let start = |kind| std::thread::Builder::new().spawn_scoped(scope, move || list(kind));
+        let start = |kind| std::thread::Builder::new().spawn_scoped(scope, move || device.processes(kind));
         let threads = [ListKind::Graphics, ListKind::Mps].map(start);
-        let compute = list(ListKind::Compute);
+        let compute = device.processes(ListKind::Compute);
         for thread in threads.into_iter().flatten() {
             if let Ok(Ok(found)) = thread.join() {
                 others.extend(found.listed);

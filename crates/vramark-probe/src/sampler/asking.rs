@@ -2,39 +2,59 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use vramark_core::Nanos;
 use vramark_core::recording::Cause;
 
+use super::forking::FORK_TIMEOUT;
+use super::patience::{Patience, Progress, Waiter};
 use super::shared::Sampler;
-use super::state::{Question, QuestionId, State};
-use crate::gpu::{CALL_TIMEOUT, Device, Failure};
+use super::state::{Question, QuestionId, State, Unanswered};
+use crate::gpu::{Device, Failure};
 use crate::{now, spawn};
+
+const NOTE: &str =
+    "waiting up to a minute for the driver to answer. It stalls while any program pins a lot of host memory.";
 
 /// What a question's thread and its asker share.
 struct Reply<T> {
     id: QuestionId,
-    alive_at: Nanos,
     answer: Option<Result<T, Failure>>,
-    is_abandoned: bool,
+    answered_at: Nanos,
 }
 
+/// A question under way, or why it could not be asked.
+type Asked<T> = Result<Arc<Mutex<Reply<T>>>, Failure>;
+
 impl Sampler {
-    /// Runs `job` on each device. The job calls its second argument between driver calls, to show that it is alive.
-    /// A device that has left a question unanswered is not asked it again until it answers.
+    /// Runs `job` on each device. One that has left a question unanswered is not asked it again until it answers.
     pub fn ask<T: Send + 'static>(
         self: &Arc<Self>,
+        waiter: &dyn Waiter,
         question: Question,
         devices: impl IntoIterator<Item = Result<Arc<dyn Device>, Failure>>,
-        job: impl Fn(&dyn Device, &(dyn Fn() + Sync)) -> Result<T, Failure> + Send + Sync + 'static,
+        job: impl Fn(&dyn Device) -> Result<T, Failure> + Send + Sync + 'static,
     ) -> Vec<Result<T, Failure>> {
         let job = Arc::new(job);
         let mut state = self.state.lock();
-        self.wake_callers.wait_while_for(&mut state, |state| state.forks_under_way > 0, CALL_TIMEOUT.into());
+        self.wake_callers.wait_while_for(&mut state, |state| state.forks_under_way > 0, FORK_TIMEOUT.into());
         state.askers += 1;
+        let began = now();
         let start = |device| self.start_asking(&state, question, device, job.clone());
-        let replies: Vec<_> = devices.into_iter().map(|device| device.and_then(start)).collect();
-        let answers = replies.into_iter().map(|reply| self.await_answer(&mut state, &*reply?)).collect();
+        let asked: Vec<Asked<T>> = devices.into_iter().map(|device| device.and_then(start)).collect();
+        let waited = self.wait_for_driver(&mut state, Patience::Full, waiter, NOTE, |_| progress(began, &asked));
+
+        let mut answers = Vec::new();
+        for reply in asked {
+            answers.push(reply.and_then(|reply| {
+                let mut reply = reply.lock();
+                // A wait that the user cut short says nothing of the GPU.
+                if reply.answer.is_none() && waited.is_ok() {
+                    state.unanswered.push(Unanswered { id: reply.id, since: began });
+                }
+                reply.answer.take().unwrap_or_else(|| Err(Failure::hung(now() - began)))
+            }));
+        }
         state.askers -= 1;
         self.wake_callers.notify_all();
         answers
@@ -45,44 +65,38 @@ impl Sampler {
         state: &State,
         question: Question,
         device: Arc<dyn Device>,
-        job: Arc<impl Fn(&dyn Device, &(dyn Fn() + Sync)) -> Result<T, Failure> + Send + Sync + 'static>,
-    ) -> Result<Arc<Mutex<Reply<T>>>, Failure> {
+        job: Arc<impl Fn(&dyn Device) -> Result<T, Failure> + Send + Sync + 'static>,
+    ) -> Asked<T> {
         let identity = device.identity();
         let id = QuestionId { question, index: identity.index, mig: identity.mig };
-        if state.unanswered.contains(&id) {
-            return Err(Failure::hung(CALL_TIMEOUT));
+        if let Some(earlier) = state.unanswered.iter().find(|earlier| earlier.id == id) {
+            return Err(Failure::hung(now() - earlier.since));
         }
-        let reply = Arc::new(Mutex::new(Reply { id, alive_at: now(), answer: None, is_abandoned: false }));
+        let reply = Arc::new(Mutex::new(Reply { id, answer: None, answered_at: Nanos::ZERO }));
         let sampler = self.clone();
         let shared = reply.clone();
         let work = move || {
-            let answer = job(&*device, &|| shared.lock().alive_at = now());
+            let answer = job(&*device);
             let mut state = sampler.state.lock();
-            let mut reply = shared.lock();
-            reply.answer = Some(answer);
-            if reply.is_abandoned {
-                state.unanswered.retain(|&other| other != id);
-            }
+            *shared.lock() = Reply { id, answer: Some(answer), answered_at: now() };
+            state.unanswered.retain(|earlier| earlier.id != id);
             sampler.wake_callers.notify_all();
         };
         spawn("vramark-ask", work).map_err(|error| Failure::new(Cause::Failed, error))?;
         Ok(reply)
     }
+}
 
-    fn await_answer<T>(&self, state: &mut MutexGuard<State>, shared: &Mutex<Reply<T>>) -> Result<T, Failure> {
-        loop {
-            let mut reply = shared.lock();
-            if let Some(answer) = reply.answer.take() {
-                return answer;
-            }
-            let time_left = reply.alive_at + CALL_TIMEOUT - now();
-            if time_left == Nanos::ZERO {
-                reply.is_abandoned = true;
-                state.unanswered.push(reply.id);
-                return Err(Failure::hung(CALL_TIMEOUT));
-            }
-            drop(reply);
-            self.wake_callers.wait_for(state, time_left.into());
+/// `None` once every GPU has answered.
+fn progress<T>(began: Nanos, asked: &[Asked<T>]) -> Option<Progress> {
+    let mut progress = Progress { began, last_answer_at: None, silent_gpus: 0 };
+    for reply in asked.iter().flatten() {
+        let reply = reply.lock();
+        match reply.answer {
+            None => progress.silent_gpus += 1,
+            Some(Ok(_)) => progress.last_answer_at = progress.last_answer_at.max(Some(reply.answered_at)),
+            Some(Err(_)) => {}
         }
     }
+    (progress.silent_gpus > 0).then_some(progress)
 }

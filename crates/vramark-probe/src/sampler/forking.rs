@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use vramark_core::Nanos;
+
 use super::shared::Sampler;
 use super::state::State;
-use crate::gpu::CALL_TIMEOUT;
+
+/// How long a fork waits for the threads, and a question for a fork.
+pub const FORK_TIMEOUT: Nanos = Nanos::secs(1);
 
 impl Sampler {
     /// Ends the threads, unless they hang. Call it before a fork.
@@ -15,7 +19,7 @@ impl Sampler {
         self.wake_host_thread.notify_all();
         let is_busy =
             |state: &mut State| state.driver_thread.is_running || state.host_thread.is_running || state.askers > 0;
-        self.wake_callers.wait_while_for(&mut state, is_busy, CALL_TIMEOUT.into());
+        self.wake_callers.wait_while_for(&mut state, is_busy, FORK_TIMEOUT.into());
         let State { driver_thread, host_thread, .. } = &mut *state;
         for thread in [driver_thread, host_thread] {
             if !thread.is_running

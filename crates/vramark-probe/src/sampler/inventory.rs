@@ -33,6 +33,12 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// Of the GPUs and of their MIG instances.
+    pub(super) fn identities(&self) -> Vec<Identity> {
+        let instances = self.boards.iter().flat_map(|board| &board.instances).map(|instance| instance.identity());
+        self.boards.iter().map(Board::identity).chain(instances).collect()
+    }
+
     pub(super) fn add_or_replace(&mut self, board: Board) {
         match self.boards.binary_search_by_key(&board.index, |known| known.index) {
             Ok(at) => self.boards[at] = board,

@@ -14,18 +14,20 @@ mod shared;
 
 mod driver_calls;
 mod host_samples;
+mod patience;
 
 mod threads;
 
-mod asking;
 mod forking;
 mod opening;
 mod syncing;
 
+mod asking;
 mod subscription;
 
 pub use self::inventory::{Board, Inventory};
 pub use self::opening::NoSuchGpu;
+pub use self::patience::{Interrupted, Patience, Unattended, Waiter};
 pub use self::shared::Sampler;
 pub use self::state::Question;
 pub use self::subscriber::Pace;

@@ -6,15 +6,19 @@ use parking_lot::MutexGuard;
 use vramark_core::recording::{Cause, Fault, MAX_GPUS, Record, Source};
 
 use super::inventory::{Board, Inventory};
+use super::patience::{Interrupted, Patience, Progress, Waiter};
 use super::shared::Sampler;
-use super::state::State;
-use crate::gpu::{Driver, Failure, OPEN_TIMEOUT, Selection};
+use super::state::{Opening, State};
+use crate::gpu::{Driver, Failure, Selection};
 use crate::nvml::Nvml;
 use crate::tree::Root;
 use crate::{now, os, spawn, wddm};
 
 /// A recording must have room for each GPU's MIG instances, of which there can be seven.
 const MAX_BOARDS: u32 = MAX_GPUS as u32 / 8;
+
+const NOTE: &str = "waiting up to a minute for the driver to start. On Linux, persistence mode (sudo nvidia-smi -pm 1) \
+                    keeps it started.";
 
 #[derive(Debug, thiserror::Error)]
 #[error("--gpu {choice}: there is no such GPU among the {count} here; `vramark` lists them")]
@@ -32,20 +36,43 @@ fn load_driver() -> Result<Arc<dyn Driver>, Failure> {
     }
 }
 
+impl Opening {
+    /// `None` once there is nothing more to wait for.
+    fn progress(&self) -> Option<Progress> {
+        let awaits_the_system = match &self.inventory {
+            None => true,
+            Some(Ok(_)) => self.awaiting_counters > 0,
+            Some(Err(_)) => return None,
+        };
+        let last_answer_at = if awaits_the_system { None } else { self.last_opened_at };
+        let is_done = !awaits_the_system && self.pending.is_empty();
+        (!is_done).then_some(Progress { began: self.began, last_answer_at, silent_gpus: self.pending.len() })
+    }
+
+    /// What has been found so far, with whatever has yet to answer as hung.
+    fn inventory_so_far(&self) -> Result<Inventory, Failure> {
+        let hung = || Failure::hung(now() - self.began);
+        let mut inventory = self.inventory.clone().ok_or_else(hung)??;
+        for &index in self.pending.keys() {
+            inventory.add_or_replace(Board { index, device: Err(hung()), instances: Vec::new() });
+        }
+        Ok(inventory)
+    }
+
+    /// Whether it is not yet known which GPUs are to be watched: a UUID shows only when its GPU is open.
+    fn lacks_the_selection(&self, selection: &Selection) -> bool {
+        match self.inventory_so_far() {
+            Ok(inventory) => !self.pending.is_empty() && selection.unmatched(&inventory.identities()).is_some(),
+            Err(_) => self.inventory.is_none(),
+        }
+    }
+}
+
 impl State {
     fn driver_answered(&mut self, inventory: Result<Inventory, Failure>) {
         let record = match &inventory {
             Ok(inventory) => Record::Driver { version: inventory.version.clone().unwrap_or_default() },
-            Err(Failure { cause, detail, .. }) => {
-                self.opening.deadline = None;
-                Record::Fault(Fault {
-                    t: now(),
-                    gpu: None,
-                    source: Source::Open,
-                    cause: *cause,
-                    detail: detail.clone(),
-                })
-            }
+            Err(failure) => Record::Fault(failure.clone().into_fault(now(), None, Source::Open)),
         };
         self.publish(&record);
         self.opening.record = Some(record);
@@ -63,10 +90,16 @@ impl State {
         match board.device {
             Ok(whole) => {
                 let devices = if board.instances.is_empty() { vec![whole] } else { board.instances };
+                let is_late = placeholder.is_some();
                 for device in devices {
                     if is_selected || selection.includes(&device.identity()) {
                         let gpu = self.planner.add(device.identity(), placeholder.take());
-                        self.devices.insert(gpu, device);
+                        self.devices.insert(gpu, device.clone());
+                        // The placeholder's fault covers only the first of a GPU's MIG instances.
+                        if is_late && device.identity().mig.is_some() {
+                            let slow = Failure::slow(now() - self.opening.began);
+                            self.planner.records.push(Record::Fault(slow.into_fault(now(), Some(gpu), Source::Open)));
+                        }
                     }
                 }
                 None
@@ -80,13 +113,34 @@ impl State {
         }
     }
 
-    fn give_up_on_pending_boards(&mut self, selection: &Selection) {
-        for index in Vec::from_iter(self.opening.pending.keys().copied()) {
-            let board = Board { index, device: Err(Failure::hung(OPEN_TIMEOUT)), instances: Vec::new() };
-            let placeholder = self.add_board(board, selection, None);
-            self.opening.pending.insert(index, placeholder);
+    /// Gives each GPU that is still being opened a place in the recordings, as slow. It is watched once it is open.
+    pub(super) fn add_placeholders(&mut self, selection: &Selection) {
+        for (index, placeholder) in self.opening.pending.clone() {
+            if placeholder.is_none() {
+                let slow = Failure::slow(now() - self.opening.began);
+                let placeholder =
+                    self.add_board(Board { index, device: Err(slow), instances: Vec::new() }, selection, None);
+                self.opening.pending.insert(index, placeholder);
+            }
         }
         self.publish_planners_records();
+    }
+
+    /// For a measurement that starts without the driver.
+    pub(super) fn slow_start(&self, selection: &Selection) -> Option<Fault> {
+        let slow = || Failure::slow(now() - self.opening.began).into_fault(now(), None, Source::Open);
+        (self.opening.progress().is_some() && self.opening.lacks_the_selection(selection)).then(slow)
+    }
+
+    /// For a measurement that ends: what has still not started.
+    pub(super) fn hung_starts(&mut self, selection: &Selection) -> Vec<Fault> {
+        self.add_placeholders(selection);
+        let hung = |gpu| Failure::hung(now() - self.opening.began).into_fault(now(), gpu, Source::Open);
+        let mut faults: Vec<Fault> = self.opening.pending.values().flatten().map(|&gpu| hung(Some(gpu))).collect();
+        if self.slow_start(selection).is_some() {
+            faults.push(hung(None));
+        }
+        faults
     }
 }
 
@@ -94,7 +148,7 @@ impl Sampler {
     /// Starts the driver in the background. `root` says whose processes are measured.
     pub fn new(root: Root, selection: Selection) -> Arc<Self> {
         let sampler = Arc::new(Self::without_driver(root, selection));
-        sampler.state.lock().opening.deadline = Some(now() + OPEN_TIMEOUT);
+        sampler.state.lock().opening.began = now();
         let opener = sampler.clone();
         let open = move || {
             if let Err(failure) = opener.open_driver() {
@@ -112,41 +166,38 @@ impl Sampler {
         Self::new(Root::Nobody, Selection::default())
     }
 
-    pub fn inventory(&self) -> Result<Inventory, Failure> {
+    /// Waits for the driver and the GPUs to start. The time counts from the sampler's own start, so a hang is waited
+    /// for only once. What opens later is watched from then on.
+    pub fn await_start(&self, patience: Patience, waiter: &dyn Waiter) -> Result<(), Interrupted> {
         let mut state = self.state.lock();
-        self.await_opening(&mut state);
-        state.opening.inventory.clone().unwrap_or_else(|| Err(Failure::hung(OPEN_TIMEOUT)))
+        let asked_at = now();
+        self.wait_for_driver(&mut state, patience, waiter, NOTE, |state| state.opening.progress())?;
+        if patience == Patience::Brief {
+            state.opening.time_held = now() - asked_at;
+        }
+        Ok(())
+    }
+
+    pub fn inventory(&self, waiter: &dyn Waiter) -> Result<Inventory, Failure> {
+        // The waiter knows if it was interrupted.
+        _ = self.await_start(Patience::Full, waiter);
+        self.state.lock().opening.inventory_so_far()
     }
 
     /// There are none without a driver.
-    pub fn boards(&self) -> Vec<Board> {
-        self.inventory().map(|inventory| inventory.boards).unwrap_or_default()
+    pub fn boards(&self, waiter: &dyn Waiter) -> Vec<Board> {
+        self.inventory(waiter).map(|inventory| inventory.boards).unwrap_or_default()
     }
 
-    /// Fails if the driver works, and lacks one of the selected GPUs.
+    /// Fails if every GPU is open, and one of those selected is not among them.
     pub fn check_selection(&self) -> Result<(), NoSuchGpu> {
-        let Ok(Inventory { boards, count, .. }) = self.inventory() else { return Ok(()) };
-        let instances = boards.iter().flat_map(|board| &board.instances).map(|instance| instance.identity());
-        let found: Vec<_> = boards.iter().map(Board::identity).chain(instances).collect();
-        match self.selection.unmatched(&found) {
-            Some(choice) => Err(NoSuchGpu { choice: choice.into(), count }),
-            None => Ok(()),
-        }
-    }
-
-    /// Waits until everything is open or the deadline has passed. What opens later is watched from then on.
-    pub(super) fn await_opening(&self, state: &mut MutexGuard<State>) {
-        while let Some(deadline) = state.opening.deadline {
-            if state.opening.inventory.is_some() && state.opening.pending.is_empty() {
-                state.opening.deadline = None;
-            } else if now() < deadline {
-                self.wake_callers.wait_for(state, (deadline - now()).into());
-            } else if state.opening.inventory.is_none() {
-                state.driver_answered(Err(Failure::hung(OPEN_TIMEOUT)));
-            } else {
-                state.give_up_on_pending_boards(&self.selection);
-                state.opening.deadline = None;
+        let state = self.state.lock();
+        let Ok(inventory) = state.opening.inventory_so_far() else { return Ok(()) };
+        match self.selection.unmatched(&inventory.identities()) {
+            Some(choice) if state.opening.pending.is_empty() => {
+                Err(NoSuchGpu { choice: choice.into(), count: inventory.count })
             }
+            _ => Ok(()),
         }
     }
 
@@ -187,10 +238,16 @@ impl Sampler {
         let instances = device.as_ref().map(|device| device.instances()).unwrap_or_default();
         let mut state = self.state.lock();
         let placeholder = state.opening.pending.remove(&index).flatten();
-        state.add_board(Board { index, device, instances }, &self.selection, placeholder);
+        state.add_board(Board { index, device: device.clone(), instances }, &self.selection, placeholder);
         state.publish_planners_records();
         if !state.subscribers.is_empty() {
             self.ensure_threads(&mut state);
+        }
+        if let Ok(device) = device {
+            state.opening.last_opened_at = Some(now());
+            state.opening.awaiting_counters += 1;
+            MutexGuard::unlocked(&mut state, || device.await_counters());
+            state.opening.awaiting_counters -= 1;
         }
         self.wake_callers.notify_all();
     }

@@ -20,14 +20,18 @@ const PAUSED_INTERVAL: Nanos = Nanos::millis(4);
 
 #[derive(Default)]
 pub struct Opening {
+    pub began: Nanos,
     /// The driver's version, or why there is no driver.
     pub record: Option<Record>,
-    /// `None` until the driver has answered, or been given up on.
+    /// `None` until the driver has answered.
     pub inventory: Option<Result<Inventory, Failure>>,
-    /// Set while callers should still wait.
-    pub deadline: Option<Nanos>,
     /// The GPUs that are still being opened, by index. One that is late has a placeholder's number in the planner.
     pub pending: BTreeMap<u32, Option<usize>>,
+    pub last_opened_at: Option<Nanos>,
+    /// How many open GPUs still wait for the system's counters.
+    pub awaiting_counters: usize,
+    /// For how long the next measurement's program has already been held.
+    pub time_held: Nanos,
 }
 
 #[derive(Default)]
@@ -72,6 +76,12 @@ pub struct QuestionId {
     pub mig: Option<u32>,
 }
 
+/// A question that was given up on.
+pub struct Unanswered {
+    pub id: QuestionId,
+    pub since: Nanos,
+}
+
 #[derive(Default)]
 pub struct State {
     pub planner: Planner,
@@ -87,7 +97,7 @@ pub struct State {
     pub syncs: SyncRequests,
     /// Callers who wait for answers to their own questions, and the questions that were given up on.
     pub askers: usize,
-    pub unanswered: Vec<QuestionId>,
+    pub unanswered: Vec<Unanswered>,
     /// When somebody last had a use for the threads.
     pub last_used_at: Nanos,
     /// While there are any, no thread runs.

@@ -5,26 +5,26 @@ use std::sync::Arc;
 use vramark_core::recording::{Record, Stop};
 use vramark_core::{Bytes, Nanos};
 
+use super::patience::BRIEF_WAIT;
 use super::shared::Sampler;
 use super::subscriber::{Pace, Sink, Subscriber};
 use super::syncing::{Readings, SYNC_TIMEOUT, WATCHDOG_PERIOD};
 use crate::now;
 use crate::planner::SyncPoint;
 
-/// The longest that a measurement's start or stop holds the program.
-const LONGEST_HOLD: Nanos = Nanos::secs(3);
 /// Once the program has ended, a late call is given until it is this old to show that it has not hung.
 const HUNG_AFTER_THE_END: Nanos = Nanos::secs(10);
 
 impl Sampler {
     /// Takes fresh readings, gives `sink` that baseline and a start, and then everything as it comes.
+    /// It does not wait for the driver to start: see [`Self::await_start`].
     pub(crate) fn subscribe(self: &Arc<Self>, mut sink: Sink, pace: Pace, point: SyncPoint) -> Subscription {
         let mut state = self.state.lock();
-        let asked_at = now();
-        self.await_opening(&mut state);
-        let readings = self.sync_despite_a_stall(&mut state, point, asked_at + LONGEST_HOLD);
+        let deadline = now() + (BRIEF_WAIT - std::mem::take(&mut state.opening.time_held));
+        let readings = self.sync_despite_a_stall(&mut state, point, deadline);
 
-        for record in state.snapshot() {
+        state.add_placeholders(&self.selection);
+        for record in state.snapshot().into_iter().chain(state.slow_start(&self.selection).map(Record::Fault)) {
             sink(&record);
         }
         let t = now();
@@ -71,7 +71,7 @@ impl Subscription {
     pub fn stop(&self, stop: Stop, point: SyncPoint) {
         let SessionHandle { sampler, id } = &self.handle;
         let mut state = sampler.state.lock();
-        let readings = sampler.sync_despite_a_stall(&mut state, point, now() + LONGEST_HOLD);
+        let readings = sampler.sync_despite_a_stall(&mut state, point, now() + BRIEF_WAIT);
         if let Some(subscriber) = state.subscribers.get_mut(id) {
             if let Readings::Missing { .. } = readings {
                 subscriber.stop_in_a_gap(now());
@@ -90,7 +90,8 @@ impl Subscription {
     pub fn end(self) {
         let mut state = self.handle.sampler.state.lock();
         let t = now();
-        let hung = state.driver_calls.late(t).map(|call| call.as_hung(t)).collect();
+        let mut hung = state.hung_starts(&self.handle.sampler.selection);
+        hung.extend(state.driver_calls.late(t).map(|call| call.as_hung(t)));
         if let Some(mut subscriber) = state.remove_subscriber(self.handle.id) {
             subscriber.end(t, hung);
         }

@@ -104,6 +104,7 @@ fn torch_records(counters: Option<Vec<TorchDevice>>) -> Vec<Record> {
 
 impl Block {
     /// `outer` has the running blocks that this one is a phase of, innermost first. `torch` has PyTorch's counters now.
+    /// The caller has waited for the driver, with [`Sampler::await_start`].
     pub fn start(
         process: &Arc<ThisProcess>,
         settings: BlockSettings,

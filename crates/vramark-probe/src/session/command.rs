@@ -13,7 +13,8 @@ use super::channel;
 use super::marks::Mark;
 use super::running::Session;
 use crate::gpu::Selection;
-use crate::sampler::{NoSuchGpu, Sampler, SessionHandle};
+use crate::planner::SyncPoint;
+use crate::sampler::{Interrupted, NoSuchGpu, Patience, Sampler, SessionHandle, Waiter};
 use crate::tracing::{Tracer, TracerTotals};
 use crate::tree::{Root, Tree};
 
@@ -21,6 +22,8 @@ use crate::tree::{Root, Tree};
 pub enum StartError {
     #[error(transparent)]
     NoSuchGpu(#[from] NoSuchGpu),
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
     #[error("cannot trace here")]
     CannotTrace(#[source] io::Error),
 }
@@ -52,12 +55,19 @@ pub struct CommandSession {
 
 impl CommandSession {
     /// Starts recording. If the header asks for tracing, it changes `command`'s environment for that.
-    pub fn start(command: &mut Command, header: &Header, gpus: Selection) -> Result<Self, StartError> {
+    pub fn start(
+        command: &mut Command,
+        header: &Header,
+        gpus: Selection,
+        patience: Patience,
+        waiter: &dyn Waiter,
+    ) -> Result<Self, StartError> {
         let mut tracer = None;
         if header.traced {
             tracer = Some(Tracer::new(header.limit_bytes).map_err(StartError::CannotTrace)?);
         }
         let sampler = Sampler::new(Root::NewChildren, gpus);
+        sampler.await_start(patience, waiter)?;
         sampler.check_selection()?;
         let observer = downgrade(&tracer);
         let session = Session::start(&sampler, header, move |record: &Record| {
@@ -125,6 +135,11 @@ pub struct Marker {
 }
 
 impl Marker {
+    /// Has every GPU listed now, whatever that costs, unless its last list still holds.
+    pub fn take_lists(&self) {
+        self.session.sync(SyncPoint::LastChance);
+    }
+
     pub fn mark(&self, mark: Mark) {
         // What has been traced so far belongs before the mark.
         if let Some(tracer) = self.tracer.upgrade() {

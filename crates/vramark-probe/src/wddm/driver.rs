@@ -1,37 +1,27 @@
 //! Wraps a driver, so that its process lists get their sizes from the counters.
 
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use vramark_core::Nanos;
 use vramark_core::recording::{Identity, Sensors, WddmCounters};
 
 use super::adapters::Adapters;
 use crate::gpu::{Device, Driver, Failure, ListKind, Memory, PciAddress, Processes, Row, Subject};
 use crate::os::gpu_counters::{Luid, Started};
-use crate::{now, spawn};
+use crate::spawn;
 
-/// The counters start beside the driver, and leave half of its time for opening the GPUs.
-const START_TIMEOUT: Nanos = Nanos::millis(1500);
-
-/// The driver that `load_driver` gives, with the counters behind its process lists.
+/// The driver that `load_driver` gives, with the counters behind its process lists. They start beside it.
 pub fn with_counters(
     start_counters: fn() -> Started,
     load_driver: impl FnOnce() -> Result<Arc<dyn Driver>, Failure>,
 ) -> Result<Arc<dyn Driver>, Failure> {
-    let deadline = now() + START_TIMEOUT;
     let counters = Arc::new(OnceLock::new());
-    let (tell_started, started) = mpsc::channel();
     let shared = counters.clone();
-    let start = move || {
-        _ = shared.set(start_counters());
-        _ = tell_started.send(());
-    };
+    let start = move || _ = shared.set(start_counters());
     if let Err(error) = spawn("vramark-counters", start) {
         _ = counters.set(Err(error.to_string()));
     }
     let driver = load_driver()?;
-    _ = started.recv_timeout((deadline - now()).into());
     Ok(Arc::new(WddmDriver { driver, counters }))
 }
 
@@ -131,7 +121,11 @@ impl Device for WddmDevice {
         self.device.energy()
     }
 
-    fn fields(&self, names: &[&str], subject: Subject, alive: &dyn Fn()) -> Result<Row, Failure> {
-        self.device.fields(names, subject, alive)
+    fn fields(&self, names: &[&str], subject: Subject) -> Result<Row, Failure> {
+        self.device.fields(names, subject)
+    }
+
+    fn await_counters(&self) {
+        self.counters.wait();
     }
 }

@@ -20,6 +20,7 @@ use self::arguments::{Device, Job, Model};
 use self::worker::Workers;
 use crate::measure::default_header;
 use crate::outputs::{Claims, Outputs, Stdout};
+use crate::waiting::User;
 use crate::{child, exit, terminal};
 
 pub fn run(arguments: Arguments) -> Result<i32> {
@@ -121,7 +122,7 @@ impl<'a> Sweep<'a> {
 }
 
 fn count_visible_gpus() -> usize {
-    let mut gpus = query::status(&Sampler::of_all_gpus()).gpus;
+    let mut gpus = query::status(&Sampler::of_all_gpus(), &User).gpus;
     visible::number(&mut gpus, || None);
     gpus.iter().filter(|gpu| gpu.cuda_index.is_some()).count()
 }

@@ -12,8 +12,10 @@ use vramark_core::input::{Reader, Replay};
 use vramark_core::recording::{Bench, BenchError, Header, Record};
 use vramark_core::report::layout::progress_bar;
 use vramark_core::summary::Summary;
+use vramark_probe::sampler::Patience;
 use vramark_probe::session::{Mark, Marker, RecordingBuffer};
 
+use super::Device;
 use super::arguments::Job;
 use super::diagnosis::{Symptoms, diagnose};
 use crate::measure::{Measured, Outcome, Plan, analyse, measure};
@@ -80,7 +82,8 @@ impl Workers {
             let _ = vramark_probe::spawn("vramark-marks", move || conversation.serve(&marker));
         };
         terminal::progress(&progress_bar(&label, Some(0.0)));
-        let outcome = measure(command, Plan { on_start: Some(Box::new(on_start)), ..Plan::new(header) });
+        let patience = if job.device == Device::Cpu { Patience::Brief } else { Patience::Full };
+        let outcome = measure(command, Plan { patience, on_start: Some(Box::new(on_start)), ..Plan::new(header) });
         terminal::progress(&progress_bar(&label, None));
         let Measured { recording, analysis, .. } = match outcome? {
             Outcome::Measured(measured) => *measured,

@@ -10,6 +10,7 @@ use vramark_probe::now;
 use vramark_probe::sampler::{Question, Sampler};
 
 use super::check::Check;
+use crate::waiting::User;
 
 const CALLS: usize = 5;
 
@@ -19,6 +20,7 @@ pub struct Costs {
     card_seconds: Option<f64>,
     list_seconds: Option<f64>,
     sensors_seconds: Option<f64>,
+    energy_seconds: Option<f64>,
 }
 
 impl Costs {
@@ -27,6 +29,7 @@ impl Costs {
             card_seconds: slowest(sampler, Question::Card, |device| device.memory().is_ok()),
             list_seconds: slowest(sampler, Question::Processes, |device| device.processes(ListKind::Compute).is_ok()),
             sensors_seconds: slowest(sampler, Question::Card, |device| device.sensors() != Sensors::default()),
+            energy_seconds: slowest(sampler, Question::Card, |device| device.energy().is_some()),
         }
     }
 
@@ -36,6 +39,7 @@ impl Costs {
             ("a card's memory", self.card_seconds),
             ("a process list", self.list_seconds),
             ("the sensors", self.sensors_seconds),
+            ("energy", self.energy_seconds),
         ];
         let in_words = |(what, seconds): (&str, Option<f64>)| Some(format!("{what} {}", Nanos::from_seconds(seconds?)));
         let known: Vec<String> = costs.into_iter().filter_map(in_words).collect();
@@ -47,9 +51,9 @@ impl Costs {
 fn slowest(sampler: &Arc<Sampler>, question: Question, call: fn(&dyn Device) -> bool) -> Option<f64> {
     let mut slowest = None;
     // One GPU at a time, since calls share locks.
-    for board in sampler.boards() {
+    for board in sampler.boards(&User) {
         let device = board.instances.first().cloned().map_or(board.device, Ok);
-        let mut answers = sampler.ask(question, [device], move |device, alive| Ok(median_time(device, call, alive)));
+        let mut answers = sampler.ask(&User, question, [device], move |device| Ok(median_time(device, call)));
         if let Some(Ok(median)) = answers.pop() {
             slowest = slowest.max(median);
         }
@@ -57,7 +61,7 @@ fn slowest(sampler: &Arc<Sampler>, question: Question, call: fn(&dyn Device) -> 
     slowest.map(Nanos::seconds)
 }
 
-fn median_time(device: &dyn Device, call: fn(&dyn Device) -> bool, alive: &dyn Fn()) -> Option<Nanos> {
+fn median_time(device: &dyn Device, call: fn(&dyn Device) -> bool) -> Option<Nanos> {
     let mut times = Vec::new();
     for _ in 0..CALLS {
         let start = now();
@@ -65,7 +69,6 @@ fn median_time(device: &dyn Device, call: fn(&dyn Device) -> bool, alive: &dyn F
             break;
         }
         times.push(now() - start);
-        alive();
     }
     times.sort();
     times.get(CALLS / 2).copied()

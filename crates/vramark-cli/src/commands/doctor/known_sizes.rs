@@ -2,7 +2,7 @@
 //!
 //! A context's own size is not known in advance, so two runs are compared, which differ by a known amount.
 
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek, Write};
 
 use anyhow::{Result, bail};
 use serde::Serialize;
@@ -11,10 +11,12 @@ use vramark_core::recording::Header;
 use vramark_core::status::GpuStatus;
 use vramark_core::summary::{Gpu, Method, Summary};
 use vramark_core::words::known;
+use vramark_probe::session::Marker;
 use vramark_probe::tracing;
 
 use super::check::Check;
 use super::hardware::is_about_counters;
+use super::settling::Cards;
 use crate::commands::helper;
 use crate::measure::{Outcome, Plan, default_header, measure};
 
@@ -50,11 +52,24 @@ struct ChildFailed {
 }
 
 /// Measures a child that holds so much on each visible GPU. If it does not end well, the error is a [`ChildFailed`].
-fn hold(bytes: Bytes, header: Header) -> Result<Summary> {
+fn hold(cards: &mut Cards, bytes: Bytes, header: Header) -> Result<Summary> {
+    cards.settle();
+    let (mut is_holding, their_output) = io::pipe()?;
+    let (their_input, mut release) = io::pipe()?;
     let mut errors = tempfile::tempfile()?;
     let mut command = helper::command()?;
-    command.args(["hold", &bytes.0.to_string()]).stderr(errors.try_clone()?);
-    let Outcome::Measured(measured) = measure(command, Plan::new(header))? else { bail!("the child did not start") };
+    command.args(["hold", &bytes.0.to_string()]).stdin(their_input).stdout(their_output).stderr(errors.try_clone()?);
+    // Lists are paced by their cost, and on unified memory they are all there is. So the child holds on for one.
+    let list_and_release = move |marker: Marker| {
+        let _ = vramark_probe::spawn("vramark-doctor", move || {
+            if is_holding.read_exact(&mut [0]).is_ok() {
+                marker.take_lists();
+            }
+            let _ = release.write_all(b"\n");
+        });
+    };
+    let plan = Plan { on_start: Some(Box::new(list_and_release)), ..Plan::new(header) };
+    let Outcome::Measured(measured) = measure(command, plan)? else { bail!("the child did not start") };
     let summary = measured.analysis.summary;
     let Some(exit_code) = summary.exit_code.filter(|&code| code != 0) else { return Ok(summary) };
     let mut output = String::new();
@@ -63,16 +78,16 @@ fn hold(bytes: Bytes, header: Header) -> Result<Summary> {
     bail!(ChildFailed { exit_code, output: output.trim().into(), summary })
 }
 
-fn hold_both_sizes() -> Result<[Summary; 2]> {
-    Ok([hold(SMALL, default_header())?, hold(LARGE, default_header())?])
+fn hold_both_sizes(cards: &mut Cards) -> Result<[Summary; 2]> {
+    Ok([hold(cards, SMALL, default_header())?, hold(cards, LARGE, default_header())?])
 }
 
-pub fn check(visible: &[&GpuStatus]) -> KnownSizes {
+pub fn check(cards: &mut Cards, visible: &[&GpuStatus]) -> KnownSizes {
     let mut found = KnownSizes::default();
     if visible.is_empty() {
         return found;
     }
-    let runs = match hold_both_sizes() {
+    let runs = match hold_both_sizes(cards) {
         Ok(runs) => runs,
         Err(error) => {
             found.checks.push(Check::failed("known sizes", format!("{error:#}"), remedy_for(&error)));
@@ -114,13 +129,13 @@ fn check_peaks(label: &str, [small, large]: [Option<Bytes>; 2]) -> Check {
 }
 
 /// Traces a known size, and then asks for one that a limit must refuse.
-pub fn check_tracing() -> Vec<Check> {
+pub fn check_tracing(cards: &mut Cards) -> Vec<Check> {
     if !tracing::is_available() {
         return vec![Check::warning("tracing", "not available on this system", tracing::NEEDS)];
     }
     let traced = |limit_bytes| Header { traced: true, limit_bytes, ..default_header() };
     let remedy = format!("Do without --trace, --limit and fit here, and {REPORT_IT}");
-    let first = match hold(SMALL, traced(None)) {
+    let first = match hold(cards, SMALL, traced(None)) {
         Ok(first) => first,
         Err(error) => return vec![Check::failed("tracing", format!("{error:#}"), remedy)],
     };
@@ -129,7 +144,7 @@ pub fn check_tracing() -> Vec<Check> {
         return vec![Check::failed("tracing", format!("{SMALL} was traced as {}", known(counted)), remedy)];
     }
     let limit = first.peak_bytes.unwrap_or_default() + SMALL;
-    let limits = if hold(STEP, traced(Some(limit))).is_err_and(|error| was_refused(STEP, &error)) {
+    let limits = if hold(cards, STEP, traced(Some(limit))).is_err_and(|error| was_refused(STEP, &error)) {
         Check::ok("limits", format!("{STEP} and a context were refused under a limit of {limit}"))
     } else {
         Check::failed("limits", format!("{STEP} and a context were not refused under a limit of {limit}"), remedy)

@@ -5,6 +5,7 @@ mod costs;
 mod frameworks;
 mod hardware;
 mod known_sizes;
+mod settling;
 
 use anyhow::Result;
 use clap::Args;
@@ -17,11 +18,13 @@ use vramark_probe::sampler::Sampler;
 
 use self::check::Check;
 use self::costs::Costs;
+use self::settling::Cards;
 use crate::child::captured;
 use crate::commands::helper;
 use crate::options::Json;
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::python::Python;
+use crate::waiting::User;
 use crate::{exit, terminal};
 
 #[derive(Args)]
@@ -77,7 +80,7 @@ pub fn run(Arguments { json, python }: Arguments) -> Result<i32> {
     let mut list = Checklist { checks: Vec::new(), is_printed: !outputs.take_stdout() };
 
     let sampler = Sampler::of_all_gpus();
-    let mut status = query::status(&sampler);
+    let mut status = query::status(&sampler, &User);
     visible::number(&mut status.gpus, ask_cuda_for_uuids);
     let setting = std::env::var_os("CUDA_VISIBLE_DEVICES").map(|value| value.to_string_lossy().into_owned());
     list.add(hardware::check(&status, setting.as_deref()))?;
@@ -95,11 +98,13 @@ pub fn run(Arguments { json, python }: Arguments) -> Result<i32> {
     }
 
     let visible: Vec<&GpuStatus> = status.gpus.iter().filter(|gpu| gpu.cuda_index.is_some()).collect();
-    let known_sizes = known_sizes::check(&visible);
+    let mut cards = Cards::new(sampler, &visible);
+    let known_sizes = known_sizes::check(&mut cards, &visible);
     list.add(known_sizes.checks)?;
     if !known_sizes.trials.is_empty() {
-        list.add(known_sizes::check_tracing())?;
+        list.add(known_sizes::check_tracing(&mut cards))?;
     }
+    list.add(cards.check())?;
 
     let ok = !list.checks.iter().any(Check::has_failed);
     let (code, conclusion) = if ok {

@@ -21,6 +21,7 @@ use self::result::Fit;
 use self::search::Search;
 use self::trial::TrialRunner;
 use crate::outputs::{Claims, Outputs, Stdout};
+use crate::waiting::User;
 use crate::{exit, terminal};
 
 pub fn run(arguments: Arguments) -> Result<i32> {
@@ -28,7 +29,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     let outputs = Outputs::check(&arguments.json, &mut Claims::default(), Stdout::Free)?;
     arguments.check()?;
     let sampler = Sampler::of_all_gpus();
-    if let Err(failure) = sampler.inventory() {
+    if let Err(failure) = sampler.inventory(&User) {
         terminal::complain(&failure.of_driver().message());
         return Ok(exit::NO_GPU);
     }

@@ -10,12 +10,13 @@ use vramark_core::analysis::{Analysis, Enforcement};
 use vramark_core::recording::{BARE_CARD, Header, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
-use vramark_probe::sampler::Sampler;
+use vramark_probe::sampler::{Sampler, Waiter};
 use vramark_probe::{now, query};
 
 use crate::child::{self, Interrupts};
 use crate::measure::{self, Plan, default_header, measure};
 use crate::transcript::{Lacked, Listener};
+use crate::waiting::{Interruptible, User};
 
 /// How long a trial's memory is given to leave the cards, and how often they are read meanwhile.
 const IDLE_TIMEOUT: Nanos = Nanos::secs(3);
@@ -83,14 +84,14 @@ pub struct TrialRunner {
     interrupts: Interrupts,
 }
 
-fn used_on_each_card(sampler: &Arc<Sampler>) -> Vec<Option<Bytes>> {
-    query::status(sampler).gpus.iter().map(|gpu| gpu.used_bytes).collect()
+fn used_on_each_card(sampler: &Arc<Sampler>, waiter: &dyn Waiter) -> Vec<Option<Bytes>> {
+    query::status(sampler, waiter).gpus.iter().map(|gpu| gpu.used_bytes).collect()
 }
 
 impl TrialRunner {
     pub fn new(sampler: Arc<Sampler>) -> Self {
         Self {
-            idle: used_on_each_card(&sampler),
+            idle: used_on_each_card(&sampler, &User),
             sampler,
             unlisted_overhead: Bytes::ZERO,
             interrupts: Interrupts::new(),
@@ -101,7 +102,11 @@ impl TrialRunner {
     fn await_idle_cards(&mut self) -> Option<i32> {
         let deadline = now() + IDLE_TIMEOUT;
         loop {
-            let cards = used_on_each_card(&self.sampler);
+            let waiter = Interruptible::new(&self.interrupts);
+            let cards = used_on_each_card(&self.sampler, &waiter);
+            if let Some(code) = waiter.exit_code() {
+                return Some(code);
+            }
             let are_idle = cards.iter().zip(&self.idle).all(|(used, idle)| *used <= idle.map(|idle| idle + BARE_CARD));
             if are_idle || now() > deadline {
                 self.idle = cards;

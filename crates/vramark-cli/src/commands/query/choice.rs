@@ -6,6 +6,8 @@ use vramark_probe::gpu::Selection;
 use vramark_probe::query::{self, GPU_FIELDS, Value};
 use vramark_probe::sampler::{Board, Sampler};
 
+use crate::waiting::User;
+
 const MAX_INDEX_DIGITS: usize = 3;
 
 /// The GPUs that `ids` name, in that order, or else the first ID that names none.
@@ -35,7 +37,7 @@ fn other_names(sampler: &Arc<Sampler>, boards: &[Board]) -> Vec<Vec<String>> {
         Ok(Value::Text(text)) => Some(text),
         _ => None,
     };
-    let rows = query::gpu_rows(sampler, boards, &fields);
+    let rows = query::gpu_rows(sampler, &User, boards, &fields);
     rows.into_iter().map(|row| row.unwrap_or_default().into_iter().filter_map(text).collect()).collect()
 }
 

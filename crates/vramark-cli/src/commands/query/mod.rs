@@ -15,7 +15,7 @@ use vramark_core::words::gpu_label;
 use vramark_probe::gpu::{Failure, Selection};
 use vramark_probe::now;
 use vramark_probe::query::{self, APP_FIELDS, Field, GPU_FIELDS, Row};
-use vramark_probe::sampler::{Board, Sampler};
+use vramark_probe::sampler::{Board, Sampler, Waiter};
 use vramark_probe::tree::Root;
 
 pub use self::arguments::{Arguments, recognise};
@@ -23,6 +23,7 @@ use self::arguments::{FormatWord, setter_among};
 use crate::child::Interrupts;
 use crate::outputs::cannot_write;
 use crate::terminal;
+use crate::waiting::{Interruptible, User};
 
 const BAD_ARGUMENT: i32 = 2;
 const NO_SUCH_GPU: i32 = 6;
@@ -38,7 +39,7 @@ fn code_for(failure: &Failure) -> i32 {
         Cause::NoLibrary => 12,
         Cause::Lost => 15,
         Cause::VersionMismatch => 18,
-        Cause::Hung | Cause::Failed => OTHER,
+        Cause::Slow | Cause::Hung | Cause::Failed => OTHER,
     }
 }
 
@@ -89,8 +90,15 @@ fn answer(arguments: &Arguments) -> Result<i32, QueryError> {
     let mut text = if has_heading { lines::heading(&query.fields) } else { String::new() };
     let start = now();
     let interrupts = Interrupts::new();
+    let waiter = Interruptible::new(&interrupts);
     loop {
-        text += &query.ask();
+        let answers = query.lines_of_each_board(&waiter);
+        match waiter.exit_code() {
+            // That is how a loop is meant to end.
+            Some(_) if arguments.period().is_some() => break,
+            Some(code) => return Ok(code),
+            None => text += &query.lines_or_complaints(answers),
+        }
         match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
             Ok(()) => text.clear(),
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(0),
@@ -122,7 +130,7 @@ impl<'a> Query<'a> {
         let ids = arguments.ids();
         let sampler = Sampler::new(Root::Nobody, Selection(ids.iter().map(|&id| id.into()).collect()));
         let inventory = sampler
-            .inventory()
+            .inventory(&User)
             .map_err(|failure| QueryError::new(code_for(&failure), failure.of_driver().message()))?;
         let boards = choice::choose(&sampler, inventory.boards, &ids).map_err(|id| {
             QueryError::new(NO_SUCH_GPU, format!("No devices were found for -i {id}; `vramark -L` lists them"))
@@ -131,10 +139,10 @@ impl<'a> Query<'a> {
     }
 
     /// The lines of the GPUs that answer. It complains of each of the others, once.
-    fn ask(&mut self) -> String {
+    fn lines_or_complaints(&mut self, answers: Vec<Result<String, Failure>>) -> String {
         let is_about_processes = self.arguments.is_about_processes();
         let mut text = String::new();
-        for (board, answer) in self.boards.iter().zip(self.lines_of_each_board()) {
+        for (board, answer) in self.boards.iter().zip(answers) {
             match answer {
                 Ok(lines) => text += &lines,
                 Err(failure) if is_about_processes && failure.cause == Cause::Unsupported => {}
@@ -150,16 +158,16 @@ impl<'a> Query<'a> {
         text
     }
 
-    fn lines_of_each_board(&self) -> Vec<Result<String, Failure>> {
+    fn lines_of_each_board(&self, waiter: &dyn Waiter) -> Vec<Result<String, Failure>> {
         let with_units = !self.arguments.format.contains(&FormatWord::NoUnits);
         let line = |row: &Row| lines::row(&self.fields, row, with_units);
         if self.arguments.list_gpus {
             self.boards.iter().map(lines::listing).collect()
         } else if self.arguments.is_about_processes() {
-            let each = query::app_rows(&self.sampler, &self.boards, &self.fields);
+            let each = query::app_rows(&self.sampler, waiter, &self.boards, &self.fields);
             each.into_iter().map(|rows| Ok(rows?.iter().map(line).collect())).collect()
         } else {
-            let each = query::gpu_rows(&self.sampler, &self.boards, &self.fields);
+            let each = query::gpu_rows(&self.sampler, waiter, &self.boards, &self.fields);
             each.into_iter().map(|row| Ok(line(&row?))).collect()
         }
     }

@@ -25,6 +25,7 @@ use crate::measure::analyse;
 use crate::options::{self, Json, Sampling};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::recorder::Recorder;
+use crate::waiting::Interruptible;
 use crate::{exit, terminal};
 
 #[derive(Args)]
@@ -90,9 +91,14 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
 
     let interrupts = if io::stdout().is_terminal() { Interrupts::without_stopping() } else { Interrupts::new() };
     let sampler = Sampler::new(pid.map_or(Root::Nobody, Root::Process), Selection(sampling.gpu));
+    let waiter = Interruptible::new(&interrupts);
+    let inventory = sampler.inventory(&waiter);
+    if let Some(code) = waiter.exit_code() {
+        return Ok(code);
+    }
     sampler.check_selection()?;
     if target.is_none()
-        && let Err(failure) = sampler.inventory()
+        && let Err(failure) = inventory
     {
         terminal::complain(&failure.of_driver().message());
         return Ok(exit::NO_GPU);

@@ -6,7 +6,7 @@ use super::gpu_scan::GpuScan;
 use super::listed_pids::{ListedPids, MAX_PIDS};
 use super::stage::Stage;
 use crate::Nanos;
-use crate::recording::{Bench, Caller, Fault, Framework, Hole, JobRank, Record, Stop};
+use crate::recording::{Bench, Caller, Cause, Fault, Framework, Hole, JobRank, Record, Stop};
 
 const MAX_TRACER_FAILURES: usize = 8;
 
@@ -85,6 +85,8 @@ impl Scan {
             Some(gpu) => &mut self.gpu(gpu).faults,
             None => &mut self.driver_faults,
         };
+        // A start that has failed or hung was not merely slow.
+        faults.retain(|known| known.cause != Cause::Slow || known.source != fault.source);
         if !faults.iter().any(|known| known.source == fault.source && known.cause == fault.cause) {
             faults.push(fault.clone());
         }
@@ -95,6 +97,11 @@ impl Scan {
         if let Some(gpu) = gpu {
             self.gpu(gpu).has_figureless_readings |= hole == Hole::NoFigure;
         }
+    }
+
+    /// Whether the measurement began before a GPU could be read.
+    pub fn started_without(&self, gpu: &GpuScan) -> bool {
+        self.driver_faults.iter().chain(&gpu.faults).any(Fault::is_late_start)
     }
 
     pub fn start_time(&self) -> Nanos {

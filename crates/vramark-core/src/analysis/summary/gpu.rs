@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::facts::Facts;
+use super::late_start;
 use crate::analysis::attribution::{TracedFigures, method};
 use crate::analysis::findings::out_of_memory::Ending;
 use crate::analysis::findings::{leak, out_of_memory};
@@ -53,7 +54,7 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
     let uses_lists = driver_method.is_some_and(Method::uses_lists);
     let processes = processes(facts, metrics, gpu);
     let counted = gpu.scan.wddm.program_peaks(driver_method);
-    Gpu {
+    let mut figures = Gpu {
         index: identity.index,
         mig_index: identity.mig,
         host: identity.host.clone(),
@@ -95,7 +96,11 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         processes,
         out_of_memory: None,
         leak: None,
+    };
+    if facts.scan.started_without(gpu.scan) {
+        late_start::forget_on_gpu(&mut figures, facts.header().kind);
     }
+    figures
 }
 
 fn held_at_start(kind: Kind, gpu: &GpuMetrics, driver_method: Option<Method>) -> Option<Bytes> {

@@ -33,7 +33,7 @@ pub fn of_figures(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning
     let header = facts.header();
     let seen = metrics.scan;
     let faults = faults(gpu, seen);
-    let is_explained = !faults.is_empty() || seen.has_figureless_readings;
+    let is_explained = !faults.is_empty() || seen.has_figureless_readings || facts.scan.started_without(seen);
     let mut warnings = Vec::new();
     match seen.wddm.spill(gpu, &seen.identity) {
         Some(Spill::Seen(bytes)) => warnings.push(GpuWarning::Spilled(bytes)),

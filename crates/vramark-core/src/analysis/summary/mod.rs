@@ -4,6 +4,7 @@ mod benchmark;
 mod facts;
 mod gpu;
 mod gpu_warnings;
+mod late_start;
 mod run;
 mod run_warnings;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::benchmark::Timed;
 use super::facts::Facts;
-use super::{gpu, gpu_warnings, run_warnings};
+use super::{gpu, gpu_warnings, late_start, run_warnings};
 use crate::Bytes;
 use crate::analysis::attribution::{Enforcement, Scan, UnderLimit, blind_spots};
 use crate::analysis::findings::stray_contexts::{self, RankOnGpus};
@@ -82,7 +82,7 @@ impl Analysis {
         let (phases, spans) = metrics.phases.finish(scan.start_time(), scan.stop_time());
         let own_place = if worker_ranks.is_empty() { header.place } else { None };
         let places = attribution.workers.values().chain(&own_place);
-        let summary = Summary {
+        let mut summary = Summary {
             schema: SCHEMA,
             kind: header.kind,
             name: header.name.clone(),
@@ -118,6 +118,9 @@ impl Analysis {
             blind_spots,
             lacks_phases,
         };
+        if scan.gpus.values().any(|gpu| scan.started_without(gpu)) {
+            late_start::forget_in_summary(&mut summary);
+        }
         let timelines = numbers.iter().filter_map(|gpu| metrics.gpus.remove(gpu)).map(|gpu| gpu.timeline).collect();
         let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.into_series(scan.length()), spans };
         Self { summary, timelines, run_timeline, enforcement, unlisted_overhead: facts.levels.unlisted_overhead() }
