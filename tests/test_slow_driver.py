@@ -103,6 +103,20 @@ def test_a_question_sits_out_a_stall(machine):
     assert here.finish(program).out == "[None, None]\n"
 
 
+def test_a_loop_goes_on_after_a_stall_and_ends_well(machine):
+    here = machine()
+    loop = here.start(VRAMARK, "--query-gpu=memory.used", "--format=csv,noheader", "-lms", "10")
+    loop.stdout.readline()
+    here.driver.fault("hang")
+    assert "slow to answer" in loop.stderr.readline()
+    here.driver.add_hidden(GiB)
+    here.driver.fault(None)
+    until(lambda: loop.stdout.readline() == "1056 MiB\n")
+    loop.send_signal(signal.SIGINT)
+    result = here.finish(loop)
+    assert (result.code, result.err) == (0, "")
+
+
 def test_watch_shows_no_old_figure_during_a_stall(machine):
     here = machine()
     watch = here.start(VRAMARK, "watch", "--json=result.json")

@@ -11,7 +11,7 @@ use super::rows::gpu_rows;
 use crate::gpu::{Failure, Row};
 use crate::nvml::field::Field;
 use crate::planner::SyncPoint;
-use crate::sampler::{Pace, Patience, Sampler, Subscription, Unattended, Waiter};
+use crate::sampler::{LaterTick, Pace, Patience, Sampler, Subscription, Waiter};
 use crate::{now, spawn};
 
 /// How often cards are read for their peaks.
@@ -131,7 +131,7 @@ impl Monitor {
         spawn("vramark-monitor", move || {
             // Ticks keep to a grid, and those that were missed are skipped.
             while ticker.sleep_until(start + (now() - start).next_multiple_of(interval)) {
-                ticker.tick(&Unattended);
+                ticker.tick(&LaterTick);
             }
         })?;
         Ok(monitor)

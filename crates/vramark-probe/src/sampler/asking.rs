@@ -7,7 +7,7 @@ use vramark_core::Nanos;
 use vramark_core::recording::Cause;
 
 use super::forking::FORK_TIMEOUT;
-use super::patience::{Patience, Progress, Waiter};
+use super::patience::{Progress, Waiter};
 use super::shared::Sampler;
 use super::state::{Question, QuestionId, State, Unanswered};
 use crate::gpu::{Device, Failure};
@@ -42,7 +42,8 @@ impl Sampler {
         let began = now();
         let start = |device| self.start_asking(&state, question, device, job.clone());
         let asked: Vec<Asked<T>> = devices.into_iter().map(|device| device.and_then(start)).collect();
-        let waited = self.wait_for_driver(&mut state, Patience::Full, waiter, NOTE, |_| progress(began, &asked));
+        let patience = waiter.patience_with_questions();
+        let waited = self.wait_for_driver(&mut state, patience, waiter, NOTE, |_| progress(began, &asked));
 
         let mut answers = Vec::new();
         for reply in asked {

@@ -27,7 +27,7 @@ mod subscription;
 
 pub use self::inventory::{Board, Inventory};
 pub use self::opening::NoSuchGpu;
-pub use self::patience::{Interrupted, Patience, Unattended, Waiter};
+pub use self::patience::{Interrupted, LaterTick, Patience, Waiter};
 pub use self::shared::Sampler;
 pub use self::state::Question;
 pub use self::subscriber::Pace;

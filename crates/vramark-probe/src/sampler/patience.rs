@@ -11,6 +11,7 @@ use crate::now;
 pub const BRIEF_WAIT: Nanos = Nanos::secs(3);
 /// Without persistence mode, eight GPUs can take half a minute to start.
 const FULL_WAIT: Nanos = Nanos::secs(60);
+const TICK_WAIT: Nanos = Nanos::secs(1);
 /// A stall holds up every GPU. So once one has answered, each of the others is given only this long.
 const WAIT_PER_SILENT_GPU: Nanos = Nanos::secs(10);
 /// How soon a waiter's Ctrl-C is noticed.
@@ -18,6 +19,8 @@ const POLL_PERIOD: Nanos = Nanos::millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Patience {
+    /// For a question that will soon be asked again.
+    Tick,
     /// For a measurement that is of use without its first seconds.
     Brief,
     /// For a question, or a measurement that something depends on.
@@ -30,12 +33,20 @@ pub trait Waiter {
     fn note(&self, message: &str);
     /// Once this is true it stays so, and the answers that were waited for mean nothing.
     fn is_interrupted(&self) -> bool;
+
+    fn patience_with_questions(&self) -> Patience {
+        Patience::Full
+    }
 }
 
-/// A waiter with no user.
-pub struct Unattended;
+/// For a loop's questions after its first. It leaves out a GPU that is late, so that the others keep their pace.
+pub struct LaterTick;
 
-impl Waiter for Unattended {
+impl Waiter for LaterTick {
+    fn patience_with_questions(&self) -> Patience {
+        Patience::Tick
+    }
+
     fn note(&self, _message: &str) {}
 
     fn is_interrupted(&self) -> bool {
@@ -59,6 +70,7 @@ pub struct Progress {
 impl Progress {
     pub fn deadline(&self, patience: Patience) -> Nanos {
         match (patience, self.last_answer_at) {
+            (Patience::Tick, _) => self.began + TICK_WAIT,
             (Patience::Brief, _) => self.began + BRIEF_WAIT,
             (Patience::Full, None) => self.began + FULL_WAIT,
             (Patience::Full, Some(at)) => {
@@ -79,7 +91,7 @@ impl Sampler {
         progress: impl Fn(&State) -> Option<Progress>,
     ) -> Result<(), Interrupted> {
         let mut next_poll_at = now() + POLL_PERIOD;
-        let mut is_explained = patience == Patience::Brief;
+        let mut is_explained = patience != Patience::Full;
         while let Some(so_far) = progress(state)
             && now() < so_far.deadline(patience)
         {

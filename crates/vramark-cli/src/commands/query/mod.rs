@@ -15,7 +15,7 @@ use vramark_core::words::gpu_label;
 use vramark_probe::gpu::{Failure, Selection};
 use vramark_probe::now;
 use vramark_probe::query::{self, APP_FIELDS, Field, GPU_FIELDS, Row};
-use vramark_probe::sampler::{Board, Sampler, Waiter};
+use vramark_probe::sampler::{Board, LaterTick, Patience, Sampler, Waiter};
 use vramark_probe::tree::Root;
 
 pub use self::arguments::{Arguments, recognise};
@@ -23,7 +23,7 @@ use self::arguments::{FormatWord, setter_among};
 use crate::child::Interrupts;
 use crate::outputs::cannot_write;
 use crate::terminal;
-use crate::waiting::{Interruptible, User};
+use crate::waiting::User;
 
 const BAD_ARGUMENT: i32 = 2;
 const NO_SUCH_GPU: i32 = 6;
@@ -89,18 +89,11 @@ fn answer(arguments: &Arguments) -> Result<i32, QueryError> {
     let has_heading = !arguments.list_gpus && !arguments.format.contains(&FormatWord::NoHeader);
     let mut text = if has_heading { lines::heading(&query.fields) } else { String::new() };
     let start = now();
+    text += &query.ask(&User);
     let interrupts = Interrupts::new();
-    let waiter = Interruptible::new(&interrupts);
     loop {
-        let answers = query.lines_of_each_board(&waiter);
-        match waiter.exit_code() {
-            // That is how a loop is meant to end.
-            Some(_) if arguments.period().is_some() => break,
-            Some(code) => return Ok(code),
-            None => text += &query.lines_or_complaints(answers),
-        }
         match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-            Ok(()) => text.clear(),
+            Ok(()) => {}
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(0),
             Err(error) => return Err(unwritable(OTHER, error)),
         }
@@ -109,8 +102,9 @@ fn answer(arguments: &Arguments) -> Result<i32, QueryError> {
         if interrupts.wait(elapsed.next_multiple_of(period) - elapsed).is_some() {
             break;
         }
+        text = query.ask(&LaterTick);
     }
-    Ok(query.first_failure.as_ref().map_or(0, code_for))
+    Ok(query.exit_code())
 }
 
 struct Query<'a> {
@@ -118,9 +112,11 @@ struct Query<'a> {
     sampler: Arc<Sampler>,
     boards: Vec<Board>,
     fields: Vec<&'static Field>,
-    /// The GPUs whose failure the user has been told of, by index.
-    failed: Vec<u32>,
+    /// The failures that the user has been told of, each with its GPU's index.
+    told: Vec<(u32, Cause)>,
+    /// A GPU that is only late is not among these failures, since it may answer yet.
     first_failure: Option<Failure>,
+    has_late_gpu: bool,
 }
 
 impl<'a> Query<'a> {
@@ -135,27 +131,46 @@ impl<'a> Query<'a> {
         let boards = choice::choose(&sampler, inventory.boards, &ids).map_err(|id| {
             QueryError::new(NO_SUCH_GPU, format!("No devices were found for -i {id}; `vramark -L` lists them"))
         })?;
-        Ok(Self { arguments, sampler, boards, fields, failed: Vec::new(), first_failure: None })
+        Ok(Self { arguments, sampler, boards, fields, told: Vec::new(), first_failure: None, has_late_gpu: false })
     }
 
     /// The lines of the GPUs that answer. It complains of each of the others, once.
-    fn lines_or_complaints(&mut self, answers: Vec<Result<String, Failure>>) -> String {
+    fn ask(&mut self, waiter: &dyn Waiter) -> String {
         let is_about_processes = self.arguments.is_about_processes();
+        let source = if is_about_processes { Source::List } else { Source::Other };
         let mut text = String::new();
-        for (board, answer) in self.boards.iter().zip(answers) {
-            match answer {
-                Ok(lines) => text += &lines,
-                Err(failure) if is_about_processes && failure.cause == Cause::Unsupported => {}
-                Err(_) if self.failed.contains(&board.index) => {}
-                Err(failure) => {
-                    let source = if is_about_processes { Source::List } else { Source::Other };
-                    terminal::complain(&failure.of_gpu(gpu_label(board.index, None, None), source).message());
-                    self.failed.push(board.index);
-                    self.first_failure.get_or_insert(failure);
+        self.has_late_gpu = false;
+        for (board, answer) in self.boards.iter().zip(self.lines_of_each_board(waiter)) {
+            let failure = match answer {
+                Ok(lines) => {
+                    text += &lines;
+                    continue;
                 }
+                Err(failure) if is_about_processes && failure.cause == Cause::Unsupported => continue,
+                Err(failure) => failure,
+            };
+            let gpu = gpu_label(board.index, None, None);
+            let complaint = if failure.cause == Cause::Hung && waiter.patience_with_questions() == Patience::Tick {
+                self.has_late_gpu = true;
+                format!("{gpu} is slow to answer, and has no rows until it does.")
+            } else {
+                self.first_failure.get_or_insert(failure.clone());
+                failure.of_gpu(gpu, source).message()
+            };
+            if !self.told.contains(&(board.index, failure.cause)) {
+                terminal::complain(&complaint);
+                self.told.push((board.index, failure.cause));
             }
         }
         text
+    }
+
+    fn exit_code(&self) -> i32 {
+        match &self.first_failure {
+            Some(failure) => code_for(failure),
+            None if self.has_late_gpu => OTHER,
+            None => 0,
+        }
     }
 
     fn lines_of_each_board(&self, waiter: &dyn Waiter) -> Vec<Result<String, Failure>> {
