@@ -97,6 +97,7 @@ class GpuSummary(Record):
     spilled_bytes: int | None
     others_peak_bytes: int | None
     other_processes: int | None
+    candidate_processes: int | None
     device_peak_bytes: int | None
     device_reserved_bytes: int | None
     device_dedicated_peak_bytes: int | None

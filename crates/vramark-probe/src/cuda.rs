@@ -47,6 +47,27 @@ impl Cuda {
         Ok(cuda)
     }
 
+    /// The driver as the program has loaded it, if it has. Asking it about contexts makes none.
+    pub fn if_loaded() -> Option<Self> {
+        os::loaded_cuda().map(Self)
+    }
+
+    /// The UUIDs of the devices on which this process has a primary context, or this thread any context.
+    pub fn uuids_with_a_context(&self) -> Result<Vec<String>, CudaError> {
+        let mut current = 0;
+        let current = call!(self, cuCtxGetDevice(&mut current => *mut i32)).ok().map(|()| current);
+        let mut uuids = Vec::new();
+        for (device, uuid) in self.devices()?.into_iter().zip(self.uuids()?) {
+            let mut flags = 0;
+            let mut active = 0;
+            call!(self, cuDevicePrimaryCtxGetState(device => i32, &mut flags => *mut u32, &mut active => *mut i32))?;
+            if active != 0 || current == Some(device) {
+                uuids.push(uuid);
+            }
+        }
+        Ok(uuids)
+    }
+
     fn check(&self, call: &'static str, code: u32) -> Result<(), CudaError> {
         if code == 0 {
             return Ok(());

@@ -7,7 +7,7 @@ mod passes;
 mod speedups;
 mod summary;
 
-pub use self::attribution::{Enforcement, Scan, awaits_departures};
+pub use self::attribution::{Enforcement, LINGERING, Scan, awaits_departures};
 pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline};
 pub use self::passes::analyse;
 pub use self::speedups::set_speedups;

@@ -13,7 +13,7 @@ pub fn analyse(recording: &mut impl Replay, budget: Option<Bytes>) -> Result<Ana
     let source = recording.replay(&mut |record| scan.observe(&record))?;
     let attribution = Attribution::new(&scan, &source.header);
 
-    let mut levels = Levels::new(&scan, &attribution);
+    let mut levels = Levels::new(&scan, &attribution, source.header.kind);
     let mut metrics = Metrics::new(&scan, &attribution);
     let mut call_times = CallTimes::default();
     recording.replay(&mut |record| match record {

@@ -152,11 +152,11 @@ pub struct Entry {
 pub enum Owner {
     /// A member of the measured tree.
     Tree,
-    /// Another local process.
+    /// Another local process, which may be using a GPU.
     Other,
-    /// An older local process with no GPU library loaded: the number may be another namespace's.
+    /// A local process with no GPU library loaded: the number may be another namespace's.
     Doubtful,
-    /// No such process, but the number was given out since the start: perhaps a short-lived member.
+    /// No such process, but the number was given out in the tree's time: perhaps to a member or a thread that has ended.
     Gone,
     /// No such process.
     #[serde(other)]

@@ -6,6 +6,7 @@ mod fault;
 mod gpu;
 mod header;
 mod mask;
+mod members;
 mod record;
 mod torch;
 mod tracer;
@@ -23,7 +24,8 @@ pub use self::gpu::{
 };
 pub use self::header::{Header, Kind, VERSION};
 pub use self::mask::mask_secrets;
-pub use self::record::{Framework, MAX_GPUS, Record, Stop};
+pub use self::members::{Context, Exit, Newcomer, SANDBOX_PID, Survivor};
+pub use self::record::{Framework, MAX_GPUS, Record, Stop, USUAL_LAG};
 pub use self::torch::{Counter, Taken, Torch, TorchDevice};
 pub use self::tracer::{Allocation, Refusal, RefusedBy, Traced};
 

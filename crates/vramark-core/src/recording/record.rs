@@ -6,12 +6,16 @@ use super::bench::Bench;
 use super::blocks::{BlockPeaks, Caller, JobRank};
 use super::fault::{Fault, Hole};
 use super::gpu::{Identity, ProcessList, Sensors};
+use super::members::{Context, Exit, Newcomer, Survivor};
 use super::torch::TorchDevice;
 use super::tracer::{Refusal, RefusedBy, Traced};
 use crate::{Bytes, Nanos};
 
 /// The most GPUs and MIG instances in one recording.
 pub const MAX_GPUS: usize = 1024;
+
+/// A card's change is recorded within this time, unless a [`Record::Unread`] says otherwise.
+pub const USUAL_LAG: Nanos = Nanos::millis(10);
 
 /// `t` is on a monotonic clock with an arbitrary origin. `gpu` is the `gpu` of a [`Record::Gpu`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +32,18 @@ pub enum Record {
         used: Bytes,
         free: Option<Bytes>,
     },
+    /// The change that the card's next record shows may have come at any time after `since`, which is more than
+    /// [`USUAL_LAG`] before it.
+    Unread {
+        gpu: usize,
+        since: Nanos,
+    },
     List(ProcessList),
+    /// It comes before the first list that has its PID.
+    Newcomer(Newcomer),
+    Exit(Exit),
+    Context(Context),
+    Survivor(Survivor),
     Sensors {
         t: Nanos,
         gpu: usize,
@@ -180,6 +195,7 @@ impl Record {
         match self {
             Self::Gpu(Identity { gpu, .. })
             | Self::Card { gpu, .. }
+            | Self::Unread { gpu, .. }
             | Self::List(ProcessList { gpu, .. })
             | Self::Sensors { gpu, .. }
             | Self::Energy { gpu, .. }

@@ -37,6 +37,8 @@ pub struct Gpu {
     pub spilled_bytes: Option<Bytes>,
     pub others_peak_bytes: Option<Bytes>,
     pub other_processes: Option<usize>,
+    /// Under `device_delta`, how many listed processes could be the program. Its bounds then come from their sizes.
+    pub candidate_processes: Option<usize>,
     pub device_peak_bytes: Option<Bytes>,
     pub device_reserved_bytes: Option<Bytes>,
     pub device_dedicated_peak_bytes: Option<Bytes>,
@@ -61,6 +63,20 @@ impl Gpu {
 
     pub fn peak(&self) -> Option<Bounds> {
         Bounds::of_peak(self.peak_bytes, self.peak_at_most_bytes)
+    }
+
+    /// Whether the peak is the card's growth, and the upper bound the whole card.
+    pub fn goes_by_the_card(&self) -> bool {
+        self.method == Some(Method::DeviceDelta) && self.candidate_processes.is_none()
+    }
+
+    /// How the peak was obtained.
+    pub fn method_words(&self) -> &'static str {
+        match (self.method, self.candidate_processes) {
+            (None, _) => "no figure",
+            (_, Some(_)) => "the least that it can be",
+            (Some(method), None) => method.words(),
+        }
     }
 
     /// Whether the program held anything on it.

@@ -1,7 +1,6 @@
 //! Whether the program kept to a budget on every GPU.
 
 use super::evidence::Evidence;
-use crate::summary::Method;
 use crate::warning::BudgetDoubt;
 use crate::{Bounds, Bytes, Verdict};
 
@@ -37,8 +36,9 @@ pub fn judge(evidence: &Evidence, budget: Bytes) -> Outcome {
         return Outcome::Unknown(BudgetDoubt::Result(doubt));
     }
     let Some((gpu, at_most)) = undecided else { return Outcome::Kept };
-    Outcome::Unknown(match gpu.method {
-        Some(Method::DeviceDelta) => BudgetDoubt::WholeCard { gpu: gpu.label(), at_most },
-        _ => BudgetDoubt::WithinBounds { gpu: gpu.label(), at_most },
+    Outcome::Unknown(if gpu.goes_by_the_card() {
+        BudgetDoubt::WholeCard { gpu: gpu.label(), at_most }
+    } else {
+        BudgetDoubt::WithinBounds { gpu: gpu.label(), at_most }
     })
 }

@@ -1,10 +1,13 @@
 //! Warnings about one GPU's figures.
 
 use super::explanation::Explanation;
+use crate::words::plural;
 use crate::{Bounds, Bytes};
 
 /// Why Windows's counters are of no use, when they gave no error of their own.
 pub const IMPOSSIBLE_COUNT: &str = "they gave an impossible value, above the card's size";
+
+const SHARE_PIDS: &str = "In a container, start it with --pid=host, or use `vramark run --trace`.";
 
 const FORBID_SPILLS: &str = "To have it fail instead, set \"CUDA - Sysmem Fallback Policy\" to \"Prefer No Sysmem \
                              Fallback\" in NVIDIA Control Panel, under Manage 3D settings.";
@@ -17,6 +20,17 @@ pub enum GpuWarning {
     SeveralInferred {
         processes: usize,
     },
+    /// The program was running already, and could be any of so many.
+    AmongOthers {
+        processes: usize,
+        peak: Bounds,
+    },
+    /// So many may have been the program's.
+    UnknownOwner {
+        processes: usize,
+        peak: Bounds,
+    },
+    WholeSandbox,
     UnexplainedGrowth(Bounds),
     UnlistedMemory(Bytes),
     /// Only PyTorch's counter saw the peak.
@@ -61,11 +75,36 @@ impl GpuWarning {
             Self::SeveralInferred { processes } => Explanation::new(
                 "several_inferred",
                 format!(
-                    "On {gpu}, {processes} processes with another namespace's PIDs came and went, and all count as \
-                     the program's, though one could be a neighbour."
+                    "On {gpu}, {processes} processes with another namespace's PIDs count as the program's, since \
+                     each left when one of its own processes ended."
                 ),
             )
             .remedy("Start the container with --pid=host to be sure."),
+            Self::AmongOthers { processes, peak: Bounds { at_least, at_most } } => Explanation::new(
+                "device_delta",
+                format!(
+                    "{gpu} has {} that could be the program, and the driver's PIDs do not say. It held {at_least}, \
+                     and perhaps up to {at_most}. Its growth is the whole card's.",
+                    plural(*processes, "process", "processes")
+                ),
+            )
+            .remedy(SHARE_PIDS),
+            Self::UnknownOwner { processes, peak: Bounds { at_least, at_most } } => Explanation::new(
+                "unknown_owner",
+                format!(
+                    "{gpu} had {} that could be the program's or a neighbour's. The program held {at_least}, and \
+                     perhaps up to {at_most}.",
+                    plural(*processes, "process", "processes")
+                ),
+            )
+            .remedy(SHARE_PIDS),
+            Self::WholeSandbox => Explanation::new(
+                "whole_sandbox",
+                format!(
+                    "The driver lists this whole sandbox as one process, so the peak on {gpu} is the sandbox's growth."
+                ),
+            )
+            .remedy("Run nothing else on the GPU in it, or use `vramark run --trace`."),
             Self::UnexplainedGrowth(Bounds { at_least, at_most }) => Explanation::new(
                 "unexplained_growth",
                 format!(

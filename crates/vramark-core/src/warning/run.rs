@@ -3,8 +3,11 @@
 use std::fmt;
 
 use super::explanation::Explanation;
+use crate::recording::Survivor;
 use crate::words::spell_ranks;
 use crate::{Bounds, Bytes, Nanos};
+
+const MAX_NAMES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunWarning {
@@ -14,6 +17,11 @@ pub enum RunWarning {
     },
     SamplingGap(Nanos),
     NotSeenOnGpu,
+    /// Nor was it, while another local process was at work on one.
+    OtherIsBusy {
+        gpu: String,
+        pid: u32,
+    },
     WorksElsewhere {
         program: String,
         launcher: Launcher,
@@ -22,6 +30,8 @@ pub enum RunWarning {
         processes: usize,
     },
     HostMemoryUnknown(Bounds),
+    /// Survivors that have no GPU library.
+    LeftBehind(Vec<Survivor>),
     TooManyPhases,
     PhasesLost {
         detail: String,
@@ -75,6 +85,11 @@ impl RunWarning {
             }
             Self::NotSeenOnGpu => Explanation::new("not_seen_on_gpu", "The program was not seen on a GPU.")
                 .remedy("If a server does its work, measure that; with --gpu, check the choice."),
+            Self::OtherIsBusy { gpu, pid } => Explanation::new(
+                "not_seen_on_gpu",
+                format!("The program was not seen on a GPU, but process {pid} was busy on {gpu}."),
+            )
+            .remedy(format!("If that is a server that does its work, measure it with `vramark watch --pid {pid}`.")),
             Self::WorksElsewhere { program, launcher } => Explanation::new(
                 "not_seen_on_gpu",
                 "This command hands its work to processes that vramark cannot see from here.",
@@ -82,7 +97,7 @@ impl RunWarning {
             .remedy(format!("Put vramark {}", launcher.where_vramark_belongs(program))),
             Self::LeftRunning { processes } => Explanation::new(
                 "left_running",
-                format!("The command ended with {processes} of its processes still on a GPU."),
+                format!("The command ended with {processes} of its processes still on a GPU or with CUDA loaded."),
             )
             .remedy("Make it wait for them, to have them measured to their end."),
             Self::HostMemoryUnknown(Bounds { at_least, at_most }) => Explanation::new(
@@ -92,6 +107,11 @@ impl RunWarning {
                      pages the program's processes share."
                 ),
             ),
+            Self::LeftBehind(survivors) => Explanation::new(
+                "left_behind",
+                format!("The command ended with {} still running, but without CUDA loaded.", names(survivors)),
+            )
+            .remedy("If GPU work is yet to come there, make the command wait for it."),
             Self::TooManyPhases => Explanation::new(
                 "too_many_phases",
                 "There were too many different phases, or they nested too deeply: some count only towards their \
@@ -116,6 +136,15 @@ impl RunWarning {
                 format!("The limit was not enforced: {loophole}. This run does not show that the program fits."),
             ),
         }
+    }
+}
+
+fn names(survivors: &[Survivor]) -> String {
+    let named = survivors.iter().take(MAX_NAMES).map(|Survivor { pid, name, .. }| format!("{name} ({pid})"));
+    let named = named.collect::<Vec<_>>().join(", ");
+    match survivors.len().saturating_sub(MAX_NAMES) {
+        0 => named,
+        more => format!("{named} and {more} more"),
     }
 }
 

@@ -6,7 +6,11 @@ use std::path::PathBuf;
 
 use vramark_core::Bytes;
 
-use super::process::{Process, Resident};
+use super::process::{GpuLibrary, Process, Resident};
+
+/// Whether the driver may know a process by another number than its own.
+pub const HAS_PID_NAMESPACES: bool = true;
+pub const COUNTS_ENDED_CHILDREN: bool = true;
 
 pub fn cuda_path() -> PathBuf {
     "libcuda.so.1".into()
@@ -50,9 +54,12 @@ pub fn process(pid: u32) -> Option<Process> {
     // The fields' numbers in proc_pid_stat(5). The name is the second.
     const STATE: usize = 3;
     const PARENT: usize = 4;
+    const FLAGS: usize = 9;
+    const CHILDRENS_FAULTS: usize = 11;
     const THREADS: usize = 20;
     const START_TIME: usize = 22;
     const EXIT_SIGNAL: usize = 38;
+    const FORKED_WITHOUT_EXEC: u32 = 0x40;
     let fields: Vec<&str> = rest.split_whitespace().collect();
     let field = |number: usize| fields.get(number - STATE).copied();
     // A thread's number has an entry too, but no exit signal.
@@ -65,7 +72,21 @@ pub fn process(pid: u32) -> Option<Process> {
         name: head.split_once('(')?.1.into(),
         // A process whose first thread has ended shows as a zombie while its others run on.
         dead: matches!(field(STATE)?, "Z" | "X") && matches!(field(THREADS)?, "0" | "1"),
+        is_fork: field(FLAGS)?.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC != 0,
+        // No child lives without a page fault.
+        ended_children: field(CHILDRENS_FAULTS)?.parse().ok()?,
     })
+}
+
+/// A process's first thread has the process's own number.
+pub fn process_of_thread(thread: u32) -> Option<u32> {
+    let status = read(&format!("/proc/{thread}/status"))?;
+    status.split_once("\nTgid:")?.1.split_whitespace().next()?.parse().ok()
+}
+
+/// Whether this is gVisor, which is known by keeping no peak of resident memory.
+pub fn is_sandboxed() -> bool {
+    read("/proc/self/status").is_some_and(|status| !status.contains("\nVmHWM:"))
 }
 
 /// The program that a process runs, without its arguments, which may be secret.
@@ -90,10 +111,15 @@ pub fn available_memory() -> Option<Bytes> {
     kibibytes(&read("/proc/meminfo")?, "MemAvailable:")
 }
 
-/// Whether a process has a library loaded through which it could hold GPU memory, if we may look.
-pub fn uses_gpu(pid: u32) -> Option<bool> {
-    let maps = read(&format!("/proc/{pid}/maps"))?;
-    Some(["/libcuda.", "/dev/nvidia", "/libnvidia-gl", "_nvidia.so"].iter().any(|sign| maps.contains(sign)))
+pub fn gpu_library(pid: u32) -> GpuLibrary {
+    let maps = read(&format!("/proc/{pid}/maps")).unwrap_or_default();
+    if ["/libcuda.", "/libnvidia-gl", "_nvidia.so"].iter().any(|sign| maps.contains(sign)) {
+        GpuLibrary::Loaded
+    } else if maps.is_empty() || maps.contains("/dev/nvidia") {
+        GpuLibrary::Possible
+    } else {
+        GpuLibrary::Absent
+    }
 }
 
 /// The shared libraries that a process has loaded, each with its whole path.

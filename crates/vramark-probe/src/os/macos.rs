@@ -6,7 +6,10 @@ use std::path::PathBuf;
 
 use vramark_core::Bytes;
 
-use super::process::{Process, Resident};
+use super::process::{GpuLibrary, Process, Resident};
+
+pub const HAS_PID_NAMESPACES: bool = false;
+pub const COUNTS_ENDED_CHILDREN: bool = false;
 
 pub fn cuda_path() -> PathBuf {
     "/usr/local/cuda/lib/libcuda.dylib".into()
@@ -72,6 +75,8 @@ pub fn process(pid: u32) -> Option<Process> {
     // SAFETY: the struct is this flavor's. An argument of 1 finds zombies too.
     let info: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO, 1) }?;
     Some(Process {
+        is_fork: false,
+        ended_children: 0,
         parent: info.pbi_ppid,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: text(&info.pbi_comm),
@@ -113,6 +118,14 @@ pub fn libraries(_: u32) -> Vec<String> {
     Vec::new()
 }
 
-pub fn uses_gpu(_: u32) -> Option<bool> {
+pub fn gpu_library(_: u32) -> GpuLibrary {
+    GpuLibrary::Absent
+}
+
+pub fn process_of_thread(_: u32) -> Option<u32> {
     None
+}
+
+pub fn is_sandboxed() -> bool {
+    false
 }

@@ -15,7 +15,7 @@ mod windows;
 pub use self::linux::*;
 #[cfg(target_os = "macos")]
 pub use self::macos::*;
-pub use self::process::{Process, Resident};
+pub use self::process::{GpuLibrary, Process, Resident};
 #[cfg(unix)]
 pub use self::unix::*;
 #[cfg(windows)]

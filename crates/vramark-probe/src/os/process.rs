@@ -10,6 +10,19 @@ pub struct Process {
     pub name: String,
     /// It has exited, and only waits to be reaped.
     pub dead: bool,
+    /// It was forked, and has not started a program of its own.
+    pub is_fork: bool,
+    /// A count that rises whenever it reaps a child, where `COUNTS_ENDED_CHILDREN`.
+    pub ended_children: u64,
+}
+
+/// Whether a process has a library through which it could hold GPU memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GpuLibrary {
+    Loaded,
+    /// It cannot be looked at, or has a GPU's device open in some other way.
+    Possible,
+    Absent,
 }
 
 #[derive(Clone, Copy, Debug)]

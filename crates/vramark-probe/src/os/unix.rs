@@ -16,6 +16,14 @@ pub fn is_hidden(pid: u32) -> bool {
     result == -1 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
 }
 
+/// CUDA's library, if this process has loaded it already.
+pub fn loaded_cuda() -> Option<libloading::Library> {
+    // SAFETY: with this flag nothing is loaded, so no initialiser runs.
+    let library =
+        unsafe { libloading::os::unix::Library::open(Some("libcuda.so.1"), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    library.ok().map(Into::into)
+}
+
 /// Runs `work` with every signal blocked, which the threads that it starts inherit.
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: both sets are plain data, and are filled before they are read.

@@ -85,6 +85,10 @@ impl ListPolicy {
         self.listed_at
     }
 
+    pub fn is_stale(&self) -> bool {
+        self.card_has_changed || self.is_invalidated || self.card.is_none()
+    }
+
     pub fn gain(&self) -> Bytes {
         if !self.card_has_changed {
             return Bytes::ZERO;
@@ -107,7 +111,7 @@ impl ListPolicy {
         let age = self.listed_at.map_or(OVERDUE_AGE, |at| now - at);
         let has_only_lists = self.card.is_none();
         let may_be_in_use = self.card.is_none_or(|card| card > BARE_CARD);
-        let is_stale = self.card_has_changed || self.is_invalidated || has_only_lists || may_be_spilling;
+        let is_stale = self.is_stale() || may_be_spilling;
         match sync {
             Some(_) if self.listed_at.is_none() && may_be_in_use => Some(Priority::Forced),
             Some(SyncPoint::LastChance) if is_stale => Some(Priority::Forced),

@@ -156,6 +156,11 @@ impl Planner {
         self.gpus[gpu].list_began
     }
 
+    /// Whether the latest list still holds, as far as the card shows.
+    pub fn is_list_current(&self, gpu: usize) -> bool {
+        !self.gpus[gpu].policy.is_stale()
+    }
+
     /// Makes a new list as urgent as if the card had changed.
     pub fn invalidate_list(&mut self, gpu: usize) {
         self.gpus[gpu].policy.invalidate();
@@ -329,7 +334,7 @@ impl Planner {
     fn end_list(&mut self, pending: PendingList) {
         let PendingList { began, mut list, gain, mut later_records, .. } = pending;
         // A card that changed between the calls and came back has not stood still.
-        if let Some(Record::Card { used, .. }) = later_records.first()
+        if let Some(Record::Card { used, .. }) = later_records.iter().find(|it| matches!(it, Record::Card { .. }))
             && list.card().is_some()
         {
             list.after = Some(*used);

@@ -1,7 +1,7 @@
 //! All that the planner knows of one GPU, and the records that tell of changes to it.
 
 use vramark_core::recording::{
-    BARE_CARD, Cause, Entry, Fault, Identity, ProcessList, Record, Sensors, Source, nearly_full,
+    BARE_CARD, Cause, Entry, Fault, Identity, ProcessList, Record, Sensors, Source, USUAL_LAG, nearly_full,
 };
 use vramark_core::{Bytes, Nanos};
 
@@ -42,6 +42,7 @@ pub struct WatchedGpu {
     pub memory: Option<Dated<Memory>>,
     pub sensors: Option<Dated<Sensors>>,
     pub energy: Option<Dated<Option<u64>>>,
+    reading_began: Option<Nanos>,
     list: Option<ProcessList>,
     pub list_began: Option<Nanos>,
     /// Since the list that was last recorded.
@@ -169,7 +170,11 @@ impl WatchedGpu {
             self.identity.reserved = memory.reserved;
             out.push(Record::Gpu(self.identity.clone()));
         }
+        let last_reading_began = self.reading_began.replace(t - self.history(Call::Card).took);
         if self.used() != Some(memory.used) {
+            if let Some(since) = last_reading_began.filter(|&since| t > since + USUAL_LAG) {
+                out.push(Record::Unread { gpu: self.identity.gpu, since });
+            }
             self.card_has_changed = true;
             out.push(Record::Card { t, gpu: self.identity.gpu, used: memory.used, free: Some(memory.free) });
         }

@@ -142,6 +142,9 @@ fn read_processes(device: &dyn Device) -> Result<ListReading, Failure> {
     });
     let Processes { listed, only_counted, counters } = compute?;
     let mut all = [listed, only_counted, others].concat();
+    for process in &mut all {
+        process.pid = os::process_of_thread(process.pid).unwrap_or(process.pid);
+    }
     all.sort_by_key(|process| (process.pid, Reverse(process.bytes)));
     all.dedup_by_key(|process| process.pid);
     all.sort_by_key(|process| Reverse(process.bytes));

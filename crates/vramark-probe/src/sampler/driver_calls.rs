@@ -1,14 +1,14 @@
 //! Makes one of the planner's calls, and gives it the answer.
 
 use parking_lot::MutexGuard;
-use vramark_core::recording::{Entry, Owner, Record, Sensors};
+use vramark_core::recording::Sensors;
 
 use super::late_calls::CallInProgress;
 use super::shared::Sampler;
-use super::state::{ListId, ListedProcess, State};
-use crate::gpu::{Device, Failure, ListKind, Listed, Memory, Processes};
+use super::state::{ListId, State};
+use crate::gpu::{Device, Failure, ListKind, Memory, Processes};
+use crate::now;
 use crate::planner::{Answer, Call};
-use crate::{launcher, now};
 
 /// The call took so long that another thread has taken this one's place.
 pub struct Replaced;
@@ -56,40 +56,5 @@ impl Sampler {
         });
         state.planner.answer(gpu, call, answer, ended, cost);
         Ok(())
-    }
-
-    /// A PID is classified when it is first listed, since its process may be dead by the next list.
-    fn with_owners(&self, state: &mut MutexGuard<State>, list: ListId, processes: Vec<Listed>) -> Vec<Entry> {
-        for process in state.listed.values_mut() {
-            process.lists.retain(|&other| other != list);
-        }
-        let mut entries = Vec::new();
-        for Listed { pid, bytes, shared } in processes {
-            let mut process = match state.listed.remove(&pid) {
-                Some(known) => known,
-                None => self.identify(state, pid),
-            };
-            process.lists.push(list);
-            entries.push(Entry { pid, bytes, shared, owner: process.owner });
-            state.listed.insert(pid, process);
-        }
-        state.listed.retain(|_, process| !process.lists.is_empty());
-        entries
-    }
-
-    /// Asks the operating system about a newly listed PID, and records the name and the rank of one of the tree's.
-    fn identify(&self, state: &mut MutexGuard<State>, pid: u32) -> ListedProcess {
-        let (owner, name, place) = MutexGuard::unlocked(state, || {
-            let (owner, name) = self.tree.lock().classify(pid);
-            let place = if owner == Owner::Tree { launcher::place_of(pid) } else { None };
-            (owner, name, place)
-        });
-        if let Some(name) = name.clone() {
-            state.publish(&Record::Process { pid, name });
-        }
-        if let Some(place) = place {
-            state.publish(&Record::Rank { pid, place });
-        }
-        ListedProcess { owner, name, lists: Vec::new() }
     }
 }

@@ -31,7 +31,11 @@ impl HostPacing {
 impl Sampler {
     pub(super) fn sample_host(&self, state: &mut MutexGuard<State>, pacing: &mut HostPacing) {
         let t = now();
+        let has_card_changed = std::mem::take(&mut state.has_card_changed);
         let resident = MutexGuard::unlocked(state, || {
+            if has_card_changed {
+                self.tree.lock().look_for_libraries();
+            }
             let members = self.tree.lock().living();
             self.host.lock().sample_tree(&members, self.root.pid())
         });
@@ -57,6 +61,7 @@ impl Sampler {
 
     pub(super) fn look_for_frameworks(&self, state: &mut MutexGuard<State>) {
         let loaded: Vec<_> = MutexGuard::unlocked(state, || {
+            self.tree.lock().look_for_libraries();
             let members = self.tree.lock().living();
             members.into_iter().flat_map(frameworks::loaded_by).collect()
         });

@@ -12,6 +12,8 @@ mod state;
 
 mod shared;
 
+mod owners;
+
 mod driver_calls;
 mod host_samples;
 mod patience;
@@ -23,6 +25,7 @@ mod opening;
 mod syncing;
 
 mod asking;
+mod own_context;
 mod subscription;
 
 pub use self::inventory::{Board, Inventory};

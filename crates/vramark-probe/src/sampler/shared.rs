@@ -5,7 +5,7 @@ use parking_lot::{Condvar, Mutex};
 use super::state::State;
 use crate::gpu::Selection;
 use crate::host::HostMeter;
-use crate::tree::{Root, Tree};
+use crate::tree::{ExitWatch, Root, Tree};
 
 pub struct Sampler {
     pub(super) state: Mutex<State>,
@@ -16,6 +16,7 @@ pub struct Sampler {
     pub(super) selection: Selection,
     pub(super) root: Root,
     pub tree: Mutex<Tree>,
+    pub(super) exits: Mutex<ExitWatch>,
     pub(super) host: Mutex<HostMeter>,
 }
 
@@ -29,6 +30,7 @@ impl Sampler {
             selection,
             root,
             tree: Mutex::new(Tree::new(root)),
+            exits: Mutex::default(),
             host: Mutex::default(),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use vramark_core::recording::{Owner, Record};
+use vramark_core::recording::{Context, Exit, Newcomer, Record};
 use vramark_core::{Bytes, Nanos};
 
 use super::inventory::Inventory;
@@ -14,6 +14,7 @@ use crate::frameworks::FrameworkWatch;
 use crate::gpu::{Device, Failure, ListKind};
 use crate::now;
 use crate::planner::{Planner, SyncPoint};
+use crate::tree::Identified;
 
 /// While lists are paused for timed calls, cards are read no faster than this.
 const PAUSED_INTERVAL: Nanos = Nanos::millis(4);
@@ -56,8 +57,7 @@ pub struct ListId {
 
 /// It is kept for as long as any list has its PID.
 pub struct ListedProcess {
-    pub owner: Owner,
-    pub name: Option<String>,
+    pub identified: Identified,
     pub lists: Vec<ListId>,
 }
 
@@ -88,7 +88,13 @@ pub struct State {
     pub opening: Opening,
     /// By their numbers in the planner.
     pub devices: BTreeMap<usize, Arc<dyn Device>>,
+    /// By the driver's numbers.
     pub listed: BTreeMap<u32, ListedProcess>,
+    /// The ends of the members that listed processes could be.
+    pub exits: Vec<Exit>,
+    pub context: Option<Context>,
+    /// A card has changed since the members' libraries were looked at.
+    pub has_card_changed: bool,
     pub host_bytes: Option<Bytes>,
     pub host_at_most: Option<Bytes>,
     pub frameworks: FrameworkWatch,
@@ -136,14 +142,23 @@ impl State {
     /// Everything that a new recording must know.
     pub fn snapshot(&self) -> Vec<Record> {
         let mut records = Vec::from_iter(self.opening.record.clone());
-        for (&pid, process) in &self.listed {
-            if let Some(name) = &process.name {
-                records.push(Record::Process { pid, name: name.clone() });
-            }
+        for Identified { pid, name, newcomer, .. } in self.listed.values().map(|process| &process.identified) {
+            records.extend(name.clone().map(|name| Record::Process { pid: *pid, name }));
+            records.extend(newcomer.as_ref().map(|newcomer| Record::Newcomer(self.without_the_dead(newcomer))));
         }
+        records.extend(self.exits.iter().copied().map(Record::Exit));
+        records.extend(self.context.clone().map(Record::Context));
         records.extend(self.frameworks.found.iter().map(|&framework| Record::Loaded { framework }));
         records.extend(self.planner.snapshot());
         records
+    }
+
+    /// What a member held that ended before a measurement is no part of that.
+    fn without_the_dead(&self, newcomer: &Newcomer) -> Newcomer {
+        let living =
+            |pids: &[u32]| pids.iter().copied().filter(|&pid| self.exits.iter().all(|exit| exit.pid != pid)).collect();
+        let Newcomer { pid, loaded, possible, .. } = newcomer;
+        Newcomer { pid: *pid, loaded: living(loaded), possible: living(possible), any_ended: false }
     }
 
     pub fn publish(&mut self, record: &Record) {
@@ -152,7 +167,10 @@ impl State {
                 self.host_bytes = Some(bytes);
                 self.host_at_most = at_most;
             }
-            Record::Card { gpu, used, .. } => self.frameworks.observe_card(gpu, used),
+            Record::Card { gpu, used, .. } => {
+                self.frameworks.observe_card(gpu, used);
+                self.has_card_changed = true;
+            }
             _ => {}
         }
         for subscriber in self.subscribers.values_mut() {

@@ -11,6 +11,7 @@ use super::subscriber::{Pace, Sink, Subscriber};
 use super::syncing::{Readings, SYNC_TIMEOUT, WATCHDOG_PERIOD};
 use crate::now;
 use crate::planner::SyncPoint;
+use crate::tree::ExitWatch;
 
 /// Once the program has ended, a late call is given until it is this old to show that it has not hung.
 const HUNG_AFTER_THE_END: Nanos = Nanos::secs(10);
@@ -22,6 +23,7 @@ impl Sampler {
         let mut state = self.state.lock();
         let deadline = now() + (BRIEF_WAIT - std::mem::take(&mut state.opening.time_held));
         let readings = self.sync_despite_a_stall(&mut state, point, deadline);
+        self.note_exits(&mut state, ExitWatch::look);
 
         state.add_placeholders(&self.selection);
         for record in state.snapshot().into_iter().chain(state.slow_start(&self.selection).map(Record::Fault)) {
@@ -72,6 +74,7 @@ impl Subscription {
         let SessionHandle { sampler, id } = &self.handle;
         let mut state = sampler.state.lock();
         let readings = sampler.sync_despite_a_stall(&mut state, point, now() + BRIEF_WAIT);
+        sampler.note_exits(&mut state, ExitWatch::look);
         if let Some(subscriber) = state.subscribers.get_mut(id) {
             if let Readings::Missing { .. } = readings {
                 subscriber.stop_in_a_gap(now());

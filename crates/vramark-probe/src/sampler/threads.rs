@@ -11,6 +11,7 @@ use super::late_calls::LATE;
 use super::shared::Sampler;
 use super::state::{State, Thread};
 use crate::planner::Step;
+use crate::tree::ExitWatch;
 use crate::{now, spawn};
 
 /// With nobody to serve, the threads make no call, and after this long they end.
@@ -139,6 +140,7 @@ impl Sampler {
             if std::mem::take(&mut state.frameworks.is_look_due) && !state.planner.cards_only {
                 self.look_for_frameworks(&mut state);
             }
+            self.note_exits(&mut state, ExitWatch::look_if_due);
             let t = now();
             for subscriber in state.subscribers.values_mut() {
                 subscriber.beat_if_due(t);

@@ -200,6 +200,9 @@ impl Block {
 
     /// While the block runs, it gives the figures so far.
     pub fn analyse(&self) -> Result<Analysis, ReadError> {
+        if self.is_running() {
+            self.process.sampler.find_own_pid();
+        }
         self.recording().analyse()
     }
 }

@@ -109,7 +109,8 @@ impl CommandSession {
     }
 
     /// `sleep` is as for [`Session::finish`].
-    pub fn finish(self, end: CommandEnd, sleep: impl FnMut(Nanos) -> bool) -> CommandRecording {
+    pub fn finish(self, end: CommandEnd, mut sleep: impl FnMut(Nanos) -> bool) -> CommandRecording {
+        let survivors = if end.has_orphans { self.session.survivors(&mut sleep) } else { Vec::new() };
         if let Some(tracer) = &self.tracer {
             tracer.poll(self.session.handle());
         }
@@ -117,7 +118,6 @@ impl CommandSession {
             channel.close();
         }
         self.session.handle().write_host_peak(end.largest_process);
-        let survivors = if end.has_orphans { self.tree().lock().living_after_rescan() } else { Vec::new() };
         let stop = Stop { t: end.at, exit_code: Some(end.exit_code), survivors: Some(survivors), ..Stop::default() };
         let recording = self.session.finish(stop, sleep);
         CommandRecording { recording, tracer: self.tracer.map(|tracer| tracer.close()) }

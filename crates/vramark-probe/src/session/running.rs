@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use vramark_core::Nanos;
-use vramark_core::analysis::{Scan, awaits_departures};
+use vramark_core::analysis::{LINGERING, Scan, awaits_departures};
 use vramark_core::recording::{Header, Kind, Record, Stop};
+use vramark_core::{Bytes, Nanos};
 
 use super::buffer::RecordingBuffer;
 use crate::now;
@@ -13,12 +13,16 @@ use crate::planner::SyncPoint;
 use crate::sampler::{Pace, Sampler, SessionHandle, Subscription};
 
 /// How long the driver is given to take back a dead process's memory, and how often it is asked meanwhile.
-const DEPARTURE_TIMEOUT: Nanos = Nanos::secs(3);
+const DEPARTURE_TIMEOUT: Nanos = Nanos(LINGERING.0 + Nanos::secs(1).0);
 const DEPARTURE_PERIOD: Nanos = Nanos::millis(10);
+/// Helpers that end with their parent take a moment over it.
+const SURVIVORS_TIMEOUT: Nanos = Nanos::millis(100);
 
 /// Dropping it unfinished leaves the recording cut short.
 pub struct Session {
     kind: Kind,
+    budget: Option<Bytes>,
+    sampler: Arc<Sampler>,
     subscription: Subscription,
     recording: RecordingBuffer,
     /// The analysis's first pass, which knows whether more readings are worth waiting for. A block has no use for it,
@@ -67,7 +71,7 @@ impl Session {
         };
         let pace = Pace { interval: header.interval_ns, cards_only: false };
         let subscription = sampler.subscribe(Box::new(sink), pace, sync_point(header.kind));
-        Self { kind: header.kind, subscription, recording, scan }
+        Self { kind: header.kind, budget: header.budget_bytes, sampler: sampler.clone(), subscription, recording, scan }
     }
 
     pub fn started_at(&self) -> Nanos {
@@ -83,25 +87,56 @@ impl Session {
         &self.recording
     }
 
+    /// Once the root has ended, it records the members that live on and returns their PIDs. `sleep` is as below.
+    pub fn survivors(&self, mut sleep: impl FnMut(Nanos) -> bool) -> Vec<u32> {
+        let deadline = now() + SURVIVORS_TIMEOUT;
+        let is_anybody_left = || !self.sampler.tree.lock().living_after_rescan().is_empty();
+        while is_anybody_left() && now() < deadline && sleep(DEPARTURE_PERIOD) {}
+        let survivors = self.sampler.tree.lock().survivors();
+        let pids = survivors.iter().map(|survivor| survivor.pid).collect();
+        for survivor in survivors {
+            self.handle().write(&Record::Survivor(survivor));
+        }
+        pids
+    }
+
     /// Takes the last readings, and ends the recording.
     ///
     /// In a container, a listed process is known to be the program only by leaving with it. Where that is so, this
     /// waits for the driver by calling `sleep`, and gives up when that returns false.
     pub fn finish(self, stop: Stop, mut sleep: impl FnMut(Nanos) -> bool) -> RecordingBuffer {
-        let deadline = stop.t + DEPARTURE_TIMEOUT;
         let has_program_ended = stop.survivors.is_some();
         self.subscription.stop(stop, sync_point(self.kind));
+        if self.kind == Kind::Block {
+            self.sampler.find_own_pid();
+        }
+        if self.is_worth_a_last_list() {
+            self.handle().sync(SyncPoint::LastChance);
+        }
         if has_program_ended {
-            self.await_departures(deadline, &mut sleep);
+            self.await_departures(&mut sleep);
         }
         self.subscription.await_late_calls(sleep);
         self.subscription.end();
         self.recording
     }
 
-    fn await_departures(&self, deadline: Nanos, mut sleep: impl FnMut(Nanos) -> bool) {
+    /// Growth that no list follows could be a neighbour's who has just come. A block has time to rule that out only
+    /// if it is about to fail.
+    fn is_worth_a_last_list(&self) -> bool {
+        match (self.kind, self.budget) {
+            (Kind::Run | Kind::Attach, _) => true,
+            (Kind::Block, Some(budget)) if !self.sampler.are_lists_current() => {
+                self.recording.analyse().is_ok_and(|analysis| analysis.summary.peak_bytes > Some(budget))
+            }
+            (Kind::Block | Kind::Device, _) => false,
+        }
+    }
+
+    fn await_departures(&self, mut sleep: impl FnMut(Nanos) -> bool) {
         let Some(scan) = &self.scan else { return };
-        let is_waiting = || awaits_departures(&scan.lock(), self.kind);
+        let deadline = now() + DEPARTURE_TIMEOUT;
+        let is_waiting = || awaits_departures(&scan.lock(), self.kind, now());
         while is_waiting() && now() < deadline && sleep(DEPARTURE_PERIOD) {
             self.handle().sync(SyncPoint::Eager);
         }

@@ -135,7 +135,7 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let t = now();
     drop(screen);
 
-    let survivors = has_target_ended().then(|| sampler.tree.lock().living_after_rescan());
+    let survivors = has_target_ended().then(|| session.survivors(|time| interrupts.wait(time).is_none()));
     let recording = session.finish(Stop { t, survivors, ..Stop::default() }, |time| interrupts.wait(time).is_none());
     let analysis = analyse(&recording)?;
     let saved = [recorder.map_or(Ok(()), Recorder::finish), outputs.write(&analysis.summary)];

@@ -10,17 +10,21 @@ use super::ownership::Owners;
 use super::queue::Ticket;
 use super::stage::Stage;
 use super::unlisted_stretch::UnlistedStretch;
-use crate::recording::{BARE_CARD, Identity, ProcessList};
+use super::visitors::{self, Reading};
+use crate::recording::{BARE_CARD, Identity, ProcessList, USUAL_LAG};
 use crate::{Bounds, Bytes, Nanos};
 
 /// How long a neighbour's last move, or a sign of a hidden one, is held against the lists.
 const WARINESS: Nanos = Nanos::secs(10);
 const MAX_MOVES: usize = 64;
+/// A block that has no time for a list at its start takes the card to be as quiet as at a list this young.
+const RECENT_LIST: Nanos = Nanos::secs(1);
 
-struct Reading {
-    ticket: Ticket,
-    t: Nanos,
-    used: Bytes,
+/// When the measurement started and, if it is a block, when it stopped.
+#[derive(Clone, Copy, Default)]
+pub struct Edges {
+    pub start: Nanos,
+    pub block_stop: Option<Nanos>,
 }
 
 /// A change in what the neighbours hold together.
@@ -35,7 +39,10 @@ pub struct BoundsEstimator {
     is_present: bool,
     /// The most unlisted memory that can be the driver's own.
     most_unlisted: Bytes,
+    edges: Edges,
     latest_reading: Option<Bytes>,
+    /// The next reading may show a change from as early as this.
+    pub unread_since: Option<Nanos>,
     latest_list: Option<ListTotals>,
     /// Unlisted memory above this is growth that could be the program's.
     least_unlisted: Option<Bytes>,
@@ -50,29 +57,42 @@ pub struct BoundsEstimator {
     /// What the driver took for the program and listed under no process, when the program held most.
     pub unlisted_overhead: Bytes,
     listed_peak: Bytes,
+    /// The highest lower bound since the start.
+    proven_peak: Bytes,
 }
 
 impl BoundsEstimator {
-    pub fn new(identity: &Identity, is_present: bool) -> Self {
-        Self { is_present, most_unlisted: identity.most_when_bare(), ..Self::default() }
+    pub fn new(identity: &Identity, is_present: bool, edges: Edges) -> Self {
+        Self { is_present, most_unlisted: identity.most_when_bare(), edges, ..Self::default() }
     }
 
     pub fn reading(&mut self, ticket: Ticket, t: Nanos, used: Bytes) {
         self.latest_reading = Some(used);
+        let mut since = self.unread_since.take().unwrap_or(t - USUAL_LAG);
         if self.latest_list.is_none() && self.pending.is_empty() && used <= BARE_CARD {
             self.least_unlisted = Some(used);
-            self.latest_list = Some(ListTotals::of_bare_card(used));
+            self.latest_list = Some(ListTotals::of_bare_card(t, used));
         }
-        match &self.latest_list {
-            Some(list) if self.pending.is_empty() && list.card == Some(used) => {
-                self.resolved.push((ticket, Level { t, held: self.listed_bounds(list), card: Some(used) }));
+        if let Some(list) = &self.latest_list {
+            if self.pending.is_empty() && list.card == Some(used) {
+                return self.resolve(ticket, Level { t, held: self.listed_bounds(list), card: Some(used) });
             }
-            _ => self.pending.push(Reading { ticket, t, used }),
+            // Before the start, nobody may have been reading the card.
+            if t <= self.edges.start && t > list.t + RECENT_LIST {
+                since = list.t;
+            }
         }
+        self.pending.push(Reading { ticket, since, t, used });
+    }
+
+    fn resolve(&mut self, ticket: Ticket, level: Level) {
+        let held = level.held.at_least;
+        self.proven_peak = if level.t <= self.edges.start { held } else { self.proven_peak.max(held) };
+        self.resolved.push((ticket, level));
     }
 
     pub fn list(&mut self, ticket: Ticket, list: &ProcessList, owners: &Owners, stage: Stage) {
-        let mut totals = ListTotals::new(list, owners, self.unlisted_at(list));
+        let mut totals = ListTotals::new(list, owners, self.unlisted_at(list), self.edges.start);
         if totals.card.is_some() {
             self.note_unlisted(totals.unlisted, stage);
         }
@@ -82,14 +102,15 @@ impl BoundsEstimator {
         if has_newcomer || (totals.card.is_some() && !explains_the_card) {
             self.wary_until = list.t + WARINESS;
         }
-        if totals.card.is_some() && totals.unlisted <= least_unlisted + BARE_CARD && totals.ours > self.listed_peak {
-            self.listed_peak = totals.ours;
+        let ours = totals.program.at_least;
+        if totals.card.is_some() && totals.unlisted <= least_unlisted + BARE_CARD && ours > self.listed_peak {
+            self.listed_peak = ours;
             self.unlisted_overhead = totals.unlisted - least_unlisted;
         }
-        totals.is_alone = explains_the_card && totals.neighbours.is_empty() && totals.maybe == Bytes::ZERO;
+        totals.is_alone = explains_the_card && totals.names_only_the_program();
         self.note_neighbours(list.t, totals.theirs());
         self.resolve_pending(Some(&totals));
-        self.resolved.push((ticket, Level { t: list.t, held: self.listed_bounds(&totals), card: self.latest_reading }));
+        self.resolve(ticket, Level { t: list.t, held: self.listed_bounds(&totals), card: self.latest_reading });
         self.latest_list = Some(totals);
     }
 
@@ -158,27 +179,39 @@ impl BoundsEstimator {
             Some(_) => list.unlisted - self.least_unlisted.unwrap_or_default(),
             None => Bytes::ZERO,
         };
-        Bounds { at_least: list.ours, at_most: list.ours + list.maybe + unlisted_growth }
+        Bounds { at_most: list.program.at_most + unlisted_growth, ..list.program }
     }
 
     /// Judges the pending readings by the lists on either side of them, or by the one that there is.
     fn resolve_pending(&mut self, after: Option<&ListTotals>) {
         let pending = std::mem::take(&mut self.pending);
-        let Some(last_position) = pending.len().checked_sub(1) else { return };
+        let Some(lowest) = pending.iter().map(|reading| reading.used).min() else { return };
+        let earlier = self.latest_list.take();
         let no_list = ListTotals::default();
-        let before = self.latest_list.as_ref().or(after).unwrap_or(&no_list);
+        let before = earlier.as_ref().or(after).unwrap_or(&no_list);
         let least_unlisted = self.least_unlisted.unwrap_or_else(|| {
             let estimate = before.unlisted.min(after.unwrap_or(before).unlisted);
             if estimate < BARE_CARD { estimate } else { Bytes::ZERO }
         });
-        let mut stretch = UnlistedStretch::new(before, after, least_unlisted, self.theirs_in_a_dip());
-        for (position, Reading { ticket, t, used }) in pending.into_iter().enumerate() {
-            let held = match after {
-                Some(list) if position == last_position && list.card == Some(used) => self.listed_bounds(list),
-                _ => stretch.bounds(used, self.is_present && t >= self.wary_until),
-            };
-            self.resolved.push((ticket, Level { t, held, card: Some(used) }));
+        let mut stretch = UnlistedStretch::new(before, after, least_unlisted, self.theirs_in_a_dip(), lowest);
+        let end = after.map(|after| after.t).or(self.edges.block_stop);
+        let visits = visitors::could_be_in(&pending, |used| stretch.explains(used), end);
+        let free_of_the_dead_until = before.free_of_the_dead_until(after.unwrap_or(before), self.edges.start);
+        let listed_next = after.map_or(Bytes::ZERO, |after| after.program.at_least);
+
+        for (position, &Reading { ticket, t, used, .. }) in pending.iter().enumerate() {
+            let mut held = stretch.bounds(used);
+            let is_alone = self.is_present && t >= self.wary_until && stretch.is_alone_at_both_lists();
+            if let Some(list) = after.filter(|list| position + 1 == pending.len() && list.card == Some(used)) {
+                held = self.listed_bounds(list);
+            } else if is_alone && free_of_the_dead_until.is_none_or(|until| t <= until) {
+                // What a visitor could be in sets no new peak.
+                let most = if visits[position] { self.proven_peak.max(listed_next) } else { used };
+                held = held.max(Bounds::exactly(stretch.if_alone(used).min(most)));
+            }
+            self.resolve(ticket, Level { t, held, card: Some(used) });
         }
+        self.latest_list = earlier;
         if let Some(list) = &mut self.latest_list {
             // The card has moved since, so the list no longer explains a return to its reading.
             list.card = None;

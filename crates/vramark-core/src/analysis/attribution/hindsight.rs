@@ -12,6 +12,7 @@ pub struct Attribution {
     pub owners: Owners,
     /// By PID, the processes that a launcher inside the tree started.
     pub workers: HashMap<u32, JobRank>,
+    kind: Kind,
     methods: BTreeMap<usize, Option<Method>>,
 }
 
@@ -21,12 +22,18 @@ impl Attribution {
         let methods = scan.gpus.keys().map(|&gpu| (gpu, method::of_driver(scan, &owners, header.kind, gpu))).collect();
         // A process that has only inherited the rank of vramark itself shows no launcher.
         let has_launcher = header.kind != Kind::Block && scan.ranks.values().any(|&rank| Some(rank) != header.place);
-        Self { owners, methods, workers: if has_launcher { scan.ranks.clone() } else { HashMap::new() } }
+        let workers = if has_launcher { scan.ranks.clone() } else { HashMap::new() };
+        Self { owners, workers, kind: header.kind, methods }
     }
 
     /// How the driver's figures for a GPU are obtained.
     pub fn method(&self, gpu: usize) -> Option<Method> {
         self.methods[&gpu]
+    }
+
+    /// How many processes on a GPU could be the program, where it was running already and none is known to be.
+    pub fn candidates_on(&self, gpu: usize) -> Option<usize> {
+        method::candidates(&self.owners, self.kind, gpu, self.method(gpu))
     }
 
     pub fn rank(&self, pid: u32) -> Option<u32> {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::estimator::BoundsEstimator;
+use super::estimator::{BoundsEstimator, Edges};
 use super::hindsight::Attribution;
 use super::level::Level;
 use super::queue::{Queue, Ticket};
 use super::scan::Scan;
 use super::stage::Stage;
-use crate::recording::{ProcessList, Record, Source};
+use crate::recording::{Kind, ProcessList, Record, Source};
 use crate::summary::Method;
 use crate::{Bounds, Bytes};
 
@@ -36,7 +36,8 @@ pub struct Levels<'a> {
 }
 
 impl<'a> Levels<'a> {
-    pub fn new(scan: &Scan, attribution: &'a Attribution) -> Self {
+    pub fn new(scan: &Scan, attribution: &'a Attribution, kind: Kind) -> Self {
+        let edges = Edges { start: scan.start_time(), block_stop: (kind == Kind::Block).then(|| scan.stop_time()) };
         let mut rules = BTreeMap::new();
         for (&gpu, seen) in &scan.gpus {
             let rule = match attribution.method(gpu) {
@@ -46,7 +47,8 @@ impl<'a> Levels<'a> {
                 Some(Method::Device) if seen.has_readings => Rule::WholeCard,
                 Some(Method::Device) => Rule::AllListed,
                 Some(_) => {
-                    Rule::Lists(Box::new(BoundsEstimator::new(&seen.identity, attribution.processes_on(gpu) > 0)))
+                    let is_present = attribution.processes_on(gpu) > 0;
+                    Rule::Lists(Box::new(BoundsEstimator::new(&seen.identity, is_present, edges)))
                 }
             };
             rules.insert(gpu, rule);
@@ -121,6 +123,7 @@ fn estimate(
     stage: Stage,
 ) -> bool {
     match record {
+        Record::Unread { since, .. } => estimator.unread_since = Some(*since),
         Record::Card { t, used, .. } => estimator.reading(ticket, *t, *used),
         Record::List(list) => estimator.list(ticket, list, &attribution.owners, stage),
         Record::Fault(fault) if fault.source == Source::List => estimator.lists_failed(fault.t),

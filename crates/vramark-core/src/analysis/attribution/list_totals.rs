@@ -2,16 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use super::ownership::{Owners, Ownership};
-use crate::Bytes;
+use super::inference::Ownership;
+use super::ownership::Owners;
 use crate::recording::ProcessList;
+use crate::{Bounds, Bytes, Nanos};
 
+/// The maps are by PID.
 #[derive(Clone, Default)]
 pub struct ListTotals {
-    pub ours: Bytes,
-    pub maybe: Bytes,
-    /// By PID.
+    pub t: Nanos,
+    /// What the list gives to the program.
+    pub program: Bounds,
+    pub listed: Bytes,
     pub neighbours: BTreeMap<u32, Bytes>,
+    /// The processes that may be the program's or not, and the most of them that can be.
+    unsure: BTreeMap<u32, Bytes>,
+    most_members: Option<usize>,
+    /// The program's own processes, each with how long it is known to have lived if it may have ended.
+    own: BTreeMap<u32, Option<Nanos>>,
     /// What the card holds beyond its listed processes.
     pub unlisted: Bytes,
     /// The reading that the list explains.
@@ -20,42 +28,95 @@ pub struct ListTotals {
     pub is_alone: bool,
 }
 
+/// Sizes that are the program's, or contested.
+#[derive(Default)]
+struct Claims {
+    ours: Vec<Bytes>,
+    contested: Vec<Bytes>,
+}
+
+impl Claims {
+    /// The program's sizes if the largest of the contested ones are the `neighbours`.
+    fn least(mut self, neighbours: usize) -> Vec<Bytes> {
+        self.contested.sort();
+        self.contested.truncate(self.contested.len().saturating_sub(neighbours));
+        [self.ours, self.contested].concat()
+    }
+}
+
 impl ListTotals {
-    pub fn new(list: &ProcessList, owners: &Owners, unlisted: Bytes) -> Self {
-        let mut totals = Self { card: list.card(), unlisted, ..Self::default() };
+    /// `start` is the measurement's.
+    pub fn new(list: &ProcessList, owners: &Owners, unlisted: Bytes, start: Nanos) -> Self {
+        let most_members = owners.counts.members;
+        let mut totals =
+            Self { t: list.t, listed: list.total(), card: list.card(), unlisted, most_members, ..Self::default() };
+        let mut of_the_living = Claims::default();
+        let mut of_any = Claims::default();
         for entry in &list.entries {
             let bytes = entry.bytes.unwrap_or_default();
-            match owners.of(entry) {
-                Ownership::Ours => totals.ours = totals.ours + bytes,
-                Ownership::Maybe => totals.maybe = totals.maybe + bytes,
-                Ownership::Theirs => {
-                    totals.neighbours.insert(entry.pid, bytes);
+            let ownership = owners.of(entry);
+            let alive_at = owners.alive_at(entry.pid);
+            let lived_until = |t| alive_at.is_none_or(|alive_at| alive_at >= t);
+            for (claims, t) in [(&mut of_the_living, list.t.max(start)), (&mut of_any, start)] {
+                match ownership {
+                    Ownership::Ours if lived_until(t) => claims.ours.push(bytes),
+                    Ownership::Contested if lived_until(t) => claims.contested.push(bytes),
+                    _ => {}
                 }
             }
+            match ownership {
+                Ownership::Ours => drop(totals.own.insert(entry.pid, alive_at)),
+                Ownership::Contested | Ownership::Maybe => drop(totals.unsure.insert(entry.pid, bytes)),
+                Ownership::Theirs => drop(totals.neighbours.insert(entry.pid, bytes)),
+            }
         }
+        // A dead process's memory can linger. It did hold that, but perhaps not while the others held theirs.
+        let together: Bytes = of_the_living.least(owners.counts.neighbours).into_iter().sum();
+        let largest = of_any.least(owners.counts.neighbours).into_iter().max().unwrap_or_default();
+        totals.program = Bounds { at_least: together.max(largest), at_most: totals.listed - totals.theirs() };
         totals
     }
 
     /// A bare card is as good as an empty list.
-    pub fn of_bare_card(used: Bytes) -> Self {
-        Self { card: Some(used), unlisted: used, is_alone: true, ..Self::default() }
+    pub fn of_bare_card(t: Nanos, used: Bytes) -> Self {
+        Self { t, card: Some(used), unlisted: used, is_alone: true, ..Self::default() }
     }
 
+    /// The least that the neighbours held.
     pub fn theirs(&self) -> Bytes {
-        self.neighbours.values().copied().sum()
+        self.theirs_in_both(self)
     }
 
     /// What the whole card held.
     pub fn used(&self) -> Bytes {
-        self.card.unwrap_or(self.ours + self.maybe + self.theirs() + self.unlisted)
+        self.card.unwrap_or(self.listed + self.unlisted)
+    }
+
+    pub fn names_only_the_program(&self) -> bool {
+        self.neighbours.is_empty() && self.unsure.is_empty()
     }
 
     pub fn has_newcomer_since(&self, earlier: &Self) -> bool {
         self.neighbours.keys().any(|pid| !earlier.neighbours.contains_key(pid))
     }
 
-    /// What the neighbours in both lists held, each at the smaller of its two sizes.
+    /// The least that the neighbours in both lists held, each at the smaller of its two sizes.
     pub fn theirs_in_both(&self, other: &Self) -> Bytes {
-        self.neighbours.iter().filter_map(|(pid, &bytes)| Some(bytes.min(*other.neighbours.get(pid)?))).sum()
+        let mut unsure = smaller_sizes(&self.unsure, &other.unsure);
+        unsure.sort();
+        // Those beyond the number of members are neighbours, and at worst the smallest.
+        unsure.truncate(self.most_members.map_or(0, |members| unsure.len().saturating_sub(members)));
+        smaller_sizes(&self.neighbours, &other.neighbours).into_iter().chain(unsure).sum()
     }
+
+    /// Until when all that the program's processes in two lists held was held by the living. `None` if for good.
+    pub fn free_of_the_dead_until(&self, other: &Self, start: Nanos) -> Option<Nanos> {
+        let both: BTreeMap<_, _> = self.own.iter().chain(&other.own).collect();
+        let first_end = both.values().filter_map(|alive_at| **alive_at).min()?;
+        (both.len() > 1 || first_end < start).then_some(first_end)
+    }
+}
+
+fn smaller_sizes(one: &BTreeMap<u32, Bytes>, other: &BTreeMap<u32, Bytes>) -> Vec<Bytes> {
+    one.iter().filter_map(|(pid, &bytes)| Some(bytes.min(*other.get(pid)?))).collect()
 }

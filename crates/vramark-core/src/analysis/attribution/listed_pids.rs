@@ -1,19 +1,33 @@
-//! Which PIDs the driver listed, and when they left.
+//! Which PIDs the driver listed, and when they came, grew and left.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use crate::Nanos;
-use crate::recording::{Owner, ProcessList};
+use crate::recording::{Newcomer, Owner, ProcessList, USUAL_LAG};
+use crate::{Bytes, Nanos};
 
 /// Beyond this many, further unmatched PIDs only raise the upper bound.
 pub const MAX_PIDS: usize = 50_000;
+/// A list shows how things stood at most this long before its time. A slower one is not recorded.
+const LONGEST_LIST: Nanos = Nanos::secs(1);
+
+/// Something happened between these two times.
+#[derive(Clone, Copy, Debug)]
+pub struct Between {
+    pub after: Nanos,
+    pub by: Nanos,
+}
 
 pub struct ListedPid {
     pub owner: Owner,
+    /// The members that it could be. Older recordings do not say.
+    pub newcomer: Option<Newcomer>,
     /// It was there before the program started, or may have been.
     pub came_early: bool,
-    /// When a list first lacked it. `None` while it is listed on any GPU.
-    pub left: Option<Nanos>,
+    pub came: Between,
+    /// It took more memory at some time after this, so its process was alive then.
+    pub grew_after: Nanos,
+    /// `None` while it is listed on any GPU.
+    pub left: Option<Between>,
     /// Every GPU on which it was listed.
     pub gpus: BTreeSet<usize>,
 }
@@ -28,41 +42,105 @@ impl ListedPid {
     }
 }
 
+/// A GPU's latest list.
+#[derive(Default)]
+struct Latest {
+    sizes: HashMap<u32, Option<Bytes>>,
+    /// The list held at least until then, since the card had not moved. `None` while it still has not.
+    held_until: Option<Nanos>,
+    /// How soon a change would be recorded.
+    lag: Nanos,
+}
+
 #[derive(Default)]
 pub struct ListedPids {
-    /// All but those known to be other local processes.
     pub all: HashMap<u32, ListedPid>,
-    /// The PIDs in each GPU's latest list.
-    latest: HashMap<usize, HashSet<u32>>,
+    /// Those whose lists are yet to come.
+    announced: HashMap<u32, Newcomer>,
+    latest: HashMap<usize, Latest>,
 }
 
 impl ListedPids {
+    pub fn announce(&mut self, newcomer: &Newcomer) {
+        let known = self.all.get_mut(&newcomer.pid).and_then(|listed| listed.newcomer.as_mut());
+        if let Some(known) = known {
+            // It has left and come back.
+            add_new(&mut known.loaded, &newcomer.loaded);
+            add_new(&mut known.possible, &newcomer.possible);
+            known.any_ended |= newcomer.any_ended;
+        } else if self.announced.len() < MAX_PIDS {
+            self.announced.insert(newcomer.pid, newcomer.clone());
+        }
+    }
+
+    /// A card has changed, at some time after `since`.
+    pub fn card_moved(&mut self, gpu: usize, since: Nanos) {
+        if let Some(latest) = self.latest.get_mut(&gpu) {
+            latest.held_until.get_or_insert(since);
+        }
+    }
+
     /// `is_baseline` says that the list's processes may have been there before the start.
     pub fn observe(&mut self, list: &ProcessList, is_baseline: bool) {
-        let now = list.entries.iter().map(|entry| entry.pid).collect();
-        for pid in self.latest.insert(list.gpu, now).unwrap_or_default() {
-            let is_on_a_gpu = self.latest.values().any(|pids| pids.contains(&pid));
-            if !is_on_a_gpu && let Some(listed) = self.all.get_mut(&pid) {
-                listed.left = Some(list.t);
+        let changed = Between { after: self.held_until(list.gpu, list.t), by: list.t };
+        let card_moved_meanwhile = list.before != list.after;
+        let now = Latest {
+            sizes: list.entries.iter().map(|entry| (entry.pid, entry.bytes)).collect(),
+            held_until: card_moved_meanwhile.then(|| changed.after.max(list.t - LONGEST_LIST)),
+            lag: if list.before.is_some() { USUAL_LAG } else { LONGEST_LIST },
+        };
+        let before = self.latest.insert(list.gpu, now).unwrap_or_default();
+        for pid in before.sizes.keys() {
+            let is_on_a_gpu = self.latest.values().any(|latest| latest.sizes.contains_key(pid));
+            if !is_on_a_gpu && let Some(listed) = self.all.get_mut(pid) {
+                listed.left = Some(changed);
             }
         }
         for entry in &list.entries {
-            let has_room = self.all.len() < MAX_PIDS || self.all.contains_key(&entry.pid);
-            if entry.owner == Owner::Other || !has_room {
+            if self.all.len() >= MAX_PIDS && !self.all.contains_key(&entry.pid) {
                 continue;
             }
-            let new = ListedPid { owner: entry.owner, came_early: is_baseline, left: None, gpus: BTreeSet::new() };
-            let listed = self.all.entry(entry.pid).or_insert(new);
-            // A PID can be given out again, to a member.
-            if entry.owner == Owner::Tree {
-                listed.owner = Owner::Tree;
+            let listed = self.all.entry(entry.pid).or_insert_with(|| ListedPid {
+                owner: entry.owner,
+                newcomer: self.announced.remove(&entry.pid),
+                came_early: is_baseline,
+                came: changed,
+                grew_after: Nanos::ZERO,
+                left: None,
+                gpus: BTreeSet::new(),
+            });
+            // A PID can be given out again.
+            if entry.owner == Owner::Tree || listed.owner == Owner::Other {
+                listed.owner = entry.owner;
+            }
+            if before.sizes.get(&entry.pid).is_none_or(|&earlier| entry.bytes > earlier) {
+                listed.grew_after = listed.grew_after.max(changed.after);
             }
             listed.left = None;
             listed.gpus.insert(list.gpu);
         }
     }
 
+    /// How long a GPU's latest list is known to have held, as of `now`.
+    pub fn held_until(&self, gpu: usize, now: Nanos) -> Nanos {
+        match self.latest.get(&gpu) {
+            Some(latest) => latest.held_until.unwrap_or(now - latest.lag),
+            None => Nanos::ZERO,
+        }
+    }
+
+    /// The GPUs whose latest lists have a PID.
+    pub fn gpus_with(&self, pid: u32) -> impl Iterator<Item = usize> {
+        self.latest.iter().filter(move |(_, latest)| latest.sizes.contains_key(&pid)).map(|(&gpu, _)| gpu)
+    }
+
     pub fn any(&self, test: impl Fn(&ListedPid) -> bool) -> bool {
         self.all.values().any(test)
     }
+}
+
+fn add_new(known: &mut Vec<u32>, more: &[u32]) {
+    known.extend(more);
+    known.sort_unstable();
+    known.dedup();
 }

@@ -1,128 +1,162 @@
 //! Which of the listed PIDs were the program's.
 //!
-//! Where the driver lists a member of the tree by its own PID, the rest are neighbours. In a container it may list
-//! the host's PIDs instead, and the program's are inferred from when they came and left.
+//! Where the driver lists members of the tree by their own PIDs, the rest are neighbours. In a container it may list
+//! the host's PIDs instead. Then an equal number means nothing, and the program's are inferred.
 
 use std::collections::{HashMap, HashSet};
 
+use super::inference::{Counts, Inference, Ownership, infer};
 use super::listed_pids::ListedPid;
 use super::scan::Scan;
+use super::suspects::{Candidate, Fit, Member, fit_by_number};
 use crate::Nanos;
-use crate::recording::{Entry, Kind, Owner};
+use crate::recording::{Entry, Kind, Owner, SANDBOX_PID};
 
-/// A program drops its context shortly before it exits, so a PID that left this early still left with it.
-const TEARDOWN: Nanos = Nanos::millis(250);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ownership {
-    Ours,
-    Maybe,
-    Theirs,
-}
+/// With more candidates than this, none is inferred to be the program's or a neighbour's.
+const MAX_CANDIDATES: usize = 5000;
 
 #[derive(Default)]
 pub struct Owners {
-    /// The driver's PIDs are the tree's own, so nothing was inferred.
+    /// The driver's PIDs are the tree's own.
     pub are_matched: bool,
-    /// For each GPU that the program was listed on, the number of its processes there.
+    /// For each GPU, the number of listed processes that are certainly the program's.
     pub own_processes: HashMap<usize, usize>,
-    /// The GPUs with a PID of which nothing could be inferred.
-    pub undecided_gpus: HashSet<usize>,
+    /// For each GPU, the number that are contested or may be the program's.
+    pub unsure_processes: HashMap<usize, usize>,
+    has_contested: bool,
+    /// The GPUs on which the program's memory is listed together with that of the rest of its sandbox.
+    pub sandbox_gpus: HashSet<usize>,
+    pub counts: Counts,
     by_pid: HashMap<u32, Ownership>,
+    alive_at: HashMap<u32, Nanos>,
 }
 
 impl Owners {
     pub fn new(scan: &Scan, kind: Kind) -> Self {
-        // Whole cards have no program to infer.
-        let are_matched = kind == Kind::Device || has_matched_member(scan);
-        let mut owners = Self { are_matched, ..Self::default() };
+        let now = scan.end_time();
+        let are_matched = are_matched(scan, kind, now);
+        let candidates = candidates(scan, kind, are_matched, now);
+        let Inference { by_pid, counts, alive_at } = if candidates.len() <= MAX_CANDIDATES {
+            let context = scan.context.as_ref().filter(|_| !are_matched);
+            infer(&candidates, context, !are_matched && presumes_use(scan, kind))
+        } else {
+            let by_pid = candidates.iter().map(|candidate| (candidate.pid, Ownership::Maybe)).collect();
+            Inference { by_pid, ..Inference::default() }
+        };
+        let mut owners = Self { are_matched, counts, by_pid, alive_at, ..Self::default() };
         for (&pid, listed) in &scan.pids.all {
-            let ownership = if are_matched { Some(by_match(listed)) } else { by_timing(scan, kind, listed) };
-            owners.by_pid.insert(pid, ownership.unwrap_or(Ownership::Maybe));
-            for &gpu in &listed.gpus {
-                match ownership {
-                    Some(Ownership::Ours) => *owners.own_processes.entry(gpu).or_default() += 1,
-                    Some(Ownership::Maybe | Ownership::Theirs) => {}
-                    None => {
-                        owners.undecided_gpus.insert(gpu);
-                    }
-                }
+            if are_matched && listed.is_member() {
+                owners.by_pid.insert(pid, Ownership::Ours);
+                owners.alive_at.extend(scan.exits.get(&pid).map(|exit| (pid, exit.alive_at)));
+            } else if !are_matched && is_sandbox(pid, listed) {
+                owners.by_pid.insert(pid, of_sandbox(listed));
+                owners.sandbox_gpus.extend(&listed.gpus);
             }
+            owners.count(pid, listed);
         }
         owners
     }
 
+    fn count(&mut self, pid: u32, listed: &ListedPid) {
+        let ownership = *self.by_pid.entry(pid).or_insert(Ownership::Theirs);
+        self.has_contested |= ownership == Ownership::Contested;
+        for &gpu in &listed.gpus {
+            match ownership {
+                Ownership::Ours => *self.own_processes.entry(gpu).or_default() += 1,
+                Ownership::Contested | Ownership::Maybe => *self.unsure_processes.entry(gpu).or_default() += 1,
+                Ownership::Theirs => {}
+            }
+        }
+    }
+
     pub fn of(&self, entry: &Entry) -> Ownership {
         match (entry.owner, self.by_pid.get(&entry.pid)) {
-            (Owner::Other, _) => Ownership::Theirs,
+            // Its number was given out again, to a member.
+            (Owner::Other, Some(Ownership::Ours)) => Ownership::Theirs,
             (_, Some(&ownership)) => ownership,
-            (Owner::Tree, None) => Ownership::Ours,
+            (Owner::Tree, None) if self.are_matched => Ownership::Ours,
+            (Owner::Other, None) => Ownership::Theirs,
             (_, None) => Ownership::Maybe,
         }
     }
 
+    /// How long a PID's process is known to have lived. `None` if it lived to the end.
+    pub fn alive_at(&self, pid: u32) -> Option<Nanos> {
+        self.alive_at.get(&pid).copied()
+    }
+
     pub fn found_the_program(&self) -> bool {
-        !self.own_processes.is_empty()
+        !self.own_processes.is_empty() || self.has_contested
     }
 }
 
-fn has_matched_member(scan: &Scan) -> bool {
-    let stranger_came_and_left =
-        scan.pids.any(|listed| listed.owner == Owner::Foreign && !listed.came_early && !listed.is_still_listed());
-    // If a stranger behaved as the program would, a PID that stays listed after a member's death is a process of the
-    // host with the same number.
-    let is_coincidence = |pid, listed| stranger_came_and_left && scan.ended && outlives_its_process(scan, pid, listed);
-    scan.pids.all.iter().any(|(&pid, listed)| listed.is_member() && !is_coincidence(pid, listed))
-}
-
-fn outlives_its_process(scan: &Scan, pid: u32, listed: &ListedPid) -> bool {
-    listed.is_still_listed() && scan.survivors().is_some_and(|survivors| !survivors.contains(&pid))
-}
-
-fn was_always_watched(scan: &Scan, listed: &ListedPid) -> bool {
-    listed.gpus.iter().all(|gpu| scan.gpus[gpu].always_answered())
-}
-
-fn by_match(listed: &ListedPid) -> Ownership {
-    match listed.owner {
-        Owner::Tree => Ownership::Ours,
-        Owner::Gone if !listed.came_early => Ownership::Maybe,
-        _ => Ownership::Theirs,
+/// Whether a member's number in a list is that member.
+fn are_matched(scan: &Scan, kind: Kind, now: Nanos) -> bool {
+    // Whole cards have no program to infer.
+    if kind == Kind::Device {
+        return true;
     }
+    if let Some(context) = &scan.context {
+        return context.among.contains(&context.pid);
+    }
+    let mut members = scan.pids.all.iter().filter(|(_, listed)| listed.is_member()).peekable();
+    if members.peek().is_none() {
+        return false;
+    }
+    let behaves_as_its_member = |(&pid, listed): (&u32, &ListedPid)| {
+        let has_loaded = listed.newcomer.as_ref().is_none_or(|newcomer| newcomer.loaded.contains(&pid));
+        has_loaded && matches!(fit_by_number(scan, pid, listed, now), Fit::Open | Fit::LeftWith)
+    };
+    let could_be_a_member = |(&pid, listed): (&u32, &ListedPid)| {
+        let is_foreign = matches!(listed.owner, Owner::Foreign | Owner::Doubtful);
+        is_foreign && Candidate::new(scan, kind, pid, listed, now).suspects.iter().any(|suspect| suspect.has_loaded)
+    };
+    members.any(behaves_as_its_member) || !scan.pids.all.iter().any(could_be_a_member)
 }
 
-/// `None` if there is nothing to infer from.
-fn by_timing(scan: &Scan, kind: Kind, listed: &ListedPid) -> Option<Ownership> {
-    if listed.is_member() || (kind == Kind::Run && listed.came_early) {
-        return Some(Ownership::Theirs);
-    }
-    if let Some(left) = listed.left {
-        let left_with_the_program = scan.survivors().is_some() && left + TEARDOWN >= scan.stop_time();
-        if left_with_the_program {
-            return Some(Ownership::Ours);
+/// The PIDs whose owners must be inferred.
+fn candidates(scan: &Scan, kind: Kind, are_matched: bool, now: Nanos) -> Vec<Candidate<'_>> {
+    let has_foreign_pids = scan.pids.any(|listed| listed.owner == Owner::Foreign);
+    let is_matched = |member| match member {
+        Member::Known(pid) => are_matched && scan.pids.all.get(&pid).is_some_and(ListedPid::is_member),
+        Member::Behind(_) | Member::Any => false,
+    };
+    let mut candidates = Vec::new();
+    for (&pid, listed) in &scan.pids.all {
+        let is_candidate = match listed.owner {
+            // Some drivers list the thread that started CUDA, which may have ended.
+            Owner::Gone => kind != Kind::Device,
+            Owner::Other => !are_matched && has_foreign_pids,
+            Owner::Tree | Owner::Doubtful | Owner::Foreign => !are_matched && !is_sandbox(pid, listed),
+        };
+        if is_candidate {
+            let mut candidate = Candidate::new(scan, kind, pid, listed, now);
+            candidate.suspects.retain(|suspect| !is_matched(suspect.member));
+            candidates.push(candidate);
         }
-        if !listed.came_early {
-            return Some(if listed.owner == Owner::Doubtful { Ownership::Maybe } else { Ownership::Ours });
-        }
-    } else if scan.ended && scan.survivors() == Some(&[]) && was_always_watched(scan, listed) {
-        // It has outlived the whole tree.
-        return Some(Ownership::Theirs);
     }
-    let is_the_only_one = scan.pids.all.len() == 1 && listed.owner == Owner::Foreign;
-    (kind != Kind::Run && is_the_only_one).then_some(Ownership::Ours)
+    candidates
+}
+
+/// A tree that is watched from outside cannot be asked for its contexts, and nor was a block in an older recording.
+fn presumes_use(scan: &Scan, kind: Kind) -> bool {
+    kind == Kind::Attach || (kind == Kind::Block && scan.pids.any(|listed| listed.newcomer.is_none()))
+}
+
+fn is_sandbox(pid: u32, listed: &ListedPid) -> bool {
+    pid == SANDBOX_PID && listed.owner == Owner::Doubtful
+}
+
+/// A sandbox's memory counts as the program's only if the sandbox had none until a member could take some.
+fn of_sandbox(listed: &ListedPid) -> Ownership {
+    let has_suspects = listed.newcomer.as_ref().is_none_or(|it| !it.loaded.is_empty() || !it.possible.is_empty());
+    if has_suspects && !listed.came_early { Ownership::Ours } else { Ownership::Maybe }
 }
 
 /// Whether ownership depends on PIDs that may yet leave, now that the program has ended.
-pub fn awaits_departures(scan: &Scan, kind: Kind) -> bool {
-    // A member that lives on, or has been seen to leave, shows that the PIDs match.
-    let proves_a_match =
-        |(&pid, listed): (&u32, &ListedPid)| listed.is_member() && !outlives_its_process(scan, pid, listed);
-    if scan.pids.all.iter().any(proves_a_match) {
-        return false;
-    }
-    let is_candidate = |listed: &ListedPid| !listed.is_member() && (!listed.came_early || kind == Kind::Attach);
-    let can_be_seen_to_leave =
-        |listed: &ListedPid| listed.is_still_listed() && listed.gpus.iter().any(|gpu| scan.gpus[gpu].always_answered());
-    scan.pids.any(is_candidate)
-        && scan.pids.any(|listed| (is_candidate(listed) || listed.is_member()) && can_be_seen_to_leave(listed))
+pub fn awaits_departures(scan: &Scan, kind: Kind, now: Nanos) -> bool {
+    let can_be_seen_to_leave = |pid| scan.pids.gpus_with(pid).any(|gpu| scan.gpus[&gpu].always_answered());
+    let lingers = |candidate: &Candidate| candidate.suspects.iter().any(|suspect| suspect.fit == Fit::Lingers);
+    let candidates = candidates(scan, kind, are_matched(scan, kind, now), now);
+    candidates.iter().any(|candidate| lingers(candidate) && can_be_seen_to_leave(candidate.pid))
 }

@@ -6,7 +6,9 @@ use super::gpu_scan::GpuScan;
 use super::listed_pids::{ListedPids, MAX_PIDS};
 use super::stage::Stage;
 use crate::Nanos;
-use crate::recording::{Bench, Caller, Cause, Fault, Framework, Hole, JobRank, Record, Stop};
+use crate::recording::{
+    Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, Record, Stop, Survivor, USUAL_LAG,
+};
 
 const MAX_TRACER_FAILURES: usize = 8;
 
@@ -14,6 +16,12 @@ const MAX_TRACER_FAILURES: usize = 8;
 pub struct Scan {
     pub gpus: BTreeMap<usize, GpuScan>,
     pub pids: ListedPids,
+    /// By PID.
+    pub exits: HashMap<u32, Exit>,
+    /// The latest. Only a block's own process can be asked.
+    pub context: Option<Context>,
+    /// Older recordings have only the stop's PIDs.
+    pub named_survivors: Vec<Survivor>,
     /// By PID.
     pub ranks: HashMap<u32, JobRank>,
     pub driver_version: Option<String>,
@@ -41,7 +49,19 @@ impl Scan {
         match record {
             Record::Driver { version } => self.driver_version = Some(version.clone()),
             Record::Gpu(identity) => self.gpu(identity.gpu).identity = identity.clone(),
-            Record::Card { gpu, used, free, .. } => self.gpu(*gpu).reading(*used, *free, stage),
+            Record::Unread { gpu, since } => self.pids.card_moved(*gpu, *since),
+            Record::Card { t, gpu, used, free } => {
+                self.pids.card_moved(*gpu, *t - USUAL_LAG);
+                self.gpu(*gpu).reading(*used, *free, stage);
+            }
+            Record::Newcomer(newcomer) => self.pids.announce(newcomer),
+            Record::Exit(exit) if self.exits.len() < MAX_PIDS => {
+                self.exits.insert(exit.pid, *exit);
+            }
+            Record::Context(context) => self.context = Some(context.clone()),
+            Record::Survivor(survivor) if self.named_survivors.len() < MAX_PIDS => {
+                self.named_survivors.push(survivor.clone());
+            }
             Record::List(list) => {
                 let is_baseline = stage == Stage::Baseline || self.gpu(list.gpu).awaits_baseline_list;
                 self.pids.observe(list, is_baseline);
@@ -113,6 +133,11 @@ impl Scan {
         self.stop.as_ref().map_or(self.latest, |stop| stop.t)
     }
 
+    /// As far as the recording goes, which may be past the stop.
+    pub fn end_time(&self) -> Nanos {
+        self.latest
+    }
+
     /// The time measured.
     pub fn length(&self) -> Nanos {
         self.stop_time() - self.start_time()
@@ -132,10 +157,12 @@ impl Scan {
         self.stop.as_ref()?.survivors.as_deref()
     }
 
-    /// How many of the survivors are still on a GPU.
+    /// How many of the survivors are on a GPU, or may go on to use one.
     pub fn left_running(&self) -> usize {
-        let listed = self.survivors().unwrap_or_default().iter().filter_map(|pid| self.pids.all.get(pid));
-        listed.filter(|listed| listed.is_still_listed()).count()
+        let is_listed = |pid: &&u32| self.pids.all.get(pid).is_some_and(|it| it.is_member() && it.is_still_listed());
+        let listed = self.survivors().unwrap_or_default().iter().filter(is_listed);
+        let able = self.named_survivors.iter().filter(|survivor| survivor.may_use_gpu).map(|survivor| &survivor.pid);
+        listed.chain(able).collect::<BTreeSet<_>>().len()
     }
 
     /// A pause in sampling that the interval asked for does not explain.

@@ -25,7 +25,7 @@ pub fn find(gpu: &Gpu, timeline: &Timeline, length: Nanos, limit: Option<Bytes>)
     if length < SHORTEST_RUN {
         return None;
     }
-    let lows = lows_of(&timeline.held);
+    let lows = lows_of(if gpu.candidate_processes.is_some() { &timeline.card } else { &timeline.held });
     let active = active_buckets(&lows)?;
     let bucket_seconds = length.seconds() / BUCKETS as f64;
     let lasts = |rise: &Rise| rise.buckets as f64 * bucket_seconds >= SHORTEST_LEAK.seconds();

@@ -116,6 +116,10 @@ impl Card {
         }
     }
 
+    pub fn was_busy(&self) -> bool {
+        self.was_busy_before_the_start || self.mean_percent() >= Some(BUSY_PERCENT.into())
+    }
+
     pub fn mean_percent(&self) -> Option<f64> {
         self.percent.value()
     }

@@ -117,7 +117,9 @@ impl<'a> Metrics<'a> {
                 let stretch = self.torch.read(&devices, self.stage);
                 self.phases.reach_torch(stretch);
             }
-            Record::Lap { calls, .. } => self.laps.push(Lap { calls, held: self.total_now(), torch: self.torch.now() }),
+            Record::Lap { calls, .. } => {
+                self.laps.push(Lap { calls, held: self.total_for_growth(), torch: self.torch.now() })
+            }
             Record::Host { t, bytes, peak, at_most } => {
                 self.host.observe(self.scan.since_start(t), bytes, peak, at_most)
             }
@@ -208,6 +210,15 @@ impl<'a> Metrics<'a> {
     /// What the program holds on all GPUs together.
     fn total_now(&self) -> Option<Bytes> {
         self.gpus.values().filter_map(|gpu| Some(gpu.now?.held.at_least)).reduce(|total, held| total + held)
+    }
+
+    /// The same, with the whole card in its place where that shows its growth better.
+    fn total_for_growth(&self) -> Option<Bytes> {
+        let on_gpu = |(&number, gpu): (&usize, &GpuMetrics)| match self.attribution.candidates_on(number) {
+            Some(_) if !gpu.is_traced() => gpu.now?.card,
+            _ => Some(gpu.now?.held.at_least),
+        };
+        self.gpus.iter().filter_map(on_gpu).reduce(|total, held| total + held)
     }
 
     /// The most that it holds on any one GPU.

@@ -22,6 +22,7 @@ pub struct GpuMetrics<'a> {
     pub torch_floor: TorchFloor,
     pub now: Option<Level>,
     pub at_start: Option<Bytes>,
+    pub card_at_start: Option<Bytes>,
     pub peak: Peak,
     /// The most that the program took at once.
     pub largest_step: Bytes,
@@ -45,6 +46,7 @@ impl<'a> GpuMetrics<'a> {
             torch_floor: TorchFloor::default(),
             now: None,
             at_start: None,
+            card_at_start: None,
             peak: Peak::default(),
             largest_step: Bytes::ZERO,
             rest_of_card: None,
@@ -95,6 +97,7 @@ impl<'a> GpuMetrics<'a> {
         self.torch_floor.sampled(level.held);
         self.timeline.held.set(level.t, held.0);
         if let Some(card) = level.card {
+            self.card_at_start.get_or_insert(card);
             self.timeline.card.set(level.t, card.0);
         }
     }

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use crate::Bytes;
-use crate::recording::Entry;
+use crate::recording::{Entry, Owner};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Grower {
     pub growth: Bytes,
+    held: Bytes,
     pub pid: u32,
 }
 
@@ -18,6 +19,8 @@ pub struct Neighbours {
     pub most_processes: usize,
     /// The one that has grown most since the start.
     pub grower: Option<Grower>,
+    /// The same among the processes of this machine or container.
+    pub busiest_local: Option<Grower>,
     at_start: HashMap<u32, Bytes>,
 }
 
@@ -34,8 +37,13 @@ impl Neighbours {
         self.peak = self.peak.max(self.now);
         self.most_processes = self.most_processes.max(entries.len());
         for entry in entries {
-            let growth = entry.bytes.unwrap_or_default() - self.at_start.get(&entry.pid).copied().unwrap_or_default();
-            self.grower = self.grower.max(Some(Grower { growth, pid: entry.pid }));
+            let held = entry.bytes.unwrap_or_default();
+            let growth = held - self.at_start.get(&entry.pid).copied().unwrap_or_default();
+            let grower = Some(Grower { growth, held, pid: entry.pid });
+            self.grower = self.grower.max(grower);
+            if entry.owner == Owner::Other {
+                self.busiest_local = self.busiest_local.max(grower);
+            }
         }
     }
 }

@@ -44,7 +44,11 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
     let identity = &gpu.scan.identity;
     let peak = gpu.peak.bounds.map(|peak| peak.at_least);
     // Without a figure there is no method to name.
-    let driver_method = peak.and(gpu.driver_method);
+    let mut driver_method = peak.and(gpu.driver_method);
+    let candidates = facts.attribution.candidates_on(identity.gpu).filter(|_| peak.is_some() && !gpu.is_traced());
+    if candidates.is_some() {
+        driver_method = Some(Method::DeviceDelta);
+    }
     let tracer = facts.header().traced.then_some(&gpu.tracer);
     let traced = match tracer {
         Some(tracer) => tracer.figures(peak, facts.scan.tracer_failures.is_empty()),
@@ -74,6 +78,7 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         end_bytes: held_at_end(facts, gpu, driver_method),
         growth_bytes: match start {
             Some(start) => peak.map(|peak| peak - start),
+            None if candidates.is_some() => gpu.card.peak.zip(gpu.card_at_start).map(|(peak, start)| peak - start),
             None => gpu.torch_floor.growth_with_missed_peak().or(peak),
         },
         dedicated_peak_bytes: counted.dedicated,
@@ -81,6 +86,7 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         spilled_bytes: gpu.scan.wddm.spilled_bytes(driver_method),
         others_peak_bytes: uses_lists.then_some(gpu.neighbours.peak),
         other_processes: uses_lists.then_some(gpu.neighbours.most_processes),
+        candidate_processes: candidates,
         device_peak_bytes: gpu.card.peak,
         device_reserved_bytes: identity.reserved,
         device_dedicated_peak_bytes: gpu.scan.wddm.adapter.dedicated,

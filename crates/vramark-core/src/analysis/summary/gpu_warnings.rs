@@ -16,7 +16,7 @@ pub fn findings(gpu: &Gpu) -> Vec<Warning> {
         findings.push(Finding::OutOfMemory {
             gpu: gpu.label(),
             found: Box::new(found.clone()),
-            by_card: gpu.method == Some(Method::DeviceDelta),
+            by_card: gpu.goes_by_the_card(),
             next_step: out_of_memory::next_step(gpu, found),
         });
     }
@@ -66,6 +66,9 @@ pub fn of_figures(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning
     if gpu.method == Some(Method::Inferred) && processes > 1 {
         warnings.push(GpuWarning::SeveralInferred { processes });
     }
+    if gpu.method == Some(Method::Inferred) && facts.attribution.owners.sandbox_gpus.contains(&seen.identity.gpu) {
+        warnings.push(GpuWarning::WholeSandbox);
+    }
     faults.into_iter().chain(warnings.into_iter().map(|warning| Warning::Gpu { gpu: gpu.label(), warning })).collect()
 }
 
@@ -87,6 +90,9 @@ fn why_the_peak_is_unsure(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Opt
     let peak = gpu.peak()?;
     let method = gpu.method?;
     let identity = &metrics.scan.identity;
+    if let Some(processes) = gpu.candidate_processes {
+        return Some(GpuWarning::AmongOthers { processes, peak });
+    }
     let may_have_held_earlier = facts.header().kind != Kind::Run && peak.at_most > identity.most_when_bare();
     if method == Method::DeviceDelta && (peak.at_least > Bytes::ZERO || may_have_held_earlier) {
         return Some(GpuWarning::CardOnly);
@@ -97,6 +103,9 @@ fn why_the_peak_is_unsure(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Opt
     let negligible = BARE_CARD.max(peak.at_least.times(0.02));
     if !method.uses_lists() || peak.at_most <= peak.at_least + negligible {
         return None;
+    }
+    if let Some(&processes) = facts.attribution.owners.unsure_processes.get(&identity.gpu) {
+        return Some(GpuWarning::UnknownOwner { processes, peak });
     }
     let unlisted = facts.levels.unlisted_growth(identity.gpu);
     Some(if unlisted > BARE_CARD { GpuWarning::UnlistedMemory(unlisted) } else { GpuWarning::UnexplainedGrowth(peak) })

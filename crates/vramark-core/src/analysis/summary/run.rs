@@ -64,7 +64,7 @@ impl Analysis {
         for (gpu, gpu_metrics) in &watched {
             warnings.extend(gpu_warnings::of_figures(facts, gpu, gpu_metrics));
         }
-        warnings.extend(run_warnings::of_watching(facts, &gpus, seen_on_gpu, loophole));
+        warnings.extend(run_warnings::of_watching(facts, &watched, seen_on_gpu, loophole));
         warnings.extend(run_warnings::of_phases(facts, &metrics.phases, unfinished, complete));
         if let Some(bounds) = metrics.host.open_bounds() {
             warnings.push(Warning::Run(RunWarning::HostMemoryUnknown(bounds)));

@@ -1,7 +1,8 @@
 //! The warnings about a measurement as a whole.
 
 use super::facts::Facts;
-use crate::analysis::metrics::{Phases, Unfinished};
+use crate::Bytes;
+use crate::analysis::metrics::{GpuMetrics, Phases, Unfinished};
 use crate::recording::Kind;
 use crate::summary::Gpu;
 use crate::warning::{DriverWarning, Launcher, Loophole, RunWarning, Warning};
@@ -22,7 +23,12 @@ pub fn of_source(facts: &Facts) -> Vec<Warning> {
 }
 
 /// Where the program was out of sight.
-pub fn of_watching(facts: &Facts, gpus: &[Gpu], seen_on_gpu: bool, loophole: Option<Loophole>) -> Vec<Warning> {
+pub fn of_watching(
+    facts: &Facts,
+    gpus: &[(&Gpu, &GpuMetrics)],
+    seen_on_gpu: bool,
+    loophole: Option<Loophole>,
+) -> Vec<Warning> {
     let scan = facts.scan;
     let mut warnings = Vec::new();
     for detail in &scan.tracer_failures {
@@ -37,13 +43,17 @@ pub fn of_watching(facts: &Facts, gpus: &[Gpu], seen_on_gpu: bool, loophole: Opt
     if scan.left_running() > 0 {
         warnings.push(RunWarning::LeftRunning { processes: scan.left_running() });
     }
+    let harmless: Vec<_> = scan.named_survivors.iter().filter(|survivor| !survivor.may_use_gpu).cloned().collect();
+    if !harmless.is_empty() {
+        warnings.push(RunWarning::LeftBehind(harmless));
+    }
     if facts.header().kind == Kind::Run && !facts.attribution.owners.found_the_program() {
-        let was_refused = gpus.iter().any(|gpu| !gpu.refusals.is_empty());
-        let could_be_seen = gpus.iter().any(|gpu| gpu.method.is_some());
+        let was_refused = gpus.iter().any(|(gpu, _)| !gpu.refusals.is_empty());
+        let could_be_seen = gpus.iter().any(|(gpu, _)| gpu.method.is_some());
         if let Some(warning) = works_elsewhere(facts.header().command.as_deref().unwrap_or_default()) {
             warnings.push(warning);
         } else if could_be_seen && !seen_on_gpu && !was_refused {
-            warnings.push(RunWarning::NotSeenOnGpu);
+            warnings.push(busy_neighbour(gpus).unwrap_or(RunWarning::NotSeenOnGpu));
         }
     }
     warnings.into_iter().map(Warning::Run).collect()
@@ -63,6 +73,20 @@ pub fn of_phases(facts: &Facts, phases: &Phases, unfinished: Option<Unfinished>,
         warnings.push(Warning::Run(RunWarning::UnfinishedPhase { ranks, phase }));
     }
     warnings
+}
+
+/// The local process that has grown most or, on a GPU that was at work, holds most.
+fn busy_neighbour(gpus: &[(&Gpu, &GpuMetrics)]) -> Option<RunWarning> {
+    let mut busy = Vec::new();
+    for (gpu, metrics) in gpus {
+        if let Some(local) = metrics.neighbours.busiest_local
+            && (local.growth > Bytes::ZERO || metrics.card.was_busy())
+        {
+            busy.push((local, gpu.label()));
+        }
+    }
+    let (local, gpu) = busy.into_iter().max()?;
+    Some(RunWarning::OtherIsBusy { gpu, pid: local.pid })
 }
 
 /// Recognises the commands that hand their work to another process tree.

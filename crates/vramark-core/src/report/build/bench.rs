@@ -6,7 +6,7 @@ use crate::recording::{BARE_CARD, Cause};
 use crate::report::layout::clip;
 use crate::report::model::{ChartSet, Data, Fact, Gist, Group, Headline, Report, Role, Section, Statement};
 use crate::report::table::{Look, Table, or_dash};
-use crate::summary::{Benchmark, Gpu, Latency, Method, Summary};
+use crate::summary::{Benchmark, Gpu, Latency, Summary};
 use crate::units::three_digits;
 use crate::warning::{DriverWarning, RunWarning, Warning};
 use crate::words::{known, plural};
@@ -116,7 +116,7 @@ impl Row<'_> {
 
     /// A `+` marks a figure that is only the growth of a card in use.
     fn gpu_peak(&self) -> Option<String> {
-        let is_growth = |gpu: &Gpu| gpu.method == Some(Method::DeviceDelta) && gpu.peak_at_most_bytes > Some(BARE_CARD);
+        let is_growth = |gpu: &Gpu| gpu.goes_by_the_card() && gpu.peak_at_most_bytes > Some(BARE_CARD);
         let sign = if self.summary.gpus.iter().any(is_growth) { "+" } else { "" };
         Some(format!("{sign}{}", self.summary.peak_bytes?))
     }

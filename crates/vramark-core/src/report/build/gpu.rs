@@ -22,9 +22,9 @@ pub fn figures(summary: &Summary, gpu: &Gpu, timeline: Option<&Timeline>) -> Gro
         ..Group::default()
     };
     match (gpu.peak_bytes, gpu.method) {
-        (Some(peak), Some(method)) => {
+        (Some(peak), Some(_)) => {
             let trend = timeline.map(|timeline| trend(timeline, peak)).unwrap_or_default();
-            group.peak = Some(Peak { figure: peak.to_string(), when: when(gpu), how: how(summary, method), trend });
+            group.peak = Some(Peak { figure: peak.to_string(), when: when(gpu), how: how(summary, gpu), trend });
             group.facts = facts(summary, gpu, peak);
         }
         _ => group.facts.push(Fact::new("peak", "unknown")),
@@ -42,12 +42,12 @@ fn when(gpu: &Gpu) -> Option<String> {
     }
 }
 
-fn how(summary: &Summary, method: Method) -> String {
+fn how(summary: &Summary, gpu: &Gpu) -> String {
     match summary.sampling.interval_seconds {
-        Some(interval) if method != Method::Traced => {
-            format!("{}, every {}", method.words(), Nanos::from_seconds(interval))
+        Some(interval) if gpu.method != Some(Method::Traced) => {
+            format!("{}, every {}", gpu.method_words(), Nanos::from_seconds(interval))
         }
-        _ => method.words().into(),
+        _ => gpu.method_words().into(),
     }
 }
 

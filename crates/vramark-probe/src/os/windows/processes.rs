@@ -10,8 +10,10 @@ use windows_sys::Win32::System::ProcessStatus::*;
 use windows_sys::Win32::System::Threading::*;
 
 use super::system::text;
-use crate::os::process::{Process, Resident};
+use crate::os::process::{GpuLibrary, Process, Resident};
 
+pub const HAS_PID_NAMESPACES: bool = false;
+pub const COUNTS_ENDED_CHILDREN: bool = false;
 pub const REUSES_PIDS_SOON: bool = true;
 
 /// While the handle is open the PID stays that process's, and can be asked about even after its end.
@@ -76,7 +78,14 @@ pub fn process(pid: u32) -> Option<Process> {
     // Only the native form of the path outlasts the process.
     let path = image(&process, PROCESS_NAME_NATIVE).unwrap_or_default();
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Some(Process { parent: if is_reused { 0 } else { parent }, started: born, name, dead })
+    Some(Process {
+        parent: if is_reused { 0 } else { parent },
+        started: born,
+        name,
+        dead,
+        is_fork: false,
+        ended_children: 0,
+    })
 }
 
 pub fn program(pid: u32) -> Option<String> {
@@ -97,8 +106,35 @@ pub fn libraries(_: u32) -> Vec<String> {
     Vec::new()
 }
 
-pub fn uses_gpu(_: u32) -> Option<bool> {
+/// It looks only for CUDA. The driver's lists show other uses, by the process's own number.
+pub fn gpu_library(pid: u32) -> GpuLibrary {
+    const MAX_MODULES: usize = 4096;
+    let Some(process) = open_process(pid, PROCESS_QUERY_INFORMATION | PROCESS_VM_READ) else {
+        return GpuLibrary::Possible;
+    };
+    let handle = process.as_raw_handle();
+    let mut modules = vec![std::ptr::null_mut(); MAX_MODULES];
+    let mut used = 0;
+    // SAFETY: the handle is open, and the buffer has room for so many bytes.
+    if unsafe { K32EnumProcessModules(handle, modules.as_mut_ptr(), size_of_val(&modules[..]) as u32, &mut used) } == 0
+    {
+        return GpuLibrary::Possible;
+    }
+    modules.truncate(used as usize / size_of::<usize>());
+    let is_cuda = |module| {
+        // SAFETY: the handle is open, and the buffer has room for so many characters.
+        let name = text(|buffer, size| unsafe { K32GetModuleBaseNameW(handle, module, buffer, size) });
+        name.is_some_and(|name| name.eq_ignore_ascii_case("nvcuda.dll"))
+    };
+    if modules.into_iter().any(is_cuda) { GpuLibrary::Loaded } else { GpuLibrary::Absent }
+}
+
+pub fn process_of_thread(_: u32) -> Option<u32> {
     None
+}
+
+pub fn is_sandboxed() -> bool {
+    false
 }
 
 /// The working set.
@@ -118,4 +154,8 @@ pub fn hides_shared_pages() -> bool {
 
 pub fn proportional(_: u32) -> Option<Bytes> {
     None
+}
+
+pub fn loaded_cuda() -> Option<libloading::Library> {
+    libloading::os::windows::Library::open_already_loaded("nvcuda.dll").ok().map(Into::into)
 }

@@ -153,7 +153,7 @@ impl<'a> Overlay<'a> {
 
     fn memory(&self, room: Room) -> Chart<'a> {
         let names = self.0.iter().filter_map(|each| each.gpu.name.as_deref());
-        let methods = self.0.iter().map(|each| each.gpu.method.map_or("no figure", Method::words));
+        let methods = self.0.iter().map(|each| each.gpu.method_words());
         let layers = self.0.iter().flat_map(|each| each.memory_layers(room));
         Chart {
             subtitle: distinct(names.chain(methods)).join(" · "),

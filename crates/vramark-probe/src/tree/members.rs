@@ -1,11 +1,11 @@
-//! The measured process tree. It follows ancestry, since workers leave their groups and sessions.
+//! Who belongs to the tree. It follows ancestry, since workers leave their groups and sessions.
 
 use std::collections::{HashMap, HashSet};
 
 use vramark_core::Nanos;
-use vramark_core::recording::Owner;
 
-use crate::{now, os};
+use crate::now;
+use crate::os::{self, GpuLibrary};
 
 /// How long a dead member is remembered: its memory lingers, and lists are paced.
 const REMEMBER_DEAD_FOR: Nanos = Nanos::secs(30);
@@ -32,10 +32,18 @@ impl Root {
     }
 }
 
-struct Member {
-    started: u64,
-    name: String,
-    died: Option<Nanos>,
+pub(super) struct Member {
+    pub started: u64,
+    pub name: String,
+    pub parent: u32,
+    pub is_fork: bool,
+    pub alive_at: Nanos,
+    /// When it was found dead.
+    pub died: Option<Nanos>,
+    ended_children: u64,
+    /// As of the last look for libraries.
+    pub library: GpuLibrary,
+    pub has_inherited_library: bool,
 }
 
 /// A look at all processes: when it was, and the last PID that had been given out by then.
@@ -45,11 +53,13 @@ struct LastScan {
 }
 
 pub struct Tree {
-    root: Root,
-    members: HashMap<u32, Member>,
+    pub(super) root: Root,
+    pub(super) members: HashMap<u32, Member>,
+    /// When a member was last found to have ended, perhaps one that was never seen.
+    pub(super) last_ending: Option<Nanos>,
     /// Living processes that are known not to be members.
     strangers: HashSet<u32>,
-    last_pid_at_start: Option<u32>,
+    pub(super) last_pid_at_start: Option<u32>,
     last_scan: Option<LastScan>,
 }
 
@@ -57,6 +67,7 @@ impl Tree {
     pub fn new(root: Root) -> Self {
         let mut tree = Self {
             root,
+            last_ending: None,
             members: HashMap::new(),
             strangers: HashSet::new(),
             last_pid_at_start: os::last_pid(),
@@ -86,7 +97,34 @@ impl Tree {
 
     fn admit(&mut self, pid: u32, process: os::Process) {
         self.strangers.remove(&pid);
-        self.members.insert(pid, Member { started: process.started, name: process.name, died: process.dead.then(now) });
+        let t = now();
+        let known = self.members.remove(&pid).filter(|member| member.started == process.started);
+        // The children that the root had before it was first seen are no part of the measurement.
+        let is_first_look = known.is_none() && self.root == Root::Process(pid);
+        let mut member = known.unwrap_or(Member {
+            started: process.started,
+            name: String::new(),
+            parent: process.parent,
+            is_fork: process.is_fork,
+            alive_at: Nanos::ZERO,
+            died: None,
+            ended_children: 0,
+            library: GpuLibrary::Absent,
+            has_inherited_library: false,
+        });
+        let has_just_died = process.dead && member.died.is_none();
+        if has_just_died || (member.ended_children != process.ended_children && !is_first_look) {
+            self.last_ending = Some(t);
+        }
+        if has_just_died {
+            member.died = Some(t);
+        } else if !process.dead {
+            member.alive_at = t;
+        }
+        member.name = process.name;
+        member.is_fork = process.is_fork;
+        member.ended_children = process.ended_children;
+        self.members.insert(pid, member);
     }
 
     /// Looks at `pid` and its ancestors, and admits them if they belong.
@@ -123,32 +161,6 @@ impl Tree {
         None
     }
 
-    /// Says what a PID that the driver lists is, and a member's name.
-    pub fn classify(&mut self, pid: u32) -> (Owner, Option<String>) {
-        if self.contains(pid) {
-            return (Owner::Tree, self.members.get(&pid).map(|member| member.name.clone()));
-        }
-        // vramark uses no GPU, but may share its number with a program in another namespace.
-        if pid == std::process::id() {
-            return (Owner::Doubtful, None);
-        }
-        let is_new = self.was_given_out_since_start(pid);
-        let owner = match os::process(pid) {
-            Some(process) if is_new || process.dead || os::uses_gpu(pid) != Some(false) => Owner::Other,
-            Some(_) => Owner::Doubtful,
-            None if os::is_hidden(pid) => Owner::Other,
-            None if is_new => Owner::Gone,
-            None => Owner::Foreign,
-        };
-        (owner, None)
-    }
-
-    fn was_given_out_since_start(&self, pid: u32) -> bool {
-        let (Some(first), Some(last)) = (self.last_pid_at_start, os::last_pid()) else { return false };
-        let has_wrapped_around = last < first;
-        if has_wrapped_around { first < pid || pid <= last } else { first < pid && pid <= last }
-    }
-
     /// The living members. New ones are looked for only if a PID was given out meanwhile.
     pub fn living(&mut self) -> Vec<u32> {
         let is_current = |scan: &LastScan| os::last_pid() == Some(scan.last_pid) && now() < scan.at + RESCAN_PERIOD;
@@ -175,6 +187,7 @@ impl Tree {
         for (pid, member) in &mut self.members {
             if member.died.is_none() && !all.contains(pid) {
                 member.died = Some(t);
+                self.last_ending = Some(t);
             }
         }
         for pid in all {

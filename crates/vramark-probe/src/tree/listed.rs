@@ -1,0 +1,144 @@
+//! What a PID that the driver lists is on this machine, and which members it could be if it is another namespace's.
+
+use vramark_core::Nanos;
+use vramark_core::recording::{Newcomer, Owner, SANDBOX_PID, Survivor};
+
+use super::exits::{ExitWatch, Life};
+use super::members::{Member, Root, Tree};
+use crate::gpu::ListKind;
+use crate::os::{self, GpuLibrary};
+
+pub struct Identified {
+    /// The listed number, or a member's own if one of its threads was listed.
+    pub pid: u32,
+    pub owner: Owner,
+    /// A member's.
+    pub name: Option<String>,
+    /// `None` where no program is measured.
+    pub newcomer: Option<Newcomer>,
+}
+
+impl Tree {
+    /// For the PIDs of a list that were in no list before. That GPU's list before began at `since`.
+    /// `exits` is told of every member that they are, or could be.
+    pub fn identify(
+        &mut self,
+        numbers: &[u32],
+        kind: ListKind,
+        since: Nanos,
+        exits: &mut ExitWatch,
+    ) -> Vec<Identified> {
+        self.look_for_libraries();
+        let owners: Vec<_> = numbers.iter().map(|&number| self.classify(number, kind)).collect();
+        let suspects = self.suspects(since, exits);
+        let mut identified = Vec::new();
+        for (pid, owner) in owners {
+            let member = self.members.get(&pid).filter(|_| owner == Owner::Tree);
+            let mut newcomer = Newcomer { pid, ..suspects.clone() };
+            if let Some(member) = member {
+                exits.follow(pid, member.life());
+                // Where numbers always match, being listed is the best sign there is.
+                if !os::HAS_PID_NAMESPACES && !newcomer.loaded.contains(&pid) {
+                    newcomer.loaded.push(pid);
+                }
+            }
+            let name = member.map(|member| member.name.clone());
+            identified.push(Identified { pid, owner, name, newcomer: (self.root != Root::Nobody).then_some(newcomer) });
+        }
+        identified
+    }
+
+    fn classify(&mut self, number: u32, kind: ListKind) -> (u32, Owner) {
+        // Some drivers list the thread that started CUDA.
+        let pid = os::process_of_thread(number).unwrap_or(number);
+        if self.contains(pid) {
+            // Graphics has more libraries than are known here, so only CUDA's absence tells.
+            let is_excluded = os::HAS_PID_NAMESPACES && kind == ListKind::Compute && self.lacks_a_library(pid);
+            return if is_excluded { (number, Owner::Doubtful) } else { (pid, Owner::Tree) };
+        }
+        let owner = match os::process(pid) {
+            Some(_) if !os::HAS_PID_NAMESPACES => Owner::Other,
+            Some(_) => match os::gpu_library(pid) {
+                GpuLibrary::Absent => Owner::Doubtful,
+                GpuLibrary::Loaded if pid == SANDBOX_PID && os::is_sandboxed() => Owner::Doubtful,
+                // vramark's own process has only the library that it reads the driver with.
+                GpuLibrary::Possible if pid == SANDBOX_PID || pid == std::process::id() => Owner::Doubtful,
+                GpuLibrary::Loaded | GpuLibrary::Possible => Owner::Other,
+            },
+            None if os::is_hidden(pid) => Owner::Other,
+            None if self.was_given_out_in_its_time(pid) => Owner::Gone,
+            None => Owner::Foreign,
+        };
+        (number, owner)
+    }
+
+    fn lacks_a_library(&self, pid: u32) -> bool {
+        let is_known_to_have_none = self.members.get(&pid).is_some_and(|member| member.library == GpuLibrary::Absent);
+        is_known_to_have_none && os::gpu_library(pid) == GpuLibrary::Absent
+    }
+
+    fn was_given_out_in_its_time(&self, pid: u32) -> bool {
+        let (Some(first), Some(last)) = (self.root.pid().or(self.last_pid_at_start), os::last_pid()) else {
+            return false;
+        };
+        let has_wrapped_around = last < first;
+        if has_wrapped_around { first < pid || pid <= last } else { first < pid && pid <= last }
+    }
+
+    /// The members that could have come onto a GPU after `since`. Their ends are followed from now on.
+    fn suspects(&self, since: Nanos, exits: &mut ExitWatch) -> Newcomer {
+        let any_ended = !os::COUNTS_ENDED_CHILDREN || self.last_ending.is_some_and(|t| t >= since);
+        let mut suspects = Newcomer { any_ended, ..Newcomer::default() };
+        for (&pid, member) in &self.members {
+            match member.library {
+                _ if member.died.is_some_and(|died| died < since) => continue,
+                GpuLibrary::Absent => continue,
+                GpuLibrary::Possible => suspects.possible.push(pid),
+                GpuLibrary::Loaded => suspects.loaded.push(pid),
+            }
+            exits.follow(pid, member.life());
+        }
+        suspects
+    }
+
+    /// A member's library can be seen only while it lives, so this is worth doing whenever a card has grown.
+    pub fn look_for_libraries(&mut self) {
+        for pid in self.living_after_rescan() {
+            let Some(member) = self.members.get_mut(&pid) else { continue };
+            let is_settled = member.library == GpuLibrary::Loaded || (member.is_fork && member.has_inherited_library);
+            if is_settled {
+                continue;
+            }
+            let library = os::gpu_library(pid);
+            member.has_inherited_library =
+                member.is_fork && library == GpuLibrary::Loaded && has_library(member.parent);
+            // A forked child has its parent's libraries whether it uses them or not, and this process can be asked.
+            let tells_little = member.has_inherited_library || pid == std::process::id();
+            member.library = if library == GpuLibrary::Loaded && tells_little { GpuLibrary::Possible } else { library };
+        }
+    }
+
+    /// The living members, once the root has ended.
+    pub fn survivors(&mut self) -> Vec<Survivor> {
+        self.look_for_libraries();
+        let living = self.members.iter().filter(|(_, member)| member.died.is_none());
+        let survivor = |(&pid, member): (&u32, &Member)| Survivor {
+            pid,
+            name: member.name.clone(),
+            may_use_gpu: member.library != GpuLibrary::Absent,
+        };
+        let mut survivors: Vec<_> = living.map(survivor).collect();
+        survivors.sort_by_key(|survivor| survivor.pid);
+        survivors
+    }
+}
+
+fn has_library(pid: u32) -> bool {
+    os::gpu_library(pid) == GpuLibrary::Loaded
+}
+
+impl Member {
+    fn life(&self) -> Life {
+        Life { started: self.started, alive_at: self.alive_at }
+    }
+}

@@ -1,0 +1,9 @@
+//! The measured process tree, and what its members show of whose a listed PID is.
+
+mod exits;
+mod listed;
+mod members;
+
+pub use self::exits::ExitWatch;
+pub use self::listed::Identified;
+pub use self::members::{Root, Tree};
