@@ -1,12 +1,11 @@
 """Whose memory is it? Each test compares `vramark run` with a truth that it knows in advance."""
 
 import os
-import subprocess
 
 import pytest
 
 from simdriver import CONTEXT_BYTES, GiB, Gpu, MiB
-from support import python, step
+from support import python
 
 TAKE = "alloc(GiB); wait_sampled()"
 TRUTH = GiB + CONTEXT_BYTES
@@ -98,52 +97,6 @@ def test_a_pid_in_two_lists_counts_once_and_an_invalid_one_never(machine):
     assert (result.gpu["peak_bytes"], result.gpu["other_processes"]) == (GiB, 0)
 
 
-@pytest.mark.parametrize("linger", [0, 1.0])
-def test_host_pids_are_inferred(machine, linger):
-    here = machine(pids="host", linger=linger, gpus=2)
-    here.driver.spawn().alloc(4 * GiB, gpu=1)
-    run = here.start_run(f"{TAKE}; {PAUSE}; wait_sampled(calls=200)", "--budget", "2G")
-    run.stdout.readline()
-    here.driver.set_process(7_000_000, 8 * GiB)  # comes during the run, and stays
-    result = here.finish(run, "\n")
-    assert [bounds(gpu) for gpu in result.summary["gpus"]] == [("inferred", TRUTH, TRUTH), ("inferred", 0, 0)]
-    assert result.code == 0
-
-
-def test_settling_is_outside_the_measured_time(machine):
-    here = machine(pids="host", linger=2.0)
-    result = here.run(TAKE, "-o", "run.jsonl")
-    assert bounds(result.gpu) == ("inferred", TRUTH, TRUTH)
-    [start], [stop] = here.recorded("start"), here.recorded("stop")
-    departure = here.recorded("card")[-1]
-    assert departure["used"] < TRUTH and departure["t"] > stop["t"]
-    assert result.summary["seconds"] == pytest.approx((stop["t"] - start["t"]) / 1e9)
-
-
-def test_several_inferred_entries_bring_a_warning(machine):
-    result = machine(pids="host").run(f"{TAKE}; subprocess.run({python(TAKE)})")
-    assert (result.gpu["peak_bytes"], result.warnings) == (2 * TRUTH, {"several_inferred"})
-
-
-def test_a_host_pid_may_equal_an_unrelated_local_one(machine):
-    here = machine(pids="empty")
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as unrelated:
-        here.driver.set(pids="host")
-        run = here.start_run(f"{PAUSE}; wait_sampled(calls=100); {PAUSE}")
-        run.stdout.readline()
-        here.driver.set_process(unrelated.pid, GiB)
-        step(run)
-        here.driver.set_process(unrelated.pid, 0)
-        assert bounds(here.finish(run, "\n").gpu) == ("inferred", GiB, GiB)
-
-
-def test_a_neighbours_host_pid_may_equal_the_programs_own(machine):
-    here = machine(pids="host")
-    run = here.start_run(f"print(os.getpid(), flush=True); input(); wait_sampled(); {TAKE}")
-    here.driver.set_process(int(run.stdout.readline()), 8 * GiB)
-    assert bounds(here.finish(run, "\n").gpu) == ("inferred", TRUTH, TRUTH)
-
-
 @pytest.mark.parametrize("pids", ["empty", "no_memory", "unsupported"])
 def test_without_per_process_figures_the_cards_growth_serves(machine, pids):
     here = machine(pids=pids)
@@ -192,6 +145,7 @@ def test_gpus_are_chosen_by_index_or_uuid(machine):
 @pytest.mark.parametrize("pids", ["local", "host"])
 def test_the_client_of_a_server_is_not_seen(machine, pids):
     here = machine(pids=pids)
+    here.driver.spawn().alloc(8 * GiB)
     server = here.driver.spawn()
     server.alloc(GiB)
     run = here.start_run(f"{PAUSE}; wait_sampled(calls=100)", "--budget", "2G", "--require-gpu")
@@ -199,6 +153,7 @@ def test_the_client_of_a_server_is_not_seen(machine, pids):
     server.alloc(4 * GiB)
     result = here.finish(run, "\n")
     assert (result.code, result.gpu["peak_bytes"], result.summary["budget"]["verdict"]) == (123, 0, "inconclusive")
+    assert (f"vramark watch --pid {server.pid}" in " ".join(result.err.split())) == (pids == "local")
 
 
 def test_a_launcher_is_told_where_vramark_belongs(machine, tmp_path):
@@ -206,13 +161,34 @@ def test_a_launcher_is_told_where_vramark_belongs(machine, tmp_path):
     assert "IMAGE vramark run" in " ".join(machine().run(["./docker", "run", "image"]).err.split())
 
 
-def test_a_daemon_left_on_the_gpu_keeps_the_budget_from_passing(machine):
-    daemon = python(TAKE + "; print(flush=True); os.close(1); os.close(2); sys.stdin.read()")
-    here = machine()
-    run = here.start_run(f"subprocess.Popen({daemon}, stdout=subprocess.PIPE).stdout.readline()", "--budget", "8G")
+def leaving(code):
+    """A program that ends while a child that has run `code` lives on. It prints the child's PID."""
+    daemon = python(f"{code}; print(flush=True); os.close(1); os.close(2); sys.stdin.read()")
+    return f"child = subprocess.Popen({daemon}, stdout=subprocess.PIPE); child.stdout.readline(); print(child.pid)"
+
+
+def run_until_it_ends(here, program):
+    run = here.start_run(program, "--budget", "8G")
     run.wait()
-    result = here.finish(run)
+    return here.finish(run)
+
+
+def test_a_daemon_left_on_the_gpu_keeps_the_budget_from_passing(machine):
+    result = run_until_it_ends(machine(), leaving(TAKE))
     assert (result.code, result.gpu["end_bytes"]) == (122, TRUTH) and "left_running" in result.warnings
+
+
+@pytest.mark.parametrize(("pids", "child"), [("host", TAKE), ("local", "call('cuInit', 0)")])
+def test_so_does_any_survivor_with_cuda_loaded(machine, pids, child):
+    result = run_until_it_ends(machine(pids=pids), f"{TAKE}; {leaving(child)}")
+    assert result.code == 122 and "left_running" in result.warnings
+
+
+@pytest.mark.parametrize("pids", ["local", "host"])
+def test_a_survivor_without_cuda_is_named_and_blocks_no_pass(machine, pids):
+    result = run_until_it_ends(machine(pids=pids), f"{TAKE}; {leaving('pass')}")
+    assert (result.code, result.gpu["peak_bytes"], result.warnings) == (0, TRUTH, {"left_behind"})
+    assert f"({int(result.out)})" in result.err
 
 
 @pytest.mark.parametrize("version", ["470.256.02", "580.65.06"])

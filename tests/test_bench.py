@@ -67,6 +67,7 @@ def test_no_list_is_taken_during_a_timed_call(machine):
         def call():
             before = state.calls().lists
             spike(GiB + len(during) * MiB, 0.02)
+            wait_sampled(listed=False, calls=2)
             during.append(state.calls().lists - before)
         r = vramark.bench(call, warmup=0, runs=60)
         assert during[0] and not any(during[1:]) and r.steady_peak_bytes > GiB + 50 * MiB + CONTEXT

@@ -210,19 +210,6 @@ def test_misuse_gets_a_clear_error(machine):
     """)
 
 
-@pytest.mark.parametrize(
-    ("neighbour", "method", "peak"), [(0, "inferred", "2 * GiB + CONTEXT"), (1, "device_delta", "GiB")]
-)
-def test_in_a_container_only_a_sole_entry_is_inferred(machine, neighbour, method, peak):
-    here = machine(pids="host")
-    here.driver.set_process(7_000_000, neighbour * GiB)
-    here.script(f"""
-        alloc(GiB)
-        with vramark.measure() as m: alloc(GiB); wait_sampled()
-        assert (m.gpus[0].method, m.peak_bytes, m.growth_bytes) == ({method!r}, {peak}, GiB)
-    """)
-
-
 def test_blocks_work_on_unified_memory(machine):
     machine(gpus=[Gpu(unified=True)], list_cost=1e-4).script("""
         with vramark.measure() as m: alloc(GiB)

@@ -91,7 +91,7 @@ def test_it_attaches_to_a_tree_and_ends_with_it(machine, pids, method):
 
 
 @pytest.mark.parametrize(
-    ("pids", "attached", "at_most"), [("local", False, 5), ("host", False, 5), ("local", True, 1), ("host", True, 5)]
+    ("pids", "attached", "at_most"), [("local", False, 5), ("host", False, 5), ("local", True, 1), ("host", True, 4)]
 )
 def test_on_unified_memory_the_report_has_the_peak_that_was_shown(machine, pids, attached, at_most):
     here = machine(gpus=[Gpu(unified=True)], pids=pids, context_bytes=0)

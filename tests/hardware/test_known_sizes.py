@@ -52,6 +52,20 @@ def test_a_neighbour_stays_out(framework, record_property):
     assert beside["peak_bytes"] == pytest.approx(alone["peak_bytes"], abs=SLACK)
 
 
+def test_a_context_shows_from_outside_on_the_real_driver(host, record_property):
+    """A process with a context is told from its forked child, and from a parent that has only loaded CUDA"""
+    if "SIMDRIVER" in os.environ:
+        pytest.skip("the simulator has no devices to map")
+    parent = host.start(host.program("family"))
+    pids = json.loads(parent.stdout.readline())
+    recording = host.folder / "watch.jsonl"
+    host.vramark("watch", f"--pid={parent.pid}", "--duration=0.3s", "--output", recording)
+    records = map(json.loads, recording.read_text().splitlines())
+    [newcomer] = [record for record in records if record.get("type") == "newcomer" and record["pid"] == pids["worker"]]
+    record_property("newcomer", newcomer)
+    assert (newcomer["in_use"], set(newcomer["possible"])) == ([pids["worker"]], {parent.pid, pids["fork"]})
+
+
 def test_what_lies_beyond_pytorchs_reserved(host, record_property):
     """The traced peak is NVML's figure, and what was allocated is no less than PyTorch's reserved"""
     host.need("torch")

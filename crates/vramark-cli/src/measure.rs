@@ -15,7 +15,7 @@ use vramark_probe::tracing::TracerTotals;
 
 use crate::child::Supervisor;
 use crate::recorder::Recorder;
-use crate::waiting::Interruptible;
+use crate::waiting::{Interruptible, sleep_at_the_end};
 use crate::{exit, terminal};
 
 pub struct Plan {
@@ -91,7 +91,7 @@ pub fn measure(mut command: Command, plan: Plan) -> Result<Outcome> {
     let recorder = plan.output.map(|path| Recorder::start(path, session.recording().clone()));
 
     let end = supervisor.wait(pid, session.tree(), plan.timeout);
-    let CommandRecording { recording, tracer } = session.finish(end, |time| supervisor.interrupts.wait(time).is_none());
+    let CommandRecording { recording, tracer } = session.finish(end, sleep_at_the_end(&supervisor.interrupts));
     let analysis = analyse(&recording)?;
     let saved = recorder.map_or(Ok(()), Recorder::finish);
     Ok(Outcome::Measured(Box::new(Measured { recording, analysis, tracer, saved })))

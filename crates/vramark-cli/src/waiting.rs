@@ -3,10 +3,13 @@
 use std::cell::Cell;
 
 use vramark_core::Nanos;
+use vramark_probe::now;
 use vramark_probe::sampler::Waiter;
 
 use crate::child::Interrupts;
 use crate::terminal;
+
+const NOTE_AFTER: Nanos = Nanos::secs(3);
 
 /// For a time when Ctrl-C ends vramark by itself.
 pub struct User;
@@ -46,5 +49,16 @@ impl Waiter for Interruptible<'_> {
     fn is_interrupted(&self) -> bool {
         self.exit_code.set(self.exit_code().or_else(|| self.interrupts.wait(Nanos::ZERO)));
         self.exit_code().is_some()
+    }
+}
+
+/// A way to sleep while a measurement ends, which returns false on Ctrl-C. It tells the user if that takes long.
+pub fn sleep_at_the_end(interrupts: &Interrupts) -> impl FnMut(Nanos) -> bool {
+    let mut note_at = Some(now() + NOTE_AFTER);
+    move |time| {
+        if note_at.take_if(|at| now() >= *at).is_some() {
+            User.note("the driver is given up to 11 s to catch up before the report; Ctrl-C skips that");
+        }
+        interrupts.wait(time).is_none()
     }
 }

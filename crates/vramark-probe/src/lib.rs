@@ -6,6 +6,7 @@
 mod clock;
 pub mod gpu;
 pub mod os;
+mod pacing;
 mod thread;
 
 // The sources.

@@ -50,7 +50,11 @@ fn entries(gpu: &Gpu, kind: &str) -> Vec<(u32, u64, u32)> {
             gpu.machine.note_listed(unit);
         }
         let real = gpu.machine.holders(config, unit).filter(|_| kind == "compute");
-        all.extend(real.map(|(pid, bytes)| (pid + offset, bytes, instance)));
+        if config.steering.pids == Pids::Sandbox {
+            all.extend(real.map(|(_, bytes)| bytes).reduce(|sum, bytes| sum + bytes).map(|sum| (1, sum, instance)));
+        } else {
+            all.extend(real.map(|(pid, bytes)| (pid + offset, bytes, instance)));
+        }
     }
     all.retain(|_| config.steering.pids != Pids::Empty);
     all

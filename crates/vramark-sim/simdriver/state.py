@@ -8,7 +8,7 @@ from typing import NamedTuple
 UNITS = 32
 SLOTS = 1024
 HEADER_WORDS = 6
-SLOT_WORDS = 2 + 3 * UNITS
+SLOT_WORDS = 3 + 3 * UNITS
 SIZE = 8 * (HEADER_WORDS + SLOTS * SLOT_WORDS)
 
 
@@ -42,4 +42,4 @@ class State:
 
     def is_listed(self, pid: int) -> bool:
         """Whether the last process lists showed just what a process holds now."""
-        return all(slot[2 : 2 + UNITS] == slot[2 + 2 * UNITS :] for slot in self._slots() if slot[0] == pid)
+        return all(slot[2 : 2 + UNITS] == slot[2 + 2 * UNITS : -1] for slot in self._slots() if slot[0] == pid)

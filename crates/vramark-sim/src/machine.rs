@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use crate::config::Config;
 use crate::os::{self, Lives};
+use crate::steering::Pids;
 
 pub const UNITS: usize = 32;
 const SLOTS: usize = 1024;
@@ -35,6 +36,8 @@ pub struct Slot {
     peak: [AtomicU64; UNITS],
     /// What it held when the processes were last listed, so that a test can wait until it has been seen.
     listed: [AtomicU64; UNITS],
+    /// The thread that first took memory.
+    thread: AtomicU64,
 }
 
 impl Slot {
@@ -90,6 +93,7 @@ impl Machine {
         let slot = self.shared.slots.get(number)?;
         self.lives.claim(number);
         let _ = self.own.set(number);
+        slot.thread.store(os::thread().into(), SeqCst);
         slot.pid.store(std::process::id().into(), SeqCst);
         Some(slot)
     }
@@ -103,8 +107,9 @@ impl Machine {
                 let _ = slot.died.compare_exchange(0, os::now(), SeqCst, SeqCst);
             }
             let died = slot.died.load(SeqCst);
+            let number = if config.steering.pids == Pids::Threads { &slot.thread } else { &slot.pid };
             (died == 0 || os::now() < died + (config.steering.linger * 1e9) as u64)
-                .then(|| (slot.pid.load(SeqCst) as u32, bytes))
+                .then(|| (number.load(SeqCst) as u32, bytes))
         })
     }
 

@@ -41,6 +41,10 @@ pub enum Pids {
     Local,
     /// The numbers of another PID namespace, as older drivers give in a container.
     Host,
+    /// The thread that started CUDA, as the open kernel modules 535.113 to 570.144 record it.
+    Threads,
+    /// All real processes together as PID 1, as in gVisor.
+    Sandbox,
     Empty,
     /// PIDs without sizes, as on WSL2 and Windows.
     NoMemory,

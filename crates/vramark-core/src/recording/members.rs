@@ -14,9 +14,9 @@ pub const SANDBOX_PID: u32 = 1;
 #[serde(default)]
 pub struct Newcomer {
     pub pid: u32,
-    /// The members that have loaded a GPU library themselves.
-    pub loaded: Vec<u32>,
-    /// Those that may hold memory, but have given no sign of it, such as a forked child with its parent's libraries.
+    /// The members with a sign of using a GPU: a context or, where contexts do not show, a library of their own.
+    pub in_use: Vec<u32>,
+    /// Those that could use one, such as a forked child with its parent's libraries.
     pub possible: Vec<u32>,
     /// Some member has ended since the list before, perhaps without ever being seen.
     pub any_ended: bool,
@@ -24,7 +24,7 @@ pub struct Newcomer {
 
 impl Newcomer {
     pub fn could_be(&self, member: u32) -> bool {
-        self.loaded.contains(&member) || self.possible.contains(&member)
+        self.in_use.contains(&member) || self.possible.contains(&member)
     }
 }
 

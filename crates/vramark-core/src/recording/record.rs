@@ -39,7 +39,7 @@ pub enum Record {
         since: Nanos,
     },
     List(ProcessList),
-    /// It comes before the first list that has its PID.
+    /// It comes before the first list that has its PID, and again when more is known.
     Newcomer(Newcomer),
     Exit(Exit),
     Context(Context),

@@ -97,7 +97,7 @@ fn a_block_in_a_container_owns_the_only_pid_but_neither_of_two() {
         (summary.gpus[0].method.unwrap(), bounds(&summary.gpus[0]))
     };
     assert_eq!(block(&[foreign(70, 1000)], 3020), (Method::Inferred, (3000, 3000)));
-    assert_eq!(block(&[foreign(70, 600), foreign(71, 400)], 3020), (Method::DeviceDelta, (2000, 3020)));
+    assert_eq!(block(&[foreign(70, 600), foreign(71, 400)], 3020), (Method::DeviceDelta, (400, 3000)));
 }
 
 #[test]

@@ -113,13 +113,24 @@ pub fn available_memory() -> Option<Bytes> {
 
 pub fn gpu_library(pid: u32) -> GpuLibrary {
     let maps = read(&format!("/proc/{pid}/maps")).unwrap_or_default();
-    if ["/libcuda.", "/libnvidia-gl", "_nvidia.so"].iter().any(|sign| maps.contains(sign)) {
-        GpuLibrary::Loaded
-    } else if maps.is_empty() || maps.contains("/dev/nvidia") {
+    let has_any = |signs: &[&str]| signs.iter().any(|sign| maps.contains(sign));
+    if has_any(&[CONTEXT_SIGN, "/libnvidia-gl", "_nvidia.so"]) || (has_any(&["/libcuda."]) && !shows_contexts()) {
+        GpuLibrary::InUse
+    } else if maps.is_empty() || has_any(&["/libcuda.", "/dev/nvidia"]) {
         GpuLibrary::Possible
     } else {
         GpuLibrary::Absent
     }
+}
+
+/// With NVIDIA's own driver, a process maps this device while it has a context, and a forked child does not.
+const CONTEXT_SIGN: &str = "/dev/nvidia-uvm";
+
+/// Whether that sign is to be expected: this process reads a driver that has the device.
+pub fn shows_contexts() -> bool {
+    let is_the_driver = |file: fs::DirEntry| fs::read_link(file.path()).is_ok_and(|to| to.ends_with("nvidiactl"));
+    let mut open_files = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    fs::exists(CONTEXT_SIGN).unwrap_or(false) && !is_sandboxed() && open_files.any(is_the_driver)
 }
 
 /// The shared libraries that a process has loaded, each with its whole path.

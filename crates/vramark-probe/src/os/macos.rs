@@ -126,6 +126,10 @@ pub fn process_of_thread(_: u32) -> Option<u32> {
     None
 }
 
+pub fn shows_contexts() -> bool {
+    false
+}
+
 pub fn is_sandboxed() -> bool {
     false
 }

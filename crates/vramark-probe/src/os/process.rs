@@ -19,8 +19,9 @@ pub struct Process {
 /// Whether a process has a library through which it could hold GPU memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum GpuLibrary {
-    Loaded,
-    /// It cannot be looked at, or has a GPU's device open in some other way.
+    /// It has the best sign of using a GPU that this system gives: a context, or else CUDA's or a graphics library.
+    InUse,
+    /// It has a weaker sign, or cannot be looked at.
     Possible,
     Absent,
 }

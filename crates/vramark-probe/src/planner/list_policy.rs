@@ -27,6 +27,9 @@ const FALSE_ALARM_FACTOR: f64 = 1.5;
 const FALSE_ALARM_SHARE_AT_NEW_HIGH: f64 = 0.25;
 const FALSE_ALARM_HALF_LIFE: Nanos = Nanos::secs(3);
 
+/// How long a neighbour that has moved is expected to move again.
+const RESTLESS_FOR: Nanos = Nanos::secs(10);
+
 /// A size that halves every `half_life`.
 #[derive(Default)]
 struct Decaying {
@@ -55,6 +58,11 @@ pub struct ListPolicy {
     program_peak: Bytes,
     /// The PIDs that were there before anything changed.
     baseline_pids: Vec<u32>,
+    /// The card at the last list, if that had several processes and not all were known by their PIDs.
+    card_with_unmatched_pids: Option<Bytes>,
+    /// What the other processes held in the last list, and when that last changed.
+    neighbours: Bytes,
+    neighbours_moved_at: Option<Nanos>,
     false_alarm: Decaying,
     ramp_step: Decaying,
 }
@@ -89,6 +97,11 @@ impl ListPolicy {
         self.card_has_changed || self.is_invalidated || self.card.is_none()
     }
 
+    /// As of the last list.
+    pub fn have_neighbours_moved_lately(&self) -> bool {
+        self.neighbours_moved_at.is_some_and(|at| Some(at + RESTLESS_FOR) > self.listed_at)
+    }
+
     pub fn gain(&self) -> Bytes {
         if !self.card_has_changed {
             return Bytes::ZERO;
@@ -106,6 +119,11 @@ impl ListPolicy {
         is_at_new_high || self.gain() > least.max(false_alarm.times(FALSE_ALARM_FACTOR))
     }
 
+    /// When such a PID leaves is the evidence for whose it was.
+    fn may_have_lost_an_unmatched_pid(&self) -> bool {
+        self.card_with_unmatched_pids.is_some_and(|listed| self.card_low_since_list + BARE_CARD < listed)
+    }
+
     /// `None` if a list would tell nothing. `may_be_spilling` says that processes may be growing while the card is not.
     pub fn priority(&self, now: Nanos, sync: Option<SyncPoint>, may_be_spilling: bool) -> Option<Priority> {
         let age = self.listed_at.map_or(OVERDUE_AGE, |at| now - at);
@@ -120,6 +138,7 @@ impl ListPolicy {
             None if may_be_spilling && age >= ROUTINE_AGE => Some(Priority::High),
             _ if self.has_urgent_gain(now) => Some(Priority::High),
             _ if self.gain() > Bytes::ZERO || has_only_lists => Some(Priority::Normal),
+            _ if self.may_have_lost_an_unmatched_pid() => Some(Priority::Normal),
             _ if may_be_in_use && age >= OVERDUE_AGE => Some(Priority::Normal),
             Some(_) if is_stale || (may_be_in_use && age >= ROUTINE_AGE) => Some(Priority::Normal),
             None if is_stale || now >= self.listed_at.unwrap_or_default() + ROUTINE_AGE => Some(Priority::Idle),
@@ -152,6 +171,14 @@ impl ListPolicy {
             let bytes = self.false_alarm.at(list.t, FALSE_ALARM_HALF_LIFE).max(gain);
             self.false_alarm = Decaying { bytes, since: list.t };
         }
+        let neighbours = list.total() - program;
+        // A sole entry may be the program's under another PID.
+        if self.listed_at.is_some() && neighbours != self.neighbours && list.entries.len() > 1 {
+            self.neighbours_moved_at = Some(list.t);
+        }
+        self.neighbours = neighbours;
+        let has_unmatched = list.entries.iter().any(|entry| !matches!(entry.owner, Owner::Tree | Owner::Other));
+        self.card_with_unmatched_pids = if has_unmatched && list.entries.len() > 1 { list.after } else { None };
         self.program = program;
         self.program_peak = self.program_peak.max(program);
         self.card_has_changed = list.before != list.after;

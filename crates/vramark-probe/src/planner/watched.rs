@@ -149,6 +149,9 @@ impl WatchedGpu {
             && (self.memory.is_some() || list.t >= last_sync)
         {
             records.push(Record::List(list.clone()));
+            if self.policy.is_stale() && self.policy.have_neighbours_moved_lately() {
+                records.push(Record::Unread { gpu, since: list.t });
+            }
         }
         if let Some(Dated { t, value }) = self.memory {
             records.push(Record::Card { t, gpu, used: value.used, free: Some(value.free) });

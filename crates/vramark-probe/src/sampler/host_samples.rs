@@ -1,35 +1,20 @@
 //! What the sampler reads from the operating system: the tree's resident memory, and its frameworks.
 
 use parking_lot::MutexGuard;
+use vramark_core::Bytes;
 use vramark_core::recording::Record;
-use vramark_core::{Bytes, Nanos};
 
 use super::shared::Sampler;
 use super::state::State;
 use crate::host::HostMeter;
+use crate::pacing::Pacing;
 use crate::{frameworks, now};
 
 /// A smaller change is not recorded.
 const NOTABLE_CHANGE: Bytes = Bytes(256 << 10);
-/// Large trees are slow to sample, so at most one part in so many of the time goes on that.
-const PERIOD_PER_COST: f64 = 50.0;
-
-#[derive(Default)]
-pub struct HostPacing {
-    pub next_due: Nanos,
-    last_cost: Nanos,
-}
-
-impl HostPacing {
-    /// It goes by the cheaper of the last two samples, so that one that was held up does not delay the next.
-    fn sampled(&mut self, began: Nanos, cost: Nanos) {
-        self.next_due = began + cost.min(self.last_cost).times(PERIOD_PER_COST);
-        self.last_cost = cost;
-    }
-}
 
 impl Sampler {
-    pub(super) fn sample_host(&self, state: &mut MutexGuard<State>, pacing: &mut HostPacing) {
+    pub(super) fn sample_host(&self, state: &mut MutexGuard<State>, pacing: &mut Pacing) {
         let t = now();
         let has_card_changed = std::mem::take(&mut state.has_card_changed);
         let resident = MutexGuard::unlocked(state, || {
@@ -39,7 +24,7 @@ impl Sampler {
             let members = self.tree.lock().living();
             self.host.lock().sample_tree(&members, self.root.pid())
         });
-        pacing.sampled(t, now() - t);
+        pacing.done(t, now());
         let Some(resident) = resident else { return };
         let last = state.host_bytes.unwrap_or_default();
         let sum_change = resident.at_most.unwrap_or_default().0.abs_diff(state.host_at_most.unwrap_or_default().0);

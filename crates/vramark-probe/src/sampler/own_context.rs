@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use vramark_core::recording::{Context, Owner, Record};
+use vramark_core::recording::{Context, Record};
 
 use super::shared::Sampler;
 use super::state::State;
@@ -14,9 +14,7 @@ use crate::planner::SyncPoint;
 
 impl State {
     fn is_own_pid_in_doubt(&self) -> bool {
-        let is_found = self.context.as_ref().is_some_and(|context| context.among.len() == 1);
-        let is_unmatched = |owner| !matches!(owner, Owner::Tree | Owner::Other);
-        !is_found && self.listed.values().any(|process| is_unmatched(process.identified.owner))
+        self.has_unmatched_pids() && self.context.as_ref().is_none_or(|context| context.among.len() > 1)
     }
 
     /// The PIDs that are listed on all of `gpus`, and could be this process.

@@ -63,6 +63,22 @@ impl Sampler {
         }
     }
 
+    /// Tells again of the listed PIDs that could be a member which has turned out to use a GPU.
+    pub(super) fn note_use(&self, state: &mut MutexGuard<State>) {
+        let in_use = MutexGuard::unlocked(state, || self.tree.lock().look_for_use());
+        let mut changed = Vec::new();
+        for newcomer in state.listed.values_mut().filter_map(|process| process.identified.newcomer.as_mut()) {
+            let known = newcomer.in_use.len();
+            newcomer.in_use.extend(newcomer.possible.extract_if(.., |pid| in_use.contains(pid)));
+            if newcomer.in_use.len() > known {
+                changed.push(newcomer.clone());
+            }
+        }
+        for newcomer in changed {
+            state.publish(&Record::Newcomer(newcomer));
+        }
+    }
+
     pub(super) fn note_exits(&self, state: &mut MutexGuard<State>, look: fn(&mut ExitWatch) -> Vec<Exit>) {
         let exits = MutexGuard::unlocked(state, || look(&mut self.exits.lock()));
         for &exit in &exits {

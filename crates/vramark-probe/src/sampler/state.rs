@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use vramark_core::recording::{Context, Exit, Newcomer, Record};
+use vramark_core::recording::{Context, Exit, Newcomer, Owner, Record};
 use vramark_core::{Bytes, Nanos};
 
 use super::inventory::Inventory;
@@ -153,12 +153,16 @@ impl State {
         records
     }
 
+    pub fn has_unmatched_pids(&self) -> bool {
+        self.listed.values().any(|process| !matches!(process.identified.owner, Owner::Tree | Owner::Other))
+    }
+
     /// What a member held that ended before a measurement is no part of that.
     fn without_the_dead(&self, newcomer: &Newcomer) -> Newcomer {
         let living =
             |pids: &[u32]| pids.iter().copied().filter(|&pid| self.exits.iter().all(|exit| exit.pid != pid)).collect();
-        let Newcomer { pid, loaded, possible, .. } = newcomer;
-        Newcomer { pid: *pid, loaded: living(loaded), possible: living(possible), any_ended: false }
+        let Newcomer { pid, in_use, possible, .. } = newcomer;
+        Newcomer { pid: *pid, in_use: living(in_use), possible: living(possible), any_ended: false }
     }
 
     pub fn publish(&mut self, record: &Record) {

@@ -6,10 +6,10 @@ use parking_lot::MutexGuard;
 use vramark_core::Nanos;
 
 use super::driver_calls::Replaced;
-use super::host_samples::HostPacing;
 use super::late_calls::LATE;
 use super::shared::Sampler;
 use super::state::{State, Thread};
+use crate::pacing::Pacing;
 use crate::planner::Step;
 use crate::tree::ExitWatch;
 use crate::{now, spawn};
@@ -126,7 +126,8 @@ impl Sampler {
 
     fn host_loop(self: &Arc<Self>) {
         let mut state = self.state.lock();
-        let mut pacing = HostPacing::default();
+        let mut host_pacing = Pacing::default();
+        let mut use_pacing = Pacing::default();
         let mut period = EARLY_HOST_PERIOD;
         while !state.threads_should_end() {
             let asleep_since = now();
@@ -146,8 +147,13 @@ impl Sampler {
                 subscriber.beat_if_due(t);
             }
             let is_wanted = !state.planner.cards_only && !state.planner.lists_paused && state.forks_under_way == 0;
-            if is_wanted && t >= pacing.next_due {
-                self.sample_host(&mut state, &mut pacing);
+            if is_wanted && host_pacing.is_due(t) {
+                self.sample_host(&mut state, &mut host_pacing);
+            }
+            if is_wanted && state.has_unmatched_pids() && use_pacing.is_due(t) {
+                let began = now();
+                self.note_use(&mut state);
+                use_pacing.done(began, now());
             }
         }
         state.host_thread.is_running = false;

@@ -5,10 +5,8 @@ use std::collections::HashMap;
 use vramark_core::Nanos;
 use vramark_core::recording::Exit;
 
+use crate::pacing::Pacing;
 use crate::{now, os};
-
-/// At most one part in so many of the time goes on looking.
-const PERIOD_PER_COST: f64 = 50.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Life {
@@ -20,8 +18,7 @@ pub(super) struct Life {
 pub struct ExitWatch {
     /// By PID.
     followed: HashMap<u32, Life>,
-    next_look_at: Nanos,
-    last_cost: Nanos,
+    pacing: Pacing,
 }
 
 impl ExitWatch {
@@ -49,14 +46,11 @@ impl ExitWatch {
 
     pub fn look_if_due(&mut self) -> Vec<Exit> {
         let began = now();
-        if began < self.next_look_at {
+        if !self.pacing.is_due(began) {
             return Vec::new();
         }
         let exits = self.look();
-        // It goes by the cheaper of the last two looks, so that one that was held up does not delay the next.
-        let cost = now() - began;
-        self.next_look_at = began + cost.min(self.last_cost).times(PERIOD_PER_COST);
-        self.last_cost = cost;
+        self.pacing.done(began, now());
         exits
     }
 }

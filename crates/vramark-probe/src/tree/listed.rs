@@ -38,8 +38,8 @@ impl Tree {
             if let Some(member) = member {
                 exits.follow(pid, member.life());
                 // Where numbers always match, being listed is the best sign there is.
-                if !os::HAS_PID_NAMESPACES && !newcomer.loaded.contains(&pid) {
-                    newcomer.loaded.push(pid);
+                if !os::HAS_PID_NAMESPACES && !newcomer.in_use.contains(&pid) {
+                    newcomer.in_use.push(pid);
                 }
             }
             let name = member.map(|member| member.name.clone());
@@ -60,10 +60,10 @@ impl Tree {
             Some(_) if !os::HAS_PID_NAMESPACES => Owner::Other,
             Some(_) => match os::gpu_library(pid) {
                 GpuLibrary::Absent => Owner::Doubtful,
-                GpuLibrary::Loaded if pid == SANDBOX_PID && os::is_sandboxed() => Owner::Doubtful,
+                GpuLibrary::InUse if pid == SANDBOX_PID && os::is_sandboxed() => Owner::Doubtful,
                 // vramark's own process has only the library that it reads the driver with.
                 GpuLibrary::Possible if pid == SANDBOX_PID || pid == std::process::id() => Owner::Doubtful,
-                GpuLibrary::Loaded | GpuLibrary::Possible => Owner::Other,
+                GpuLibrary::InUse | GpuLibrary::Possible => Owner::Other,
             },
             None if os::is_hidden(pid) => Owner::Other,
             None if self.was_given_out_in_its_time(pid) => Owner::Gone,
@@ -94,27 +94,33 @@ impl Tree {
                 _ if member.died.is_some_and(|died| died < since) => continue,
                 GpuLibrary::Absent => continue,
                 GpuLibrary::Possible => suspects.possible.push(pid),
-                GpuLibrary::Loaded => suspects.loaded.push(pid),
+                GpuLibrary::InUse => suspects.in_use.push(pid),
             }
             exits.follow(pid, member.life());
         }
         suspects
     }
 
-    /// A member's library can be seen only while it lives, so this is worth doing whenever a card has grown.
+    /// A member's library can be seen only while it lives, so this is worth doing whenever a card has changed.
     pub fn look_for_libraries(&mut self) {
+        self.look_again_at(GpuLibrary::Absent);
+    }
+
+    /// Returns the members that are known to use a GPU. A context shows only after its process is first listed.
+    pub fn look_for_use(&mut self) -> Vec<u32> {
+        self.look_again_at(GpuLibrary::Possible);
+        let in_use = self.members.iter().filter(|(_, member)| member.library == GpuLibrary::InUse);
+        in_use.map(|(&pid, _)| pid).collect()
+    }
+
+    fn look_again_at(&mut self, so_far: GpuLibrary) {
         for pid in self.living_after_rescan() {
-            let Some(member) = self.members.get_mut(&pid) else { continue };
-            let is_settled = member.library == GpuLibrary::Loaded || (member.is_fork && member.has_inherited_library);
-            if is_settled {
-                continue;
-            }
+            let Some(member) = self.members.get_mut(&pid).filter(|member| member.library == so_far) else { continue };
             let library = os::gpu_library(pid);
-            member.has_inherited_library =
-                member.is_fork && library == GpuLibrary::Loaded && has_library(member.parent);
             // A forked child has its parent's libraries whether it uses them or not, and this process can be asked.
-            let tells_little = member.has_inherited_library || pid == std::process::id();
-            member.library = if library == GpuLibrary::Loaded && tells_little { GpuLibrary::Possible } else { library };
+            let is_inherited = || member.is_fork && !os::shows_contexts() && os::gpu_library(member.parent) == library;
+            let tells_little = library == GpuLibrary::InUse && (pid == std::process::id() || is_inherited());
+            member.library = if tells_little { GpuLibrary::Possible } else { library };
         }
     }
 
@@ -131,10 +137,6 @@ impl Tree {
         survivors.sort_by_key(|survivor| survivor.pid);
         survivors
     }
-}
-
-fn has_library(pid: u32) -> bool {
-    os::gpu_library(pid) == GpuLibrary::Loaded
 }
 
 impl Member {

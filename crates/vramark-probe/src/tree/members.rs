@@ -43,7 +43,6 @@ pub(super) struct Member {
     ended_children: u64,
     /// As of the last look for libraries.
     pub library: GpuLibrary,
-    pub has_inherited_library: bool,
 }
 
 /// A look at all processes: when it was, and the last PID that had been given out by then.
@@ -110,7 +109,6 @@ impl Tree {
             died: None,
             ended_children: 0,
             library: GpuLibrary::Absent,
-            has_inherited_library: false,
         });
         let has_just_died = process.dead && member.died.is_none();
         if has_just_died || (member.ended_children != process.ended_children && !is_first_look) {
@@ -122,7 +120,11 @@ impl Tree {
             member.alive_at = t;
         }
         member.name = process.name;
-        member.is_fork = process.is_fork;
+        if member.is_fork && !process.is_fork {
+            // It has started a program of its own, with other libraries.
+            member.is_fork = false;
+            member.library = GpuLibrary::Absent;
+        }
         member.ended_children = process.ended_children;
         self.members.insert(pid, member);
     }

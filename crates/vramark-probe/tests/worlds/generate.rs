@@ -55,6 +55,7 @@ impl Maker {
         let world = World {
             kind: Kind::Run,
             lists: Lists::Local,
+            shows_contexts: rng.bool(),
             gpus: 1,
             list_cost: Nanos::micros(4500),
             snapshot: rng.f64(),

@@ -10,17 +10,20 @@ use crate::measure::{Answers, Measured};
 use crate::world::{DRIVER, Lists, NEVER, Process, World};
 
 const TEARDOWN: Nanos = Nanos::millis(250);
+/// How closely a member's end and a list are dated.
+const LOOKS_APART: Nanos = Nanos::millis(60);
 
 /// Why a bound may be wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exception {
     /// The lists hide sizes or neighbours, or never named anybody. The peak is then growth, and a warning says so.
     Growth,
-    /// A member has CUDA loaded but no context, and a neighbour with an unmatched PID behaves just as it would.
+    /// A member with a sign of use has no context at its end, and another process with an unmatched PID leaves as a
+    /// member ends. For a watched tree that has no context at all, it is enough that the other is there.
     StandIn,
     /// The host's number for one process is the local number of another that has CUDA loaded.
     SameNumber,
-    /// A neighbour is there at a block's start or stop, and there has been no time for a list that would show it.
+    /// A block has had no time for a list at its start or stop, and a neighbour has come or moved since the last one.
     BlockEdge,
     /// A neighbour gives memory back between two lists and takes it again, and the card does not show that.
     HiddenDip,
@@ -92,19 +95,22 @@ fn is_growth(world: &World, measured: &Measured, gpu: &Gpu) -> bool {
 
 fn has_neighbour_at_an_edge(world: &World, gpu: usize, measured: &Measured) -> bool {
     let Answers { readings, lists } = &measured.answers[gpu];
-    let is_unlisted = |neighbour: &&Process| lists.iter().all(|&t| neighbour.holds(gpu, t) == Bytes::ZERO);
-    let edges = [Some(&measured.began), readings.first(), readings.last()];
-    let is_at_an_edge = |neighbour: &Process| edges.iter().flatten().any(|&&t| neighbour.holds(gpu, t) > Bytes::ZERO);
-    world.kind == Kind::Block && world.neighbours().filter(is_unlisted).any(is_at_an_edge)
+    let theirs = |t| world.card(gpu, t) - world.program(gpu, t);
+    let has_changed_unlisted = |t: Nanos| {
+        let last_list = lists.iter().rfind(|&&at| at <= t);
+        last_list.map_or(DRIVER, |&at| theirs(at)) != theirs(t)
+    };
+    let has_list_after = |t: Nanos| lists.last() > Some(&t);
+    let at_start = has_changed_unlisted(measured.started);
+    let at_stop = readings.last().is_some_and(|&t| has_changed_unlisted(t) && !has_list_after(t));
+    world.kind == Kind::Block && (at_start || at_stop)
 }
 
 fn mistaken_identity(world: &World, measured: &Measured) -> Option<Exception> {
     if world.lists == Lists::Host && world.processes.iter().any(|process| has_the_number_of_another(world, process)) {
         return Some(Exception::SameNumber);
     }
-    let has_stand_in = |member| world.neighbours().any(|neighbour| stands_in(world, measured, neighbour, member));
-    let are_unmatched = matches!(world.lists, Lists::Host | Lists::Threads | Lists::Local);
-    (are_unmatched && world.members().any(has_stand_in)).then_some(Exception::StandIn)
+    has_stand_in(world, measured).then_some(Exception::StandIn)
 }
 
 fn has_the_number_of_another(world: &World, process: &Process) -> bool {
@@ -112,33 +118,52 @@ fn has_the_number_of_another(world: &World, process: &Process) -> bool {
     !process.holdings.is_empty() && (is_members || world.bystanders.contains(&(process.alias, true)))
 }
 
-fn stands_in(world: &World, measured: &Measured, neighbour: &Process, member: &Process) -> bool {
-    let gpu = neighbour.holdings[0].gpu;
-    let lists = &measured.answers[gpu].lists;
-    let is_listed = |t: &&Nanos| neighbour.holds(gpu, **t) > Bytes::ZERO;
-    let (Some(&first), Some(&last)) = (lists.iter().find(is_listed), lists.iter().rfind(is_listed)) else {
-        return false;
+/// The first and the last list that have a process, and the one after those.
+struct Stay {
+    first: Nanos,
+    last: Nanos,
+    gone_by: Option<Nanos>,
+}
+
+fn stay(process: &Process, measured: &Measured) -> Option<Stay> {
+    process.holdings.iter().find_map(|holding| {
+        let lists = measured.answers[holding.gpu].lists.iter().copied();
+        let is_listed = |&t: &Nanos| process.holds(holding.gpu, t) > Bytes::ZERO;
+        let first = lists.clone().find(is_listed)?;
+        let last = lists.clone().rfind(is_listed)?;
+        Some(Stay { first, last, gone_by: lists.into_iter().find(|&t| t > last) })
+    })
+}
+
+fn has_stand_in(world: &World, measured: &Measured) -> bool {
+    let is_in_view = |process: &&Process| process.is_member && process.ends > measured.started;
+    let gives_a_sign = |member: &&Process| match world.shows_contexts {
+        true => !member.holdings.is_empty(),
+        false => member.loads_cuda < NEVER && !member.is_fork,
     };
-    let first_known = first + world.list_cost;
-    let is_unmatched = match world.lists {
-        Lists::Threads => !neighbour.is_alive(first_known) || neighbour.thread_ends < NEVER,
-        Lists::Local => !neighbour.is_alive(first_known),
-        _ => true,
-    };
-    if !is_unmatched || member.is_fork || first_known < member.loads_cuda {
+    let with_cuda = || world.processes.iter().filter(is_in_view).filter(gives_a_sign);
+    let is_listed_to_its_end =
+        |member: &Process| stay(member, measured).is_some() && member.has_context(member.ends - Nanos(1));
+    if with_cuda().all(is_listed_to_its_end) {
         return false;
     }
-    let has_context_in_a_list = |member: &Process| {
-        let is_listed_on = |gpu: usize| measured.answers[gpu].lists.iter().any(|&t| member.holds(gpu, t) > Bytes::ZERO);
-        (0..world.gpus).any(is_listed_on)
-    };
-    if world.kind == Kind::Attach && !world.members().any(has_context_in_a_list) {
-        return true;
-    }
-    let Some(&gone_by) = lists.iter().find(|&&t| t > last) else { return false };
-    let leaves_with_it =
-        gone_by + TEARDOWN + Nanos::millis(100) >= member.ends && last <= member.ends + LINGERING + Nanos::secs(1);
-    leaves_with_it && !(member.has_context(member.ends - Nanos(1)) && has_context_in_a_list(member))
+    let is_none_listed = world.processes.iter().filter(is_in_view).all(|member| stay(member, measured).is_none());
+    world.processes.iter().filter(|process| !is_in_view(process)).any(|outsider| {
+        let Some(Stay { first, last, gone_by }) = stay(outsider, measured) else { return false };
+        let identified_at = first + world.list_cost;
+        let is_unmatched = world.lists == Lists::Host
+            || !outsider.is_alive(identified_at)
+            || (world.lists == Lists::Threads && outsider.thread_ends < NEVER);
+        let leaves_with = |member: &Process| {
+            let is_late_enough = gone_by.is_some_and(|t| t + TEARDOWN + LOOKS_APART >= member.ends);
+            is_late_enough && last <= member.ends + LINGERING + LOOKS_APART
+        };
+        let passes_for = |member: &Process| {
+            member.loads_cuda <= identified_at
+                && (leaves_with(member) || (world.kind == Kind::Attach && is_none_listed))
+        };
+        is_unmatched && with_cuda().any(passes_for)
+    })
 }
 
 /// How far the neighbours are, at `t`, below what the lists on either side show, if nothing gives that away.
@@ -150,11 +175,14 @@ fn hidden_dip(world: &World, gpu: usize, answers: &Answers, t: Nanos) -> Bytes {
     let theirs = |t| world.card(gpu, t) - DRIVER - world.program(gpu, t);
 
     let mut stretch = Vec::from_iter(before);
-    stretch.extend(answers.readings.iter().filter(|&&at| Some(at) > before && at <= t));
+    stretch.extend(answers.readings.iter().filter(|&&at| Some(at) > before && after.is_none_or(|after| at < after)));
+    stretch.extend(after);
     let is_plain_to_see = stretch.iter().any(|&at| world.card(gpu, at) < DRIVER + listed);
-    let falls_as_ours_rises =
-        |pair: &[Nanos]| theirs(pair[1]) < theirs(pair[0]) && world.program(gpu, pair[1]) > world.program(gpu, pair[0]);
-    if is_plain_to_see && !stretch.windows(2).any(falls_as_ours_rises) {
+    let move_against_each_other = |pair: &[Nanos]| {
+        let ours = world.program(gpu, pair[1]).cmp(&world.program(gpu, pair[0]));
+        ours.is_ne() && theirs(pair[0]).cmp(&theirs(pair[1])) == ours
+    };
+    if is_plain_to_see && !stretch.windows(2).any(move_against_each_other) {
         return Bytes::ZERO;
     }
     listed - world.neighbours().map(|neighbour| neighbour.holds(gpu, t)).sum()

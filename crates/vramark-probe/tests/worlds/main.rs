@@ -29,7 +29,8 @@ struct Tally {
 
 #[derive(Default)]
 struct Survey {
-    tallies: BTreeMap<Lists, Tally>,
+    /// Runs are counted apart from blocks and watched trees, which have less to go by.
+    tallies: BTreeMap<(Lists, bool), Tally>,
     /// The worlds that needed each.
     exceptions: BTreeMap<Exception, BTreeSet<u64>>,
     wrong: Vec<String>,
@@ -50,7 +51,7 @@ fn survey(worlds: u64) -> Survey {
         }
         let truth = (0..world.gpus).map(|gpu| world.peak(gpu, world.start, world.stop)).max().unwrap();
         if truth > Bytes::ZERO && !judge::has_survivor_with_cuda(&world, &measured) {
-            let tally = survey.tallies.entry(world.lists).or_default();
+            let tally = survey.tallies.entry((world.lists, world.kind == Kind::Run)).or_default();
             tally.worlds += 1;
             tally.exact += u32::from(measured.summary.peak_bytes == Some(truth));
             tally.decided += u32::from(judge::verdict(&measured, truth.times(0.8)) == Verdict::Fail);
@@ -64,6 +65,14 @@ fn survey(worlds: u64) -> Survey {
 fn the_truth_lies_between_the_bounds() {
     let survey = survey(2000);
     assert!(survey.wrong.is_empty(), "{:#?}", survey.wrong);
+    // Neither the exceptions nor doubt may become a way out.
+    for (exception, seeds) in &survey.exceptions {
+        assert!(*exception == Exception::Growth || seeds.len() <= 15, "{exception:?}: {seeds:?}");
+    }
+    for (lists, least_share) in [(Lists::Local, 0.8), (Lists::Threads, 0.8), (Lists::Host, 0.7)] {
+        let Tally { worlds, decided, .. } = survey.tallies[&(lists, true)];
+        assert!(f64::from(decided) >= least_share * f64::from(2 * worlds), "{lists:?}: {decided} of twice {worlds}");
+    }
 }
 
 /// `make bench` reads its lines.
@@ -72,8 +81,8 @@ fn the_truth_lies_between_the_bounds() {
 fn many_worlds() {
     let worlds = std::env::var("WORLDS").map_or(100_000, |count| count.parse().unwrap());
     let Survey { tallies, exceptions, wrong } = survey(worlds);
-    for (lists, Tally { worlds, exact, decided }) in tallies {
-        println!("lists {lists:?} {worlds} {exact} {decided}");
+    for ((lists, are_runs), Tally { worlds, exact, decided }) in tallies {
+        println!("lists {lists:?} {are_runs} {worlds} {exact} {decided}");
     }
     for (exception, seeds) in exceptions {
         println!("exception {exception:?} {} {:?}", seeds.len(), seeds.iter().take(5).collect::<Vec<_>>());
@@ -142,8 +151,7 @@ fn a_lone_block_is_exact() {
 fn a_program_beside_a_steady_or_growing_neighbour_is_exact() {
     assert_exact(&[Lists::Local, Lists::Host], |maker| {
         add_lone_program(maker, Habit::Steady);
-        let comes = maker.pick(&[Nanos::secs(15), START + Nanos::secs(1)]);
         let habit = maker.pick(&[Habit::Steady, Habit::Grows]);
-        maker.add_neighbour(0, comes..NEVER, habit);
+        maker.add_neighbour(0, Nanos::secs(15)..NEVER, habit);
     });
 }

@@ -27,8 +27,9 @@ pub struct Measured {
     pub summary: Summary,
     pub records: Vec<Record>,
     pub answers: Vec<Answers>,
-    /// From its first reading to its last.
+    /// Its first reading, its start, and its last reading.
     pub began: Nanos,
+    pub started: Nanos,
     pub ended: Nanos,
 }
 
@@ -65,12 +66,13 @@ pub fn measure(world: &World) -> Measured {
     session.planner.set_interval(INTERVAL);
     let point = if world.kind == Kind::Block { SyncPoint::Paced } else { SyncPoint::Eager };
     let began = session.start(point);
+    let started = session.now;
     session.sample_until(world.stop);
     session.stop(point);
     let Session { records, answers, now, .. } = session;
     let mut recording = (Header::new(world.kind, INTERVAL), records);
     let summary = analyse(&mut recording, None).unwrap().summary;
-    Measured { summary, records: recording.1, answers, began, ended: now }
+    Measured { summary, records: recording.1, answers, began, started, ended: now }
 }
 
 impl Session<'_> {
@@ -98,6 +100,7 @@ impl Session<'_> {
         self.write(Record::Start { t: self.now });
         self.planner.reset_peaks(self.now);
         self.is_running = true;
+        self.host_sampled_at = self.now;
         self.sampled_at = self.now;
         self.longest_gap = Nanos::ZERO;
         began
@@ -176,11 +179,7 @@ impl Session<'_> {
     fn sample_until(&mut self, end: Nanos) {
         while self.now < end || !self.planner.is_idle() {
             self.open_gpus();
-            if self.now >= self.host_sampled_at + HOST_PERIOD {
-                self.host_sampled_at = self.now;
-                self.system.look_for_libraries(self.now);
-                self.system.look_for_exits(self.now);
-            }
+            self.sample_host();
             let step = self.planner.next(self.now);
             self.take_records();
             match step {
@@ -195,6 +194,15 @@ impl Session<'_> {
         }
     }
 
+    /// It has a thread of its own, which a stalled driver does not hold up.
+    fn sample_host(&mut self) {
+        while self.is_running && self.now >= self.host_sampled_at + HOST_PERIOD {
+            self.host_sampled_at = self.host_sampled_at + HOST_PERIOD;
+            self.system.look_for_libraries(self.host_sampled_at);
+            self.system.look_for_exits(self.host_sampled_at);
+        }
+    }
+
     fn call(&mut self, gpu: usize, call: Call) {
         let world = self.world;
         let began = self.now;
@@ -203,6 +211,7 @@ impl Session<'_> {
         let cost = if let Call::List(_) = call { world.list_cost } else { CALL_COST };
         let taken = free_at + cost.times(world.snapshot);
         self.now = free_at + cost;
+        self.sample_host();
         let answer = match call {
             Call::Card => {
                 if self.is_running {

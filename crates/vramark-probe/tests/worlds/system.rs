@@ -18,8 +18,9 @@ pub struct System<'a> {
     world: &'a World,
     pub records: Vec<Record>,
     listed: BTreeMap<u32, Known>,
-    /// By PID: the members that were seen with CUDA, when each was last seen alive, and those whose ends are followed.
+    /// By PID: the members seen with CUDA and seen to use it, when each was last alive, and those that are followed.
     seen_with_cuda: BTreeSet<u32>,
+    seen_in_use: BTreeSet<u32>,
     alive_at: BTreeMap<u32, Nanos>,
     followed: BTreeSet<u32>,
     exits: Vec<Exit>,
@@ -32,6 +33,7 @@ impl<'a> System<'a> {
             records: Vec::new(),
             listed: BTreeMap::new(),
             seen_with_cuda: BTreeSet::new(),
+            seen_in_use: BTreeSet::new(),
             alive_at: BTreeMap::new(),
             followed: BTreeSet::new(),
             exits: Vec::new(),
@@ -85,8 +87,8 @@ impl<'a> System<'a> {
         let any_ended = self.world.members().any(|member| (since..=now).contains(&member.ends));
         let mut newcomer = Newcomer { pid, any_ended, ..Newcomer::default() };
         for member in self.world.members().filter(|it| it.ends >= since && self.seen_with_cuda.contains(&it.pid)) {
-            let can_be_asked = self.world.kind == Kind::Block && member.pid == self.world.processes[0].pid;
-            let suspects = if member.is_fork || can_be_asked { &mut newcomer.possible } else { &mut newcomer.loaded };
+            let is_in_use = self.seen_in_use.contains(&member.pid);
+            let suspects = if is_in_use { &mut newcomer.in_use } else { &mut newcomer.possible };
             suspects.push(member.pid);
             self.followed.insert(member.pid);
         }
@@ -119,8 +121,21 @@ impl<'a> System<'a> {
     pub fn look_for_libraries(&mut self, now: Nanos) {
         for member in self.world.members().filter(|member| member.is_alive(now)) {
             self.alive_at.insert(member.pid, now);
-            if now >= member.loads_cuda {
-                self.seen_with_cuda.insert(member.pid);
+            if now < member.loads_cuda {
+                continue;
+            }
+            self.seen_with_cuda.insert(member.pid);
+            let can_be_asked = self.world.kind == Kind::Block && member.pid == self.world.processes[0].pid;
+            let has_sign = if self.world.shows_contexts { member.has_context(now) } else { !member.is_fork };
+            if has_sign && !can_be_asked {
+                self.seen_in_use.insert(member.pid);
+            }
+        }
+        for Known { newcomer, .. } in self.listed.values_mut() {
+            let known = newcomer.in_use.len();
+            newcomer.in_use.extend(newcomer.possible.extract_if(.., |pid| self.seen_in_use.contains(pid)));
+            if newcomer.in_use.len() > known {
+                self.records.push(Record::Newcomer(newcomer.clone()));
             }
         }
     }
@@ -142,7 +157,7 @@ impl<'a> System<'a> {
         let mut records = Vec::new();
         for Known { newcomer, .. } in self.listed.values() {
             let mut newcomer = Newcomer { any_ended: false, ..newcomer.clone() };
-            for suspects in [&mut newcomer.loaded, &mut newcomer.possible] {
+            for suspects in [&mut newcomer.in_use, &mut newcomer.possible] {
                 suspects.retain(|&pid| self.exits.iter().all(|exit| exit.pid != pid));
             }
             records.push(Record::Newcomer(newcomer));

@@ -90,6 +90,8 @@ pub struct Stall {
 pub struct World {
     pub kind: Kind,
     pub lists: Lists,
+    /// The system shows which processes have a context, and not only which have loaded CUDA.
+    pub shows_contexts: bool,
     pub gpus: usize,
     pub list_cost: Nanos,
     /// How far into a call its answer is taken, from 0 to 1.

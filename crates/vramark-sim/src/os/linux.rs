@@ -60,3 +60,8 @@ pub fn after_fork(handler: extern "C" fn()) {
     // SAFETY: the one handler only stores to an atomic, which is allowed after a fork.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
+
+pub fn thread() -> u32 {
+    // SAFETY: it takes no arguments, and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}

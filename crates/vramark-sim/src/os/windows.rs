@@ -45,3 +45,8 @@ pub fn now() -> u64 {
 
 /// There is no fork.
 pub fn after_fork(_: extern "C" fn()) {}
+
+/// No driver lists threads here.
+pub fn thread() -> u32 {
+    std::process::id()
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use vramark_core::analysis::{Analysis, Enforcement};
+use vramark_core::analysis::{Analysis, Enforcement, LINGERING};
 use vramark_core::recording::{BARE_CARD, Header, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
@@ -19,7 +19,7 @@ use crate::transcript::{Lacked, Listener};
 use crate::waiting::{Interruptible, User};
 
 /// How long a trial's memory is given to leave the cards, and how often they are read meanwhile.
-const IDLE_TIMEOUT: Nanos = Nanos::secs(3);
+const IDLE_TIMEOUT: Nanos = LINGERING;
 const IDLE_POLL_PERIOD: Nanos = Nanos::millis(100);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]

@@ -25,7 +25,7 @@ use crate::measure::analyse;
 use crate::options::{self, Json, Sampling};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::recorder::Recorder;
-use crate::waiting::Interruptible;
+use crate::waiting::{Interruptible, sleep_at_the_end};
 use crate::{exit, terminal};
 
 #[derive(Args)]
@@ -135,8 +135,8 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let t = now();
     drop(screen);
 
-    let survivors = has_target_ended().then(|| session.survivors(|time| interrupts.wait(time).is_none()));
-    let recording = session.finish(Stop { t, survivors, ..Stop::default() }, |time| interrupts.wait(time).is_none());
+    let survivors = has_target_ended().then(|| session.survivors(sleep_at_the_end(&interrupts)));
+    let recording = session.finish(Stop { t, survivors, ..Stop::default() }, sleep_at_the_end(&interrupts));
     let analysis = analyse(&recording)?;
     let saved = [recorder.map_or(Ok(()), Recorder::finish), outputs.write(&analysis.summary)];
     if shown {

@@ -42,13 +42,13 @@ type Pair = (u32, Member);
 
 /// `presumes_use` takes a tree with a GPU library to be on a GPU, where there is no better evidence.
 pub fn infer(candidates: &[Candidate], context: Option<&Context>, presumes_use: bool) -> Inference {
-    let mut ties = pairs(candidates, |candidate, suspect| suspect.has_loaded && left_with(candidate, suspect));
+    let mut ties = departures(candidates, |suspect| suspect.is_in_use);
     if let Some(context) = context {
         ties.extend(context.among.iter().map(|&pid| (pid, Member::Known(context.pid))));
     }
     let accounted_for = accounted_for(candidates, &ties);
     if ties.is_empty() && presumes_use {
-        let with_library = pairs(candidates, |_, suspect| suspect.has_loaded);
+        let with_library = pairs(candidates, |_, suspect| suspect.is_in_use);
         ties.extend(with_library.into_iter().map(|(pid, _)| (pid, Member::Any)));
     }
     let rivals = rivals(candidates, &ties);
@@ -65,7 +65,7 @@ pub fn infer(candidates: &[Candidate], context: Option<&Context>, presumes_use: 
                 && !ties.contains(&(*pid, suspect.member))
                 && !rivals.contains(&(*pid, suspect.member));
             // Time alone clears only a member that never gave a sign of using a GPU.
-            is_another || (suspect.fit == Fit::Outlasted && !suspect.has_loaded)
+            is_another || (suspect.fit == Fit::Outlasted && !suspect.is_in_use)
         };
         let remaining: Vec<&Suspect> = suspects.iter().filter(|suspect| !is_ruled_out(suspect)).collect();
         let ownership = if contested.contains(pid) {
@@ -80,7 +80,7 @@ pub fn infer(candidates: &[Candidate], context: Option<&Context>, presumes_use: 
         };
         inference.by_pid.insert(*pid, ownership);
         members.extend(remaining.iter().map(|suspect| suspect.member));
-        let fitting = remaining.iter().filter(|suspect| suspect.has_loaded && suspect.fit != Fit::Outlasted);
+        let fitting = remaining.iter().filter(|suspect| suspect.is_in_use && suspect.fit != Fit::Outlasted);
         if let Some(alive_at) = fitting.filter_map(|suspect| suspect.alive_at).min() {
             inference.alive_at.insert(*pid, alive_at);
         }
@@ -103,14 +103,20 @@ fn pairs(candidates: &[Candidate], test: impl Fn(&Candidate, &Suspect) -> bool) 
     pairs
 }
 
-/// A number that a local process on a GPU has too is most likely that process.
-fn left_with(candidate: &Candidate, suspect: &Suspect) -> bool {
-    suspect.fit == Fit::LeftWith && candidate.listed.owner != Owner::Other
+/// The PIDs that left with one of the members that pass `test` or, if none did, just before it.
+fn departures(candidates: &[Candidate], test: impl Fn(&Suspect) -> bool) -> BTreeSet<Pair> {
+    // A number that a local process on a GPU has too is most likely that process.
+    let with =
+        |fit| pairs(candidates, |it, suspect| suspect.fit == fit && test(suspect) && it.listed.owner != Owner::Other);
+    let mut departures = with(Fit::LeftWith);
+    let members: BTreeSet<Member> = departures.iter().map(|&(_, member)| member).collect();
+    departures.extend(with(Fit::LeftJustBefore).into_iter().filter(|(_, member)| !members.contains(member)));
+    departures
 }
 
 /// The members that are certainly one of the PIDs tied to them. Those without a sign of use compete for these too.
 fn accounted_for(candidates: &[Candidate], ties: &BTreeSet<Pair>) -> BTreeSet<Member> {
-    let competing = pairs(candidates, left_with);
+    let competing = departures(candidates, |_| true);
     let pairing = Pairing::new(ties.union(&competing).map(|&(pid, member)| (member, pid)));
     ties.iter().map(|&(_, member)| member).filter(|member| !pairing.dispensable.contains(member)).collect()
 }
@@ -127,6 +133,6 @@ fn rivals(candidates: &[Candidate], ties: &BTreeSet<Pair>) -> BTreeSet<Pair> {
     pairs(candidates, |candidate, suspect| match (last_arrivals.get(&suspect.member), suspect.fit) {
         (None, _) | (_, Fit::Open | Fit::Outlasted) => false,
         (Some(_), Fit::Lingers | Fit::LeftWith) => true,
-        (Some(&last_arrival), Fit::LeftBefore) => candidate.listed.came.after < last_arrival,
+        (Some(&last_arrival), Fit::LeftBefore | Fit::LeftJustBefore) => candidate.listed.came.after < last_arrival,
     })
 }

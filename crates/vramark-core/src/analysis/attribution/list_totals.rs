@@ -21,7 +21,7 @@ pub struct ListTotals {
     /// The program's own processes, each with how long it is known to have lived if it may have ended.
     own: BTreeMap<u32, Option<Nanos>>,
     /// What the card holds beyond its listed processes.
-    pub unlisted: Bytes,
+    pub unlisted: Bounds,
     /// The reading that the list explains.
     pub card: Option<Bytes>,
     /// It explains the whole card, and names nobody else.
@@ -46,7 +46,7 @@ impl Claims {
 
 impl ListTotals {
     /// `start` is the measurement's.
-    pub fn new(list: &ProcessList, owners: &Owners, unlisted: Bytes, start: Nanos) -> Self {
+    pub fn new(list: &ProcessList, owners: &Owners, unlisted: Bounds, start: Nanos) -> Self {
         let most_members = owners.counts.members;
         let mut totals =
             Self { t: list.t, listed: list.total(), card: list.card(), unlisted, most_members, ..Self::default() };
@@ -64,10 +64,12 @@ impl ListTotals {
                     _ => {}
                 }
             }
-            match ownership {
-                Ownership::Ours => drop(totals.own.insert(entry.pid, alive_at)),
-                Ownership::Contested | Ownership::Maybe => drop(totals.unsure.insert(entry.pid, bytes)),
-                Ownership::Theirs => drop(totals.neighbours.insert(entry.pid, bytes)),
+            if ownership == Ownership::Ours {
+                totals.own.insert(entry.pid, alive_at);
+            } else if ownership == Ownership::Theirs {
+                totals.neighbours.insert(entry.pid, bytes);
+            } else {
+                totals.unsure.insert(entry.pid, bytes);
             }
         }
         // A dead process's memory can linger. It did hold that, but perhaps not while the others held theirs.
@@ -79,7 +81,16 @@ impl ListTotals {
 
     /// A bare card is as good as an empty list.
     pub fn of_bare_card(t: Nanos, used: Bytes) -> Self {
-        Self { t, card: Some(used), unlisted: used, is_alone: true, ..Self::default() }
+        Self { t, card: Some(used), unlisted: Bounds::exactly(used), is_alone: true, ..Self::default() }
+    }
+
+    /// What the program held. Unlisted memory above the least that there has been could be its own too.
+    pub fn bounds(&self, least_unlisted: Option<Bytes>) -> Bounds {
+        let unlisted_growth = match self.card {
+            Some(_) => self.unlisted.at_most - least_unlisted.unwrap_or_default(),
+            None => Bytes::ZERO,
+        };
+        Bounds { at_most: self.program.at_most + unlisted_growth, ..self.program }
     }
 
     /// The least that the neighbours held.
@@ -89,7 +100,7 @@ impl ListTotals {
 
     /// What the whole card held.
     pub fn used(&self) -> Bytes {
-        self.card.unwrap_or(self.listed + self.unlisted)
+        self.card.unwrap_or(self.listed + self.unlisted.at_least)
     }
 
     pub fn names_only_the_program(&self) -> bool {

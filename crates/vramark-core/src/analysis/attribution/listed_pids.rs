@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::recording::{Newcomer, Owner, ProcessList, USUAL_LAG};
+use crate::recording::{BARE_CARD, Newcomer, Owner, ProcessList, USUAL_LAG};
 use crate::{Bytes, Nanos};
 
 /// Beyond this many, further unmatched PIDs only raise the upper bound.
@@ -48,6 +48,8 @@ struct Latest {
     sizes: HashMap<u32, Option<Bytes>>,
     /// The list held at least until then, since the card had not moved. `None` while it still has not.
     held_until: Option<Nanos>,
+    /// Since then the card has been bare.
+    bare_since: Option<Nanos>,
     /// How soon a change would be recorded.
     lag: Nanos,
 }
@@ -64,9 +66,10 @@ impl ListedPids {
     pub fn announce(&mut self, newcomer: &Newcomer) {
         let known = self.all.get_mut(&newcomer.pid).and_then(|listed| listed.newcomer.as_mut());
         if let Some(known) = known {
-            // It has left and come back.
-            add_new(&mut known.loaded, &newcomer.loaded);
+            // It has left and come back, or more is known of the members.
+            add_new(&mut known.in_use, &newcomer.in_use);
             add_new(&mut known.possible, &newcomer.possible);
+            known.possible.retain(|pid| !known.in_use.contains(pid));
             known.any_ended |= newcomer.any_ended;
         } else if self.announced.len() < MAX_PIDS {
             self.announced.insert(newcomer.pid, newcomer.clone());
@@ -80,6 +83,14 @@ impl ListedPids {
         }
     }
 
+    /// A card with no room for a context dates the departures that the next list will show.
+    pub fn card_read(&mut self, gpu: usize, t: Nanos, used: Bytes) {
+        self.card_moved(gpu, t - USUAL_LAG);
+        if let Some(latest) = self.latest.get_mut(&gpu) {
+            latest.bare_since = if used <= BARE_CARD { latest.bare_since.or(Some(t)) } else { None };
+        }
+    }
+
     /// `is_baseline` says that the list's processes may have been there before the start.
     pub fn observe(&mut self, list: &ProcessList, is_baseline: bool) {
         let changed = Between { after: self.held_until(list.gpu, list.t), by: list.t };
@@ -87,13 +98,14 @@ impl ListedPids {
         let now = Latest {
             sizes: list.entries.iter().map(|entry| (entry.pid, entry.bytes)).collect(),
             held_until: card_moved_meanwhile.then(|| changed.after.max(list.t - LONGEST_LIST)),
+            bare_since: None,
             lag: if list.before.is_some() { USUAL_LAG } else { LONGEST_LIST },
         };
         let before = self.latest.insert(list.gpu, now).unwrap_or_default();
         for pid in before.sizes.keys() {
             let is_on_a_gpu = self.latest.values().any(|latest| latest.sizes.contains_key(pid));
             if !is_on_a_gpu && let Some(listed) = self.all.get_mut(pid) {
-                listed.left = Some(changed);
+                listed.left = Some(Between { by: before.bare_since.unwrap_or(list.t), ..changed });
             }
         }
         for entry in &list.entries {

@@ -17,6 +17,7 @@ pub mod method;
 mod ownership;
 mod pairing;
 mod queue;
+mod recent_moves;
 mod scan;
 mod stage;
 mod suspects;

@@ -10,7 +10,7 @@ use super::listed_pids::ListedPid;
 use super::scan::Scan;
 use super::suspects::{Candidate, Fit, Member, fit_by_number};
 use crate::Nanos;
-use crate::recording::{Entry, Kind, Owner, SANDBOX_PID};
+use crate::recording::{Context, Entry, Kind, Owner, SANDBOX_PID};
 
 /// With more candidates than this, none is inferred to be the program's or a neighbour's.
 const MAX_CANDIDATES: usize = 5000;
@@ -37,8 +37,7 @@ impl Owners {
         let are_matched = are_matched(scan, kind, now);
         let candidates = candidates(scan, kind, are_matched, now);
         let Inference { by_pid, counts, alive_at } = if candidates.len() <= MAX_CANDIDATES {
-            let context = scan.context.as_ref().filter(|_| !are_matched);
-            infer(&candidates, context, !are_matched && presumes_use(scan, kind))
+            infer(&candidates, context(scan, are_matched).as_ref(), !are_matched && presumes_use(scan, kind))
         } else {
             let by_pid = candidates.iter().map(|candidate| (candidate.pid, Ownership::Maybe)).collect();
             Inference { by_pid, ..Inference::default() }
@@ -97,26 +96,54 @@ fn are_matched(scan: &Scan, kind: Kind, now: Nanos) -> bool {
         return true;
     }
     if let Some(context) = &scan.context {
-        return context.among.contains(&context.pid);
+        return context.among.contains(&context.pid) || !has_foreign_pids(scan);
     }
-    let mut members = scan.pids.all.iter().filter(|(_, listed)| listed.is_member()).peekable();
-    if members.peek().is_none() {
-        return false;
+    // The members that could be a foreign PID instead, each with when the first such PID came.
+    let mut doubted: HashMap<Member, Nanos> = HashMap::new();
+    for (&pid, listed) in scan.pids.all.iter().filter(|(_, listed)| is_foreign(listed)) {
+        for suspect in Candidate::new(scan, kind, pid, listed, now).suspects.iter().filter(|it| it.is_in_use) {
+            let first = doubted.entry(suspect.member).or_insert(listed.came.by);
+            *first = listed.came.by.min(*first);
+        }
     }
-    let behaves_as_its_member = |(&pid, listed): (&u32, &ListedPid)| {
-        let has_loaded = listed.newcomer.as_ref().is_none_or(|newcomer| newcomer.loaded.contains(&pid));
-        has_loaded && matches!(fit_by_number(scan, pid, listed, now), Fit::Open | Fit::LeftWith)
+    // The doubt is lifted if the member's own number came no later, and did not leave apart from it.
+    let is_lifted = |(member, &first): (&Member, &Nanos)| match *member {
+        Member::Known(pid) => scan.pids.all.get(&pid).is_some_and(|listed| {
+            let fit = fit_by_number(scan, pid, listed, now);
+            listed.is_member()
+                && listed.came.after < first
+                && matches!(fit, Fit::Open | Fit::LeftJustBefore | Fit::LeftWith)
+        }),
+        // An older recording names no members, so any one of them will do.
+        Member::Behind(_) | Member::Any => scan
+            .pids
+            .all
+            .iter()
+            .any(|(&pid, listed)| listed.is_member() && fit_by_number(scan, pid, listed, now) != Fit::Lingers),
     };
-    let could_be_a_member = |(&pid, listed): (&u32, &ListedPid)| {
-        let is_foreign = matches!(listed.owner, Owner::Foreign | Owner::Doubtful);
-        is_foreign && Candidate::new(scan, kind, pid, listed, now).suspects.iter().any(|suspect| suspect.has_loaded)
-    };
-    members.any(behaves_as_its_member) || !scan.pids.all.iter().any(could_be_a_member)
+    scan.pids.any(ListedPid::is_member) && doubted.iter().all(is_lifted)
+}
+
+fn is_foreign(listed: &ListedPid) -> bool {
+    matches!(listed.owner, Owner::Foreign | Owner::Doubtful)
+}
+
+fn has_foreign_pids(scan: &Scan) -> bool {
+    scan.pids.any(is_foreign)
+}
+
+/// The PIDs that a block's own process is among, unless it is listed by its own.
+fn context(scan: &Scan, are_matched: bool) -> Option<Context> {
+    let mut context = scan.context.clone().filter(|context| !context.among.contains(&context.pid))?;
+    if are_matched {
+        context.among.retain(|pid| scan.pids.all.get(pid).is_none_or(|listed| listed.owner == Owner::Gone));
+    }
+    Some(context)
 }
 
 /// The PIDs whose owners must be inferred.
 fn candidates(scan: &Scan, kind: Kind, are_matched: bool, now: Nanos) -> Vec<Candidate<'_>> {
-    let has_foreign_pids = scan.pids.any(|listed| listed.owner == Owner::Foreign);
+    let has_foreign_pids = has_foreign_pids(scan);
     let is_matched = |member| match member {
         Member::Known(pid) => are_matched && scan.pids.all.get(&pid).is_some_and(ListedPid::is_member),
         Member::Behind(_) | Member::Any => false,
@@ -149,7 +176,7 @@ fn is_sandbox(pid: u32, listed: &ListedPid) -> bool {
 
 /// A sandbox's memory counts as the program's only if the sandbox had none until a member could take some.
 fn of_sandbox(listed: &ListedPid) -> Ownership {
-    let has_suspects = listed.newcomer.as_ref().is_none_or(|it| !it.loaded.is_empty() || !it.possible.is_empty());
+    let has_suspects = listed.newcomer.as_ref().is_none_or(|it| !it.in_use.is_empty() || !it.possible.is_empty());
     if has_suspects && !listed.came_early { Ownership::Ours } else { Ownership::Maybe }
 }
 

@@ -6,9 +6,7 @@ use super::gpu_scan::GpuScan;
 use super::listed_pids::{ListedPids, MAX_PIDS};
 use super::stage::Stage;
 use crate::Nanos;
-use crate::recording::{
-    Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, Record, Stop, Survivor, USUAL_LAG,
-};
+use crate::recording::{Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, Record, Stop, Survivor};
 
 const MAX_TRACER_FAILURES: usize = 8;
 
@@ -51,13 +49,11 @@ impl Scan {
             Record::Gpu(identity) => self.gpu(identity.gpu).identity = identity.clone(),
             Record::Unread { gpu, since } => self.pids.card_moved(*gpu, *since),
             Record::Card { t, gpu, used, free } => {
-                self.pids.card_moved(*gpu, *t - USUAL_LAG);
+                self.pids.card_read(*gpu, *t, *used);
                 self.gpu(*gpu).reading(*used, *free, stage);
             }
             Record::Newcomer(newcomer) => self.pids.announce(newcomer),
-            Record::Exit(exit) if self.exits.len() < MAX_PIDS => {
-                self.exits.insert(exit.pid, *exit);
-            }
+            Record::Exit(exit) if self.exits.len() < MAX_PIDS => self.exit(*exit),
             Record::Context(context) => self.context = Some(context.clone()),
             Record::Survivor(survivor) if self.named_survivors.len() < MAX_PIDS => {
                 self.named_survivors.push(survivor.clone());
@@ -98,6 +94,13 @@ impl Scan {
 
     fn gpu(&mut self, gpu: usize) -> &mut GpuScan {
         self.gpus.entry(gpu).or_insert_with(|| GpuScan::new(gpu))
+    }
+
+    /// One end may be told twice. A PID that was alive after its last end has been given out again.
+    fn exit(&mut self, exit: Exit) {
+        if self.exits.get(&exit.pid).is_none_or(|known| exit.alive_at > known.dead_at) {
+            self.exits.insert(exit.pid, exit);
+        }
     }
 
     fn fault(&mut self, fault: &Fault) {

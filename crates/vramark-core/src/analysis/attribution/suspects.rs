@@ -5,12 +5,12 @@ use super::scan::Scan;
 use crate::Nanos;
 use crate::recording::{Exit, Kind, Newcomer, Owner};
 
-/// A program drops its context shortly before it exits, so a PID that left this early still left with it.
+/// A program may drop its context shortly before it exits, so a PID that left this early may have left with it.
 const TEARDOWN: Nanos = Nanos::millis(250);
 /// A PID that left this late still left with it too, since a driver can be slow to take memory back.
 pub const LINGERING: Nanos = Nanos::secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Member {
     Known(u32),
     /// One of which nothing is known but that it could be this listed PID.
@@ -25,6 +25,7 @@ pub enum Fit {
     /// The member lives on.
     Open,
     LeftBefore,
+    LeftJustBefore,
     LeftWith,
     /// The member has ended, and the PID may yet leave with it.
     Lingers,
@@ -33,8 +34,8 @@ pub enum Fit {
 
 pub struct Suspect {
     pub member: Member,
-    /// It has loaded a GPU library itself, which is a sign that it uses a GPU.
-    pub has_loaded: bool,
+    /// It has given a sign of using a GPU, and not merely of being able to.
+    pub is_in_use: bool,
     pub fit: Fit,
     /// `None` if it lives on.
     pub alive_at: Option<Nanos>,
@@ -60,16 +61,16 @@ impl<'a> Candidate<'a> {
 
 fn as_recorded(scan: &Scan, listed: &ListedPid, newcomer: &Newcomer, now: Nanos) -> Vec<Suspect> {
     let listed_until = listed_until(scan, newcomer.pid, listed, now);
-    let suspect = |member, has_loaded, exit: Option<&Exit>| {
+    let suspect = |member, is_in_use, exit: Option<&Exit>| {
         // A dead process takes no more memory.
         if exit.is_some_and(|exit| listed.grew_after > exit.dead_at) {
             return None;
         }
         let fit = fit(listed, listed_until, exit);
-        Some(Suspect { member, has_loaded, fit, alive_at: exit.map(|exit| exit.alive_at) })
+        Some(Suspect { member, is_in_use, fit, alive_at: exit.map(|exit| exit.alive_at) })
     };
     let mut suspects = Vec::new();
-    for &pid in &newcomer.loaded {
+    for &pid in &newcomer.in_use {
         suspects.extend(suspect(Member::Known(pid), true, scan.exits.get(&pid)));
     }
     for &pid in &newcomer.possible {
@@ -97,6 +98,7 @@ fn fit(listed: &ListedPid, listed_until: Nanos, exit: Option<&Exit>) -> Fit {
         (Some(exit), _) if listed_until > exit.dead_at + LINGERING => Fit::Outlasted,
         (Some(_), None) => Fit::Lingers,
         (Some(exit), Some(left)) if left.by + TEARDOWN < exit.alive_at => Fit::LeftBefore,
+        (Some(exit), Some(left)) if left.by < exit.alive_at => Fit::LeftJustBefore,
         (Some(_), Some(_)) => Fit::LeftWith,
     }
 }
@@ -123,6 +125,6 @@ fn in_an_older_recording(scan: &Scan, kind: Kind, pid: u32, listed: &ListedPid) 
         None if scan.ended && scan.survivors() == Some(&[]) && was_always_watched => return None,
         _ => Fit::Open,
     };
-    let has_loaded = fit == Fit::LeftWith || listed.owner == Owner::Foreign;
-    Some(Suspect { member: Member::Behind(pid), has_loaded, fit, alive_at: None })
+    let is_in_use = fit == Fit::LeftWith || listed.owner == Owner::Foreign;
+    Some(Suspect { member: Member::Behind(pid), is_in_use, fit, alive_at: None })
 }

@@ -1,8 +1,18 @@
 //! The rule for the card's readings between two process lists: how much of each was the program's?
 
 use super::list_totals::ListTotals;
+use super::visitors::Reading;
 use crate::recording::BARE_CARD;
 use crate::{Bounds, Bytes};
+
+/// What is known of the rest of the card, beyond the two lists.
+pub struct Rest {
+    /// The least that the card has held beyond its listed processes, and the part that is no hidden neighbour's.
+    pub least_unlisted: Bytes,
+    pub drivers_share: Bytes,
+    /// `None` before the first list, when nothing is known of anybody.
+    pub theirs_in_a_dip: Option<Bytes>,
+}
 
 pub struct UnlistedStretch<'a> {
     before: &'a ListTotals,
@@ -12,39 +22,38 @@ pub struct UnlistedStretch<'a> {
     unlisted: Bounds,
     /// What the neighbours held, going by the two lists.
     theirs: Bounds,
-    /// The least that they may have dipped to between the lists.
-    theirs_in_a_dip: Bytes,
-    /// The card's latest reading in this stretch, its highest so far, its deepest fall from a high, and all its rises.
+    /// The least that all but the program may have dipped to between the lists.
+    rest_in_a_dip: Bytes,
+    /// The card's latest reading in this stretch, its highest so far, and its deepest fall from a high.
     latest: Bytes,
     highest: Bytes,
     deepest_fall: Bytes,
+    /// All its rises so far, from nothing if no list came before, and all its falls from here to the next list.
     risen: Bytes,
+    yet_to_fall: Bytes,
 }
 
 impl<'a> UnlistedStretch<'a> {
-    /// `lowest` is the least of the stretch's readings.
-    pub fn new(
-        before: &'a ListTotals,
-        after: Option<&'a ListTotals>,
-        least_unlisted: Bytes,
-        theirs_in_a_dip: Bytes,
-        lowest: Bytes,
-    ) -> Self {
+    pub fn new(before: &'a ListTotals, after: Option<&'a ListTotals>, readings: &[Reading], rest: Rest) -> Self {
         let last = after.unwrap_or(before);
         let not_known_ours = |list: &ListTotals| list.listed - list.program.at_least;
         let theirs =
             Bounds { at_least: before.theirs_in_both(last), at_most: not_known_ours(before).max(not_known_ours(last)) };
-        let did_dip = lowest < theirs.at_least + least_unlisted;
+        let shows_a_dip = readings.iter().any(|reading| reading.used < theirs.at_least + rest.least_unlisted);
+        let theirs_in_a_dip = if shows_a_dip { Bytes::ZERO } else { rest.theirs_in_a_dip.unwrap_or_default() };
+        let levels: Vec<Bytes> =
+            [before.used()].into_iter().chain(readings.iter().map(|it| it.used)).chain([last.used()]).collect();
         Self {
             before,
             after,
-            unlisted: Bounds { at_least: least_unlisted, at_most: before.unlisted.max(last.unlisted) },
+            unlisted: Bounds { at_least: rest.least_unlisted, at_most: before.unlisted.max(last.unlisted).at_most },
             theirs,
-            theirs_in_a_dip: if did_dip { Bytes::ZERO } else { theirs_in_a_dip },
+            rest_in_a_dip: rest.drivers_share + theirs_in_a_dip,
             latest: before.used(),
             highest: before.used(),
             deepest_fall: Bytes::ZERO,
-            risen: Bytes::ZERO,
+            risen: if rest.theirs_in_a_dip.is_some() { Bytes::ZERO } else { levels[1] },
+            yet_to_fall: levels.windows(2).map(|pair| pair[0] - pair[1]).sum(),
         }
     }
 
@@ -65,6 +74,7 @@ impl<'a> UnlistedStretch<'a> {
     /// The bounds beside others. It takes the readings in their order.
     pub fn bounds(&mut self, used: Bytes) -> Bounds {
         self.risen = self.risen + (used - self.latest);
+        self.yet_to_fall = self.yet_to_fall - (self.latest - used);
         self.latest = used;
         self.highest = self.highest.max(used);
         self.deepest_fall = self.deepest_fall.max(self.highest - used);
@@ -88,7 +98,9 @@ impl<'a> UnlistedStretch<'a> {
         let last_listed = self.before.program.at_most;
         let if_neighbours_shrank = used - self.theirs.at_least - self.unlisted.at_least;
         let if_all_growth_is_ours = last_listed + used - self.before.used();
-        let if_neighbours_dipped = (last_listed + self.risen).min(used - self.theirs_in_a_dip - self.unlisted.at_least);
+        // The program grew only where the card rose, and shrank only where it fell.
+        let by_the_next_list = self.after.map_or(used, |after| after.program.at_most + self.yet_to_fall);
+        let if_neighbours_dipped = (last_listed + self.risen).min(by_the_next_list).min(used - self.rest_in_a_dip);
         if_neighbours_shrank.max(if_all_growth_is_ours).max(if_neighbours_dipped).min(used)
     }
 }

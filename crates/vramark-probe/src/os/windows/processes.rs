@@ -126,11 +126,15 @@ pub fn gpu_library(pid: u32) -> GpuLibrary {
         let name = text(|buffer, size| unsafe { K32GetModuleBaseNameW(handle, module, buffer, size) });
         name.is_some_and(|name| name.eq_ignore_ascii_case("nvcuda.dll"))
     };
-    if modules.into_iter().any(is_cuda) { GpuLibrary::Loaded } else { GpuLibrary::Absent }
+    if modules.into_iter().any(is_cuda) { GpuLibrary::InUse } else { GpuLibrary::Absent }
 }
 
 pub fn process_of_thread(_: u32) -> Option<u32> {
     None
+}
+
+pub fn shows_contexts() -> bool {
+    false
 }
 
 pub fn is_sandboxed() -> bool {
