@@ -21,7 +21,7 @@ pub enum Exception {
     /// A member with a sign of use has no context at its end, and another process with an unmatched PID leaves as a
     /// member ends. For a watched tree that has no context at all, it is enough that the other is there.
     StandIn,
-    /// The host's number for one process is the local number of another that has CUDA loaded.
+    /// The host's number for one process is the local number of one that has CUDA loaded, or has just ended.
     SameNumber,
     /// A block has had no time for a list at its start or stop, and a neighbour has come or moved since the last one.
     BlockEdge,
@@ -107,14 +107,19 @@ fn has_neighbour_at_an_edge(world: &World, gpu: usize, measured: &Measured) -> b
 }
 
 fn mistaken_identity(world: &World, measured: &Measured) -> Option<Exception> {
-    if world.lists == Lists::Host && world.processes.iter().any(|process| has_the_number_of_another(world, process)) {
+    if world.lists == Lists::Host
+        && world.processes.iter().any(|process| has_the_number_of_another(world, measured, process))
+    {
         return Some(Exception::SameNumber);
     }
     has_stand_in(world, measured).then_some(Exception::StandIn)
 }
 
-fn has_the_number_of_another(world: &World, process: &Process) -> bool {
-    let is_members = world.members().any(|member| member.pid == process.alias && member.loads_cuda < NEVER);
+fn has_the_number_of_another(world: &World, measured: &Measured, process: &Process) -> bool {
+    // Nobody can look into a process that has ended.
+    let first_listed = stay(process, measured).map_or(Nanos::ZERO, |stay| stay.first + world.list_cost);
+    let may_have_cuda = |member: &Process| member.loads_cuda.min(member.ends) <= first_listed;
+    let is_members = world.members().any(|member| member.pid == process.alias && may_have_cuda(member));
     !process.holdings.is_empty() && (is_members || world.bystanders.contains(&(process.alias, true)))
 }
 

@@ -74,6 +74,7 @@ impl BoundsEstimator {
                 list.program.at_least = Bytes::ZERO;
                 list.t
             }
+            Some(list) if self.pending.is_empty() && list.fits_no_reading => Nanos::ZERO,
             Some(_) => unread_since.unwrap_or(t - USUAL_LAG),
         };
         self.pending.push(Reading { ticket, since, t, used });
@@ -178,7 +179,10 @@ impl BoundsEstimator {
             theirs_in_a_dip: earlier.as_ref().map(|_| self.recent_moves.theirs_in_a_dip()),
         };
         let mut stretch = UnlistedStretch::new(before, after, &pending, rest);
-        let end = after.map(|after| after.t).or(self.edges.block_stop);
+        let end = match after {
+            Some(after) => (!after.fits_no_reading).then_some(after.t),
+            None => self.edges.block_stop,
+        };
         let visits = visitors::could_be_in(&pending, |used| stretch.explains(used), end);
         let free_of_the_dead_until = before.free_of_the_dead_until(last, self.edges.start);
         let listed_next = after.map_or(Bytes::ZERO, |after| after.program.at_least);

@@ -24,6 +24,8 @@ pub struct ListTotals {
     pub unlisted: Bounds,
     /// The reading that the list explains.
     pub card: Option<Bytes>,
+    /// The card moved during the list, which fits neither reading. So it may leave out a hidden neighbour.
+    pub fits_no_reading: bool,
     /// It explains the whole card, and names nobody else.
     pub is_alone: bool,
 }
@@ -50,6 +52,9 @@ impl ListTotals {
         let most_members = owners.counts.members;
         let mut totals =
             Self { t: list.t, listed: list.total(), card: list.card(), unlisted, most_members, ..Self::default() };
+        let fits =
+            |reading: Bytes| (totals.listed + unlisted.at_least..=totals.listed + unlisted.at_most).contains(&reading);
+        totals.fits_no_reading = list.before != list.after && !list.before.into_iter().chain(list.after).any(fits);
         let mut of_the_living = Claims::default();
         let mut of_any = Claims::default();
         for entry in &list.entries {
@@ -105,6 +110,10 @@ impl ListTotals {
 
     pub fn names_only_the_program(&self) -> bool {
         self.neighbours.is_empty() && self.unsure.is_empty()
+    }
+
+    pub fn has_unsure_processes(&self) -> bool {
+        !self.unsure.is_empty()
     }
 
     pub fn has_newcomer_since(&self, earlier: &Self) -> bool {

@@ -83,9 +83,12 @@ impl ListedPids {
         }
     }
 
-    /// A card with no room for a context dates the departures that the next list will show.
+    /// A card with no room for a context is as good as an empty list, and dates what the next list will show.
     pub fn card_read(&mut self, gpu: usize, t: Nanos, used: Bytes) {
         self.card_moved(gpu, t - USUAL_LAG);
+        if used <= BARE_CARD {
+            self.latest.entry(gpu).or_insert_with(|| Latest { lag: USUAL_LAG, ..Latest::default() });
+        }
         if let Some(latest) = self.latest.get_mut(&gpu) {
             latest.bare_since = if used <= BARE_CARD { latest.bare_since.or(Some(t)) } else { None };
         }

@@ -45,8 +45,10 @@ impl Owners {
         let mut owners = Self { are_matched, counts, by_pid, alive_at, ..Self::default() };
         for (&pid, listed) in &scan.pids.all {
             if are_matched && listed.is_member() {
-                owners.by_pid.insert(pid, Ownership::Ours);
-                owners.alive_at.extend(scan.exits.get(&pid).map(|exit| (pid, exit.alive_at)));
+                let exit = scan.exits.get(&pid);
+                let grew_when_dead = exit.is_some_and(|exit| listed.grew_after > exit.dead_at);
+                owners.by_pid.insert(pid, if grew_when_dead { Ownership::Maybe } else { Ownership::Ours });
+                owners.alive_at.extend(exit.map(|exit| (pid, exit.alive_at)));
             } else if !are_matched && is_sandbox(pid, listed) {
                 owners.by_pid.insert(pid, of_sandbox(listed));
                 owners.sandbox_gpus.extend(&listed.gpus);

@@ -54,6 +54,10 @@ impl Scan {
             }
             Record::Newcomer(newcomer) => self.pids.announce(newcomer),
             Record::Exit(exit) if self.exits.len() < MAX_PIDS => self.exit(*exit),
+            // A member has been listed anew, perhaps under a number that has been given out again.
+            Record::Process { pid, .. } => {
+                self.exits.remove(pid);
+            }
             Record::Context(context) => self.context = Some(context.clone()),
             Record::Survivor(survivor) if self.named_survivors.len() < MAX_PIDS => {
                 self.named_survivors.push(survivor.clone());

@@ -40,7 +40,8 @@ impl<'a> UnlistedStretch<'a> {
         let theirs =
             Bounds { at_least: before.theirs_in_both(last), at_most: not_known_ours(before).max(not_known_ours(last)) };
         let shows_a_dip = readings.iter().any(|reading| reading.used < theirs.at_least + rest.least_unlisted);
-        let theirs_in_a_dip = if shows_a_dip { Bytes::ZERO } else { rest.theirs_in_a_dip.unwrap_or_default() };
+        let may_be_anywhere = shows_a_dip || before.has_unsure_processes();
+        let theirs_in_a_dip = if may_be_anywhere { Bytes::ZERO } else { rest.theirs_in_a_dip.unwrap_or_default() };
         let levels: Vec<Bytes> =
             [before.used()].into_iter().chain(readings.iter().map(|it| it.used)).chain([last.used()]).collect();
         Self {
