@@ -49,6 +49,30 @@ fn after_a_visitor_the_program_is_not_taken_to_be_alone_for_a_while() {
 }
 
 #[test]
+fn growth_that_lasts_as_long_as_a_visit_sets_no_peak_unless_a_list_shows_it() {
+    let spike = |script: Script, length| script.card(4020).wait(length).card(1020).list(&[ours(1000)]);
+    let peak = |script: Script| bounds(&script.succeeds().gpus[0]);
+    assert_eq!([80, 100].map(|length| peak(spike(Script::holding(1000), length))), [(4000, 4000), (1000, 4000)]);
+    let unread = Script::holding(1000).wait(200).record(|t| Record::Unread { gpu: 0, since: t - Nanos::millis(200) });
+    assert_eq!(peak(spike(unread, 1)), (1000, 4000));
+}
+
+#[test]
+fn a_dip_that_only_a_neighbour_can_have_made_leaves_every_rise_to_the_program() {
+    let dipped = beside_a_neighbour().card(1520).card(2520).card(2020).card(3020);
+    assert_eq!(bounds(&dipped.list(&[ours(1000), theirs(2000)]).succeeds().gpus[0]), (1000, 1500));
+}
+
+#[test]
+fn a_block_does_not_start_from_an_old_list_that_the_card_has_left() {
+    let start = |idle| {
+        let earlier = Script::new(Kind::Block).holds(&[ours(3000), theirs(2000)]).wait(idle);
+        earlier.card(6020).start().stop().end().summary().peak_bytes
+    };
+    assert_eq!((start(100), start(5000)), (mib(3000), mib(0)));
+}
+
+#[test]
 fn memory_in_no_list_is_only_in_the_upper_bound() {
     let summary = Script::holding(1000).card(3020).list(&[ours(1000)]).list(&[ours(1000)]).succeeds();
     assert_eq!((bounds(&summary.gpus[0]), codes(&summary.warnings)), ((1000, 3000), vec!["unlisted_memory"]));
@@ -74,7 +98,7 @@ fn memory_that_is_listed_only_after_the_exit_counts_but_a_later_reading_does_not
 }
 
 #[test]
-fn in_a_container_the_pid_that_came_and_left_with_the_program_is_inferred() {
+fn in_an_older_recording_of_a_container_the_pid_that_came_and_left_with_the_program_is_inferred() {
     let started = Script::new(Kind::Run).holds(&[foreign(70, 2000)]).start();
     let busy = started.holds(&[foreign(70, 2000), foreign(71, 1000), foreign(72, 500)]);
     let summary = busy.exit(0).holds(&[foreign(70, 2000), foreign(72, 500)]).end().summary();
@@ -84,14 +108,14 @@ fn in_a_container_the_pid_that_came_and_left_with_the_program_is_inferred() {
 }
 
 #[test]
-fn a_host_pid_with_a_members_number_is_a_coincidence() {
+fn there_a_host_pid_with_a_members_number_is_a_coincidence() {
     let busy = Script::run().holds(&[ours(5000), foreign(71, 1000)]);
     let summary = busy.exit(0).holds(&[ours(5000)]).end().summary();
     assert_eq!((summary.gpus[0].method, summary.peak_bytes), (Some(Method::Inferred), mib(1000)));
 }
 
 #[test]
-fn a_block_in_a_container_owns_the_only_pid_but_neither_of_two() {
+fn there_a_block_owns_the_only_pid_or_one_of_two() {
     let block = |entries: &[Entry], grown| {
         let summary = Script::new(Kind::Block).holds(entries).start().card(grown).stop().end().summary();
         (summary.gpus[0].method.unwrap(), bounds(&summary.gpus[0]))

@@ -3,6 +3,7 @@
 mod attribution;
 mod benchmarks;
 mod comparisons;
+mod containers;
 mod findings;
 mod jobs;
 mod late_starts;

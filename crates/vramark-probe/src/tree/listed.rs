@@ -19,7 +19,7 @@ pub struct Identified {
 }
 
 impl Tree {
-    /// For the PIDs of a list that were in no list before. That GPU's list before began at `since`.
+    /// For the PIDs of a list that were in no list before. That GPU's list before began at `since`, or 0.
     /// `exits` is told of every member that they are, or could be.
     pub fn identify(
         &mut self,
@@ -87,7 +87,8 @@ impl Tree {
 
     /// The members that could have come onto a GPU after `since`. Their ends are followed from now on.
     fn suspects(&self, since: Nanos, exits: &mut ExitWatch) -> Newcomer {
-        let any_ended = !os::COUNTS_ENDED_CHILDREN || self.last_ending.is_some_and(|t| t >= since);
+        let may_have_missed_one = !os::COUNTS_ENDED_CHILDREN && since > Nanos::ZERO;
+        let any_ended = may_have_missed_one || self.last_ending.is_some_and(|t| t >= since);
         let mut suspects = Newcomer { any_ended, ..Newcomer::default() };
         for (&pid, member) in &self.members {
             match member.library {

@@ -14,6 +14,7 @@ mod limit;
 mod list_totals;
 mod listed_pids;
 pub mod method;
+mod numbering;
 mod ownership;
 mod pairing;
 mod queue;

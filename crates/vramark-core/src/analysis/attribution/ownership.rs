@@ -7,8 +7,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::inference::{Counts, Inference, Ownership, infer};
 use super::listed_pids::ListedPid;
+use super::numbering::{are_matched, has_foreign_pids};
 use super::scan::Scan;
-use super::suspects::{Candidate, Fit, Member, fit_by_number};
+use super::suspects::{Candidate, Fit, Member};
 use crate::Nanos;
 use crate::recording::{Context, Entry, Kind, Owner, SANDBOX_PID};
 
@@ -89,49 +90,6 @@ impl Owners {
     pub fn found_the_program(&self) -> bool {
         !self.own_processes.is_empty() || self.has_contested
     }
-}
-
-/// Whether a member's number in a list is that member.
-fn are_matched(scan: &Scan, kind: Kind, now: Nanos) -> bool {
-    // Whole cards have no program to infer.
-    if kind == Kind::Device {
-        return true;
-    }
-    if let Some(context) = &scan.context {
-        return context.among.contains(&context.pid) || !has_foreign_pids(scan);
-    }
-    // The members that could be a foreign PID instead, each with when the first such PID came.
-    let mut doubted: HashMap<Member, Nanos> = HashMap::new();
-    for (&pid, listed) in scan.pids.all.iter().filter(|(_, listed)| is_foreign(listed)) {
-        for suspect in Candidate::new(scan, kind, pid, listed, now).suspects.iter().filter(|it| it.is_in_use) {
-            let first = doubted.entry(suspect.member).or_insert(listed.came.by);
-            *first = listed.came.by.min(*first);
-        }
-    }
-    // The doubt is lifted if the member's own number came no later, and did not leave apart from it.
-    let is_lifted = |(member, &first): (&Member, &Nanos)| match *member {
-        Member::Known(pid) => scan.pids.all.get(&pid).is_some_and(|listed| {
-            let fit = fit_by_number(scan, pid, listed, now);
-            listed.is_member()
-                && listed.came.after < first
-                && matches!(fit, Fit::Open | Fit::LeftJustBefore | Fit::LeftWith)
-        }),
-        // An older recording names no members, so any one of them will do.
-        Member::Behind(_) | Member::Any => scan
-            .pids
-            .all
-            .iter()
-            .any(|(&pid, listed)| listed.is_member() && fit_by_number(scan, pid, listed, now) != Fit::Lingers),
-    };
-    scan.pids.any(ListedPid::is_member) && doubted.iter().all(is_lifted)
-}
-
-fn is_foreign(listed: &ListedPid) -> bool {
-    matches!(listed.owner, Owner::Foreign | Owner::Doubtful)
-}
-
-fn has_foreign_pids(scan: &Scan) -> bool {
-    scan.pids.any(is_foreign)
 }
 
 /// The PIDs that a block's own process is among, unless it is listed by its own.
