@@ -50,7 +50,9 @@ fn survey(worlds: u64) -> Survey {
             }
         }
         let truth = (0..world.gpus).map(|gpu| world.peak(gpu, world.start, world.stop)).max().unwrap();
-        if truth > Bytes::ZERO && !judge::has_survivor_with_cuda(&world, &measured) {
+        // A run with a budget would have waited for the driver.
+        let could_have_a_budget = world.driver_ready <= world.start;
+        if truth > Bytes::ZERO && could_have_a_budget && !judge::has_survivor_with_cuda(&world, &measured) {
             let tally = survey.tallies.entry((world.lists, world.kind == Kind::Run)).or_default();
             tally.worlds += 1;
             tally.exact += u32::from(measured.summary.peak_bytes == Some(truth));
