@@ -198,3 +198,14 @@ def test_one_that_was_in_use_leaves_the_cards_growth(machine):
     here.driver.spawn().alloc(4 * GiB)
     result = here.run(TAKE, "--budget=2G")
     assert (result.code, result.gpu["method"], result.gpu["peak_bytes"]) == (122, "device_delta", TRUTH)
+
+
+def test_blocks_do_not_keep_looking_for_a_pid_that_no_list_has(machine):
+    here = machine(pids="sandbox")
+    here.driver.spawn().alloc(GiB)
+    here.script("""
+        with vramark.measure(): pass
+        for _ in range(200):
+            with vramark.measure(): alloc(2 * MiB)
+    """)
+    assert here.driver.calls().lists < 50

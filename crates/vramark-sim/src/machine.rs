@@ -30,8 +30,8 @@ pub struct Shared {
 #[repr(C)]
 pub struct Slot {
     pid: AtomicU64,
-    /// When it was first found dead.
-    died: AtomicU64,
+    /// When its memory goes, once it has been found dead.
+    freed_at: AtomicU64,
     held: [AtomicU64; UNITS],
     peak: [AtomicU64; UNITS],
     /// What it held when the processes were last listed, so that a test can wait until it has been seen.
@@ -103,13 +103,17 @@ impl Machine {
         let slots = self.shared.slots.iter().take(self.shared.slots_taken.load(SeqCst) as usize).enumerate();
         slots.filter_map(move |(number, slot)| {
             let bytes = Some(slot.held[unit].load(SeqCst)).filter(|&bytes| bytes > 0)?;
-            if slot.died.load(SeqCst) == 0 && self.own.get() != Some(&number) && !self.lives.is_alive(number) {
-                let _ = slot.died.compare_exchange(0, os::now(), SeqCst, SeqCst);
+            if slot.freed_at.load(SeqCst) == 0 && self.own.get() != Some(&number) && !self.lives.is_alive(number) {
+                let _ = slot.freed_at.compare_exchange(
+                    0,
+                    os::now() + (config.steering.linger * 1e9) as u64,
+                    SeqCst,
+                    SeqCst,
+                );
             }
-            let died = slot.died.load(SeqCst);
+            let freed_at = slot.freed_at.load(SeqCst);
             let number = if config.steering.pids == Pids::Threads { &slot.thread } else { &slot.pid };
-            (died == 0 || os::now() < died + (config.steering.linger * 1e9) as u64)
-                .then(|| (number.load(SeqCst) as u32, bytes))
+            (freed_at == 0 || os::now() < freed_at).then(|| (number.load(SeqCst) as u32, bytes))
         })
     }
 

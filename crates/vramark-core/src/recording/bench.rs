@@ -55,3 +55,6 @@ impl std::fmt::Display for BenchErrorCode {
         }
     }
 }
+
+/// A benchmark's phases do not nest, and no block has this number.
+pub const BENCH_PHASE_ID: u64 = 0;

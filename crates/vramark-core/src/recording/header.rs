@@ -27,6 +27,9 @@ pub struct Header {
     pub budget_bytes: Option<Bytes>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub traced: bool,
+    /// The user chose which GPUs are watched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub some_gpus_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit_bytes: Option<Bytes>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +48,7 @@ impl Header {
             interval_ns: interval,
             budget_bytes: None,
             traced: false,
+            some_gpus_only: false,
             limit_bytes: None,
             place: None,
         }

@@ -15,7 +15,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-pub use self::bench::{Bench, BenchError, BenchErrorCode, FIRST_CALL_PHASE, STEADY_PHASES};
+pub use self::bench::{BENCH_PHASE_ID, Bench, BenchError, BenchErrorCode, FIRST_CALL_PHASE, STEADY_PHASES};
 pub use self::blocks::{BlockPeaks, BlockPeaksOnGpu, Caller, JobRank};
 pub use self::fault::{Cause, Fault, Hole, Source};
 pub use self::gpu::{
@@ -25,7 +25,7 @@ pub use self::gpu::{
 pub use self::header::{Header, Kind, VERSION};
 pub use self::mask::mask_secrets;
 pub use self::members::{Context, Exit, Newcomer, SANDBOX_PID, Survivor};
-pub use self::record::{Framework, MAX_GPUS, Record, Stop, USUAL_LAG};
+pub use self::record::{Framework, LATE_CALL, MAX_GPUS, Record, Stop, USUAL_LAG};
 pub use self::torch::{Counter, Taken, Torch, TorchDevice};
 pub use self::tracer::{Allocation, Refusal, RefusedBy, Traced};
 

@@ -17,6 +17,9 @@ pub const MAX_GPUS: usize = 1024;
 /// A card's change is recorded within this time, unless a [`Record::Unread`] says otherwise.
 pub const USUAL_LAG: Nanos = Nanos::millis(10);
 
+/// A driver call that takes this long is a gap in the sampling.
+pub const LATE_CALL: Nanos = Nanos::millis(800);
+
 /// `t` is on a monotonic clock with an arbitrary origin. `gpu` is the `gpu` of a [`Record::Gpu`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -1,6 +1,7 @@
 //! Whether the program kept to a budget on every GPU.
 
 use super::evidence::Evidence;
+use crate::doubt::Doubt;
 use crate::warning::BudgetDoubt;
 use crate::{Bounds, Bytes, Verdict};
 
@@ -32,7 +33,8 @@ pub fn judge(evidence: &Evidence, budget: Bytes) -> Outcome {
             Verdict::Inconclusive | Verdict::Pass => {}
         }
     }
-    if let Some(doubt) = evidence.doubt() {
+    // What could be the program's says more than that it was not seen.
+    if let Some(doubt) = evidence.doubt().filter(|doubt| *doubt != Doubt::NotSeenOnGpu || undecided.is_none()) {
         return Outcome::Unknown(BudgetDoubt::Result(doubt));
     }
     let Some((gpu, at_most)) = undecided else { return Outcome::Kept };

@@ -80,21 +80,22 @@ impl GpuWarning {
                 ),
             )
             .remedy("Start the container with --pid=host to be sure."),
-            Self::AmongOthers { processes, peak: Bounds { at_least, at_most } } => Explanation::new(
+            Self::AmongOthers { processes, peak } => Explanation::new(
                 "device_delta",
                 format!(
-                    "{gpu} has {} that could be the program, and the driver's PIDs do not say. It held {at_least}, \
-                     and perhaps up to {at_most}. Its growth is the whole card's.",
-                    plural(*processes, "process", "processes")
+                    "{gpu} has {} that could be the program, and the driver's PIDs do not say. It held {}. Its growth \
+                     is the whole card's.",
+                    plural(*processes, "process", "processes"),
+                    amount(*peak)
                 ),
             )
             .remedy(SHARE_PIDS),
-            Self::UnknownOwner { processes, peak: Bounds { at_least, at_most } } => Explanation::new(
+            Self::UnknownOwner { processes, peak } => Explanation::new(
                 "unknown_owner",
                 format!(
-                    "{gpu} had {} that could be the program's or a neighbour's. The program held {at_least}, and \
-                     perhaps up to {at_most}.",
-                    plural(*processes, "process", "processes")
+                    "{gpu} had {} that could be the program's or a neighbour's. The program held {}.",
+                    plural(*processes, "process", "processes"),
+                    amount(*peak)
                 ),
             )
             .remedy(SHARE_PIDS),
@@ -180,6 +181,16 @@ impl GpuWarning {
             )
             .remedy("Use an idle GPU."),
         }
+    }
+}
+
+fn amount(Bounds { at_least, at_most }: Bounds) -> String {
+    if at_least == at_most {
+        at_most.to_string()
+    } else if at_least == Bytes::ZERO {
+        format!("anything up to {at_most}")
+    } else {
+        format!("between {at_least} and {at_most}")
     }
 }
 

@@ -58,6 +58,31 @@ fn growth_that_lasts_as_long_as_a_visit_sets_no_peak_unless_a_list_shows_it() {
 }
 
 #[test]
+fn a_staircase_has_no_room_for_a_visitor_unless_it_rises_and_falls_as_one_would() {
+    let climb = |step: u64, then| {
+        let top = (1..=40).fold(Script::holding(1000), |script, count| script.wait(4).card(1020 + count * step));
+        bounds(&top.card(then).list(&[ours(then - 20)]).succeeds().gpus[0]).0
+    };
+    assert_eq!([climb(40, 1020), climb(200, 320), climb(200, 1020)], [2600, 9000, 1000]);
+}
+
+#[test]
+fn a_visitor_is_kept_out_of_a_phase_that_is_below_the_peak() {
+    let loaded = Script::new(Kind::Block).holds(&[ours(9000)]).start().holds(&[ours(1000)]);
+    let visited = loaded.enter(1, None, "infer").card(8020).wait(150).card(1020).leave(1);
+    let summary = visited.list(&[ours(1000)]).stop().end().summary();
+    assert_eq!((summary.phases[0].peak_bytes, summary.phases[0].peak_at_most_bytes), (mib(1000), mib(8000)));
+}
+
+#[test]
+fn a_reading_that_was_set_aside_is_a_gap_even_under_a_second() {
+    let beat = |t| Record::Beat { t, samples: 1, longest_gap_ns: Nanos::millis(900) };
+    let stalled = Script::holding(1000).record(|t| Record::Stalled { t, gpu: 0 }).card(1020);
+    assert_eq!(codes(&stalled.record(beat).succeeds().warnings), ["sampling_gap"]);
+    assert!(Script::holding(1000).record(beat).succeeds().warnings.is_empty());
+}
+
+#[test]
 fn a_dip_that_only_a_neighbour_can_have_made_leaves_every_rise_to_the_program() {
     let dipped = beside_a_neighbour().card(1520).card(2520).card(2020).card(3020);
     assert_eq!(bounds(&dipped.list(&[ours(1000), theirs(2000)]).succeeds().gpus[0]), (1000, 1500));

@@ -51,6 +51,28 @@ fn waiting_alone_does_not_rule_a_pid_out() {
 }
 
 #[test]
+fn a_sole_pid_that_left_early_is_the_program_if_every_gpu_was_watched() {
+    let early = Script::in_a_container().holds(&[]).wait(1000).leaves(0, &[]);
+    assert_eq!(peak(early.clone()), (1000, 1000));
+    assert_eq!(peak(early.with(|header| header.some_gpus_only = true)), (0, 1000));
+}
+
+#[test]
+fn a_late_departure_rules_no_other_pid_out() {
+    let both = Script::in_a_container().comes(71, &[PARENT]).holds(&[host(70, 1000), host(71, 8000)]);
+    let reset = both.holds(&[host(70, 1000)]).wait(1000);
+    assert_eq!(peak(reset.leaves(2000, &[])), (1000, 9000));
+}
+
+#[test]
+fn nor_is_it_a_tie_where_the_driver_was_prompt() {
+    let worker = Script::run().comes(70, &[PARENT, WORKER]).holds(&[host(70, 1000)]);
+    let both = worker.comes(71, &[PARENT, WORKER]).holds(&[host(70, 1000), host(71, 8000)]);
+    let ended = both.ends(WORKER).holds(&[host(71, 8000)]).wait(20);
+    assert_eq!(peak(ended.leaves(3000, &[])), (1000, 9000));
+}
+
+#[test]
 fn a_pid_that_stays_is_a_neighbour_once_the_member_is_known_to_be_another() {
     let both = || Script::in_a_container().comes(71, &[PARENT]).holds(&[host(70, 1000), host(71, 8000)]);
     let stays = || both().leaves(0, &[host(71, 8000)]);

@@ -10,7 +10,7 @@ use super::process::{GpuLibrary, Process, Resident};
 
 /// Whether the driver may know a process by another number than its own.
 pub const HAS_PID_NAMESPACES: bool = true;
-pub const COUNTS_ENDED_CHILDREN: bool = true;
+pub const COUNTS_CHILDREN_FAULTS: bool = true;
 
 pub fn cuda_path() -> PathBuf {
     "libcuda.so.1".into()
@@ -73,8 +73,7 @@ pub fn process(pid: u32) -> Option<Process> {
         // A process whose first thread has ended shows as a zombie while its others run on.
         dead: matches!(field(STATE)?, "Z" | "X") && matches!(field(THREADS)?, "0" | "1"),
         is_fork: field(FLAGS)?.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC != 0,
-        // No child lives without a page fault.
-        ended_children: field(CHILDRENS_FAULTS)?.parse().ok()?,
+        children_faults: field(CHILDRENS_FAULTS)?.parse().ok()?,
     })
 }
 

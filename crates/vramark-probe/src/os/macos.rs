@@ -9,7 +9,7 @@ use vramark_core::Bytes;
 use super::process::{GpuLibrary, Process, Resident};
 
 pub const HAS_PID_NAMESPACES: bool = false;
-pub const COUNTS_ENDED_CHILDREN: bool = false;
+pub const COUNTS_CHILDREN_FAULTS: bool = false;
 
 pub fn cuda_path() -> PathBuf {
     "/usr/local/cuda/lib/libcuda.dylib".into()
@@ -76,7 +76,7 @@ pub fn process(pid: u32) -> Option<Process> {
     let info: libc::proc_bsdinfo = unsafe { info(pid, libc::PROC_PIDTBSDINFO, 1) }?;
     Some(Process {
         is_fork: false,
-        ended_children: 0,
+        children_faults: 0,
         parent: info.pbi_ppid,
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: text(&info.pbi_comm),

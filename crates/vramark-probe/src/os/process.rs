@@ -12,8 +12,8 @@ pub struct Process {
     pub dead: bool,
     /// It was forked, and has not started a program of its own.
     pub is_fork: bool,
-    /// A count that rises whenever it reaps a child, where `COUNTS_ENDED_CHILDREN`.
-    pub ended_children: u64,
+    /// The page faults of the children that it has reaped. So it rises whenever one ends, where `COUNTS_CHILDREN_FAULTS`.
+    pub children_faults: u64,
 }
 
 /// Whether a process has a library through which it could hold GPU memory.

@@ -9,6 +9,7 @@ use super::state::{ListId, State};
 use crate::gpu::{Device, Failure, ListKind, Memory, Processes};
 use crate::now;
 use crate::planner::{Answer, Call};
+use crate::tree::ExitWatch;
 
 /// The call took so long that another thread has taken this one's place.
 pub struct Replaced;
@@ -55,6 +56,10 @@ impl Sampler {
             }
         });
         state.planner.answer(gpu, call, answer, ended, cost);
+        // A reading is the living members' only if they are seen alive after it.
+        if call == Call::Card && !state.planner.records.is_empty() && state.listed.len() > 1 {
+            self.note_exits(state, ExitWatch::look_if_due);
+        }
         Ok(())
     }
 }

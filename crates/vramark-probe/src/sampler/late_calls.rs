@@ -2,13 +2,13 @@
 //! still out when a measurement ends.
 
 use vramark_core::Nanos;
-use vramark_core::recording::Fault;
+use vramark_core::recording::{Fault, LATE_CALL};
 
 use crate::gpu::Failure;
 use crate::planner::Call;
 
 /// A call is set aside a little before a sync point's waiter gives up, which leaves time to read the other GPUs.
-pub const LATE: Nanos = Nanos::millis(800);
+pub const LATE: Nanos = LATE_CALL;
 /// Calls share locks, so one that is late makes others late. Those get this, and a few times as long as any has taken.
 const LATE_BEHIND_ANOTHER: Nanos = Nanos::millis(50);
 /// A call that was slow last time gets twice as long, up to this. Otherwise a slow driver's answers would never count.

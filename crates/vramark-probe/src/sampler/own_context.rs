@@ -45,7 +45,9 @@ impl Sampler {
         let has_context =
             |(_, device): &(&usize, &Arc<dyn Device>)| uuids.iter().any(|uuid| device.identity().has_uuid(uuid));
         let gpus: Vec<usize> = state.devices.iter().filter(has_context).map(|(&gpu, _)| gpu).collect();
-        if gpus.is_empty() || state.context == Some(state.could_be_this_process(&gpus)) {
+        let so_far = state.could_be_this_process(&gpus);
+        let is_known_to_be_unlisted = so_far.among.is_empty() && state.unlisted_contexts == gpus;
+        if gpus.is_empty() || is_known_to_be_unlisted || state.context == Some(so_far) {
             return;
         }
         // A list from before the context was made would name only others.
@@ -53,7 +55,12 @@ impl Sampler {
         let is_fresh =
             |&gpu: &usize| state.planner.is_list_current(gpu) || state.planner.list_began(gpu) > Some(asked_at);
         let context = state.could_be_this_process(&gpus);
-        if gpus.iter().all(is_fresh) && !context.among.is_empty() {
+        if !gpus.iter().all(is_fresh) {
+            return;
+        }
+        if context.among.is_empty() {
+            state.unlisted_contexts = gpus;
+        } else {
             state.publish(&Record::Context(context.clone()));
             state.context = Some(context);
         }

@@ -21,6 +21,10 @@ pub struct Sampler {
 }
 
 impl Sampler {
+    pub(crate) fn has_selection(&self) -> bool {
+        !self.selection.0.is_empty()
+    }
+
     pub(super) fn without_driver(root: Root, selection: Selection) -> Self {
         Self {
             state: Mutex::default(),

@@ -93,6 +93,8 @@ pub struct State {
     /// The ends of the members that listed processes could be.
     pub exits: Vec<Exit>,
     pub context: Option<Context>,
+    /// The GPUs on which this process had contexts when fresh lists had no PID that it could be.
+    pub unlisted_contexts: Vec<usize>,
     /// A card has changed since the members' libraries were looked at.
     pub has_card_changed: bool,
     pub host_bytes: Option<Bytes>,

@@ -1,14 +1,11 @@
 //! What a benchmark's harness says while it works, in the measured process or from a worker.
 
 use serde::Deserialize;
-use vramark_core::recording::{Record, TorchDevice};
+use vramark_core::recording::{BENCH_PHASE_ID, Record, TorchDevice};
 
 use crate::now;
 use crate::planner::SyncPoint;
 use crate::sampler::SessionHandle;
-
-/// Harness phases do not nest, and no block has this number.
-const PHASE_ID: u64 = 0;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,12 +27,12 @@ impl Mark {
                 session.sync(SyncPoint::Eager);
                 session.resume_lists();
                 session.reset_peaks();
-                session.write(&Record::Enter { t: now(), id: PHASE_ID, parent: None, name, caller: None });
+                session.write(&Record::Enter { t: now(), id: BENCH_PHASE_ID, parent: None, name, caller: None });
             }
             Self::Leave(()) => {
                 session.sync(SyncPoint::Eager);
                 session.resume_lists();
-                session.write(&Record::Leave { t: now(), id: PHASE_ID, out_of_memory: false, found: None });
+                session.write(&Record::Leave { t: now(), id: BENCH_PHASE_ID, out_of_memory: false, found: None });
             }
             Self::Lap(calls) => {
                 session.sync(SyncPoint::Eager);

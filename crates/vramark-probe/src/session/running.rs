@@ -53,7 +53,7 @@ impl Session {
         header: &Header,
         mut observe: impl FnMut(&Record) + Send + 'static,
     ) -> Self {
-        let recording = RecordingBuffer::new(header);
+        let recording = RecordingBuffer::new(&Header { some_gpus_only: sampler.has_selection(), ..header.clone() });
         for record in first {
             recording.append(record);
         }

@@ -58,6 +58,7 @@ impl Tree {
         }
         let owner = match os::process(pid) {
             Some(_) if !os::HAS_PID_NAMESPACES => Owner::Other,
+            Some(process) if process.dead => Owner::Gone,
             Some(_) => match os::gpu_library(pid) {
                 GpuLibrary::Absent => Owner::Doubtful,
                 GpuLibrary::InUse if pid == SANDBOX_PID && os::is_sandboxed() => Owner::Doubtful,
@@ -87,7 +88,7 @@ impl Tree {
 
     /// The members that could have come onto a GPU after `since`. Their ends are followed from now on.
     fn suspects(&self, since: Nanos, exits: &mut ExitWatch) -> Newcomer {
-        let may_have_missed_one = !os::COUNTS_ENDED_CHILDREN && since > Nanos::ZERO;
+        let may_have_missed_one = !os::COUNTS_CHILDREN_FAULTS && since > Nanos::ZERO;
         let any_ended = may_have_missed_one || self.last_ending.is_some_and(|t| t >= since);
         let mut suspects = Newcomer { any_ended, ..Newcomer::default() };
         for (&pid, member) in &self.members {

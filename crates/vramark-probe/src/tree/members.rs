@@ -40,7 +40,7 @@ pub(super) struct Member {
     pub alive_at: Nanos,
     /// When it was found dead.
     pub died: Option<Nanos>,
-    ended_children: u64,
+    children_faults: u64,
     /// As of the last look for libraries.
     pub library: GpuLibrary,
 }
@@ -107,11 +107,11 @@ impl Tree {
             is_fork: process.is_fork,
             alive_at: Nanos::ZERO,
             died: None,
-            ended_children: 0,
+            children_faults: 0,
             library: GpuLibrary::Absent,
         });
         let has_just_died = process.dead && member.died.is_none();
-        if has_just_died || (member.ended_children != process.ended_children && !is_first_look) {
+        if has_just_died || (member.children_faults != process.children_faults && !is_first_look) {
             self.last_ending = Some(t);
         }
         if has_just_died {
@@ -125,7 +125,7 @@ impl Tree {
             member.is_fork = false;
             member.library = GpuLibrary::Absent;
         }
-        member.ended_children = process.ended_children;
+        member.children_faults = process.children_faults;
         self.members.insert(pid, member);
     }
 

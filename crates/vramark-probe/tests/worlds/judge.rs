@@ -19,12 +19,14 @@ pub enum Exception {
     /// The lists hide sizes or neighbours, or never named anybody. The peak is then growth, and a warning says so.
     Growth,
     /// A member with a sign of use has no context at its end, and another process with an unmatched PID leaves as a
-    /// member ends. For a watched tree that has no context at all, it is enough that the other is there.
+    /// member ends. If no member is in any list, it is enough that the other is there.
     StandIn,
     /// The host's number for one process is the local number of one that has CUDA loaded, or has just ended.
     SameNumber,
     /// A block has had no time for a list at its start or stop, and a neighbour has come or moved since the last one.
     BlockEdge,
+    /// A visitor that no list shows comes or leaves between the same two readings as the program frees memory.
+    SameMoment,
     /// A neighbour gives memory back between two lists and takes it again, and the card does not show that.
     HiddenDip,
 }
@@ -46,6 +48,8 @@ pub fn findings(world: &World, measured: &Measured) -> Vec<Finding> {
                 Some(Exception::Growth)
             } else if has_neighbour_at_an_edge(world, number, measured) {
                 Some(Exception::BlockEdge)
+            } else if has_visitor_that_moves_with_the_program(world, number, answers) {
+                Some(Exception::SameMoment)
             } else {
                 mistaken_identity(world, measured)
             };
@@ -106,6 +110,19 @@ fn has_neighbour_at_an_edge(world: &World, gpu: usize, measured: &Measured) -> b
     world.kind == Kind::Block && (at_start || at_stop)
 }
 
+fn has_visitor_that_moves_with_the_program(world: &World, gpu: usize, answers: &Answers) -> bool {
+    let is_there = |neighbour: &Process, t| neighbour.holds(gpu, t) > Bytes::ZERO;
+    let is_shown = |neighbour: &Process| {
+        world.lists != Lists::OwnContainer && answers.lists.iter().any(|&t| is_there(neighbour, t))
+    };
+    world.neighbours().filter(|neighbour| !is_shown(neighbour)).any(|visitor| {
+        answers.readings.windows(2).any(|pair| {
+            let comes_or_leaves = is_there(visitor, pair[0]) != is_there(visitor, pair[1]);
+            comes_or_leaves && world.program(gpu, pair[1]) < world.program(gpu, pair[0])
+        })
+    })
+}
+
 fn mistaken_identity(world: &World, measured: &Measured) -> Option<Exception> {
     if world.lists == Lists::Host
         && world.processes.iter().any(|process| has_the_number_of_another(world, measured, process))
@@ -163,10 +180,8 @@ fn has_stand_in(world: &World, measured: &Measured) -> bool {
             let is_late_enough = gone_by.is_some_and(|t| t + TEARDOWN + LOOKS_APART >= member.ends);
             is_late_enough && last <= member.ends + LINGERING + LOOKS_APART
         };
-        let passes_for = |member: &Process| {
-            member.loads_cuda <= identified_at
-                && (leaves_with(member) || (world.kind == Kind::Attach && is_none_listed))
-        };
+        let passes_for =
+            |member: &Process| member.loads_cuda <= identified_at && (leaves_with(member) || is_none_listed);
         is_unmatched && with_cuda().any(passes_for)
     })
 }

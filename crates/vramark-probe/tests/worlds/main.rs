@@ -64,6 +64,7 @@ fn survey(worlds: u64) -> Survey {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it is the same everywhere, and slow in the unoptimised build")]
 fn the_truth_lies_between_the_bounds() {
     let survey = survey(2000);
     assert!(survey.wrong.is_empty(), "{:#?}", survey.wrong);

@@ -231,5 +231,8 @@ impl Session<'_> {
         };
         self.take_records();
         self.planner.answer(gpu, call, Ok(answer), self.now, self.now - began);
+        if call == Call::Card && !self.planner.records.is_empty() {
+            self.system.look_for_exits(self.now);
+        }
     }
 }

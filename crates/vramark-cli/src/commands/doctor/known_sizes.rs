@@ -169,7 +169,7 @@ fn check_method(label: &str, gpu: Option<&Gpu>, run: &Summary) -> Check {
         Some(Method::Inferred) => Check::warning(
             "method",
             say("inferred, since the driver lists the PIDs of another namespace"),
-            "A neighbour that comes and goes will look like the program. To be sure, start the container with --pid=host",
+            "Beside neighbours, the bounds can be wide. To avoid that, use --trace, or start the container with --pid=host",
         ),
         Some(Method::DeviceDelta | Method::Device) => Check::warning(
             "method",

@@ -9,7 +9,7 @@ use super::queue::Ticket;
 use super::recent_moves::{RecentMoves, WARINESS};
 use super::stage::Stage;
 use super::unlisted_stretch::{Rest, UnlistedStretch};
-use super::visitors::{self, Reading};
+use super::visitors::{self, Change, Reading};
 use crate::recording::{BARE_CARD, Identity, ProcessList, USUAL_LAG};
 use crate::{Bounds, Bytes, Nanos};
 
@@ -47,8 +47,11 @@ pub struct BoundsEstimator {
     /// What the driver took for the program and listed under no process, when the program held most.
     pub unlisted_overhead: Bytes,
     listed_peak: Bytes,
-    /// The highest lower bound since the start.
+    /// How many edges of a block's phases there have been.
+    pub phase: u64,
+    /// The highest lower bound since the start or the last such edge, and the number of that edge.
     proven_peak: Bytes,
+    proven_in_phase: u64,
 }
 
 impl BoundsEstimator {
@@ -67,7 +70,7 @@ impl BoundsEstimator {
             None => Nanos::ZERO,
             Some(list) if self.pending.is_empty() && list.card == Some(used) => {
                 let held = list.bounds(self.least_unlisted);
-                return self.resolve(ticket, Level { t, held, card: Some(used) });
+                return self.resolve(ticket, Level { t, held, card: Some(used) }, self.phase);
             }
             // Between blocks nobody reads the card, so the program may have freed anything since an earlier one's list.
             Some(list) if t <= self.edges.start && (unread_since.is_some() || t > list.t + RECENT_LIST) => {
@@ -77,13 +80,18 @@ impl BoundsEstimator {
             Some(list) if self.pending.is_empty() && list.fits_no_reading => Nanos::ZERO,
             Some(_) => unread_since.unwrap_or(t - USUAL_LAG),
         };
-        self.pending.push(Reading { ticket, since, t, used });
+        self.pending.push(Reading { ticket, change: Change { since, t, used }, phase: self.phase });
     }
 
-    fn resolve(&mut self, ticket: Ticket, level: Level) {
-        let held = level.held.at_least;
-        self.proven_peak = if level.t <= self.edges.start { held } else { self.proven_peak.max(held) };
+    fn resolve(&mut self, ticket: Ticket, level: Level, phase: u64) {
+        let so_far = if level.t <= self.edges.start { Bytes::ZERO } else { self.proven_in(phase) };
+        self.proven_peak = so_far.max(level.held.at_least);
+        self.proven_in_phase = phase;
         self.resolved.push((ticket, level));
+    }
+
+    fn proven_in(&self, phase: u64) -> Bytes {
+        if phase == self.proven_in_phase { self.proven_peak } else { Bytes::ZERO }
     }
 
     pub fn list(&mut self, ticket: Ticket, list: &ProcessList, owners: &Owners, stage: Stage) {
@@ -107,7 +115,8 @@ impl BoundsEstimator {
         let hidden_neighbours = totals.unlisted.at_least - self.most_unlisted;
         self.recent_moves.observe(list.t, totals.theirs() + hidden_neighbours);
         self.resolve_pending(Some(&totals));
-        self.resolve(ticket, Level { t: list.t, held: totals.bounds(self.least_unlisted), card: self.latest_reading });
+        let level = Level { t: list.t, held: totals.bounds(self.least_unlisted), card: self.latest_reading };
+        self.resolve(ticket, level, self.phase);
         self.latest_list = Some(totals);
     }
 
@@ -167,42 +176,64 @@ impl BoundsEstimator {
         let no_list = ListTotals::default();
         let before = earlier.as_ref().or(after).unwrap_or(&no_list);
         let last = after.unwrap_or(before);
-        let at_these_lists = before.unlisted.at_least.min(last.unlisted.at_least);
-        let least = match self.least_unlisted {
-            Some(least) => least.min(at_these_lists),
-            None if at_these_lists < BARE_CARD => at_these_lists,
-            None => Bytes::ZERO,
-        };
-        let rest = Rest {
-            least_unlisted: least,
-            drivers_share: least.min(self.most_unlisted),
-            theirs_in_a_dip: earlier.as_ref().map(|_| self.recent_moves.theirs_in_a_dip()),
-        };
-        let mut stretch = UnlistedStretch::new(before, after, &pending, rest);
-        let end = match after {
-            Some(after) => (!after.fits_no_reading).then_some(after.t),
-            None => self.edges.block_stop,
-        };
-        let visits = visitors::could_be_in(&pending, |used| stretch.explains(used), end);
-        let free_of_the_dead_until = before.free_of_the_dead_until(last, self.edges.start);
-        let listed_next = after.map_or(Bytes::ZERO, |after| after.program.at_least);
+        let mut changes: Vec<Change> = pending.iter().map(|reading| reading.change).collect();
+        let mut stretch = UnlistedStretch::new(before, after, &changes, self.rest(before, last, earlier.is_some()));
+        changes.push(self.end_of_visits(changes[changes.len() - 1], after));
+        let visits = visitors::could_be_in(before.used(), &changes, |used| stretch.explains(used));
+        let may_linger_after = before.may_linger_after(last, self.edges.start);
 
-        for (position, &Reading { ticket, t, used, .. }) in pending.iter().enumerate() {
+        for (position, &Reading { ticket, change: Change { t, used, .. }, phase }) in pending.iter().enumerate() {
+            let next = pending.get(position + 1);
             let mut held = stretch.bounds(used);
             let is_alone = self.is_present && t >= self.wary_until && stretch.is_alone_at_both_lists();
-            if let Some(list) = after.filter(|list| position + 1 == pending.len() && list.card == Some(used)) {
+            if let Some(list) = after.filter(|list| next.is_none() && list.card == Some(used)) {
                 held = list.bounds(self.least_unlisted);
-            } else if is_alone && free_of_the_dead_until.is_none_or(|until| t <= until) {
-                // What a visitor could be in sets no new peak.
-                let most = if visits[position] { self.proven_peak.max(listed_next) } else { used };
-                held = held.max(Bounds::exactly(stretch.if_alone(used).min(most)));
+            } else if is_alone && may_linger_after.is_none_or(|end| t <= end) {
+                let mut own = stretch.if_alone(used);
+                if visits[position] {
+                    own = own.min(self.most_beside_a_visitor(phase, next, after));
+                }
+                held = held.max(Bounds::exactly(own));
             }
-            self.resolve(ticket, Level { t, held, card: Some(used) });
+            self.resolve(ticket, Level { t, held, card: Some(used) }, phase);
         }
         self.latest_list = earlier;
         if let Some(list) = &mut self.latest_list {
             // The card has moved since, so the list no longer explains a return to its reading.
             list.card = None;
         }
+    }
+
+    fn rest(&self, before: &ListTotals, last: &ListTotals, has_earlier_list: bool) -> Rest {
+        let at_these_lists = before.unlisted.at_least.min(last.unlisted.at_least);
+        let least_unlisted = match self.least_unlisted {
+            Some(least) => least.min(at_these_lists),
+            None if at_these_lists < BARE_CARD => at_these_lists,
+            None => Bytes::ZERO,
+        };
+        Rest {
+            least_unlisted,
+            drivers_share: least_unlisted.min(self.most_unlisted),
+            theirs_in_a_dip: has_earlier_list.then(|| self.recent_moves.theirs_in_a_dip()),
+        }
+    }
+
+    /// What follows the `last` reading of a stretch. Any visitor has left by then.
+    fn end_of_visits(&self, last: Change, after: Option<&ListTotals>) -> Change {
+        let (t, used) = match (after, self.edges.block_stop) {
+            (Some(after), _) if !after.fits_no_reading => (after.t, after.used()),
+            (None, Some(stop)) => (stop, Bytes::ZERO),
+            _ => (Nanos(u64::MAX), Bytes::ZERO),
+        };
+        Change { since: if after.is_some() { last.t } else { Nanos::ZERO }, t, used }
+    }
+
+    /// A reading that a visitor could be in sets no new peak for its phase, nor for one that starts before the `next`.
+    fn most_beside_a_visitor(&self, phase: u64, next: Option<&Reading>, after: Option<&ListTotals>) -> Bytes {
+        if next.map_or(self.phase, |next| next.phase) != phase {
+            return Bytes::ZERO;
+        }
+        let listed_next = after.filter(|_| phase == self.phase).map(|after| after.program.at_least);
+        self.proven_in(phase).max(listed_next.unwrap_or_default())
     }
 }

@@ -18,7 +18,7 @@ pub struct Attribution {
 
 impl Attribution {
     pub fn new(scan: &Scan, header: &Header) -> Self {
-        let owners = Owners::new(scan, header.kind);
+        let owners = Owners::new(scan, header);
         let methods = scan.gpus.keys().map(|&gpu| (gpu, method::of_driver(scan, &owners, header.kind, gpu))).collect();
         // A process that has only inherited the rank of vramark itself shows no launcher.
         let has_launcher = header.kind != Kind::Block && scan.ranks.values().any(|&rank| Some(rank) != header.place);

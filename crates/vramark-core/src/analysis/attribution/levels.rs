@@ -8,7 +8,7 @@ use super::level::Level;
 use super::queue::{Queue, Ticket};
 use super::scan::Scan;
 use super::stage::Stage;
-use crate::recording::{Kind, ProcessList, Record, Source};
+use crate::recording::{BENCH_PHASE_ID, Kind, ProcessList, Record, Source};
 use crate::summary::Method;
 use crate::{Bounds, Bytes};
 
@@ -58,6 +58,13 @@ impl<'a> Levels<'a> {
 
     pub fn push(&mut self, record: Record) {
         self.stage = self.stage.after(&record);
+        if is_edge_of_an_inner_block(&record) {
+            for rule in self.rules.values_mut() {
+                if let Rule::Lists(estimator) = rule {
+                    estimator.phase += 1;
+                }
+            }
+        }
         let Some(rule) = record.gpu().and_then(|gpu| self.rules.get_mut(&gpu)) else {
             return self.queue.push(record, false);
         };
@@ -111,6 +118,14 @@ impl<'a> Levels<'a> {
             Some(Rule::Lists(estimator)) => estimator.unlisted_growth,
             _ => Bytes::ZERO,
         }
+    }
+}
+
+/// Other phases have figures of their own, or, in a benchmark, repeat one call.
+fn is_edge_of_an_inner_block(record: &Record) -> bool {
+    match record {
+        Record::Enter { id, caller: None, .. } | Record::Leave { id, found: None, .. } => *id != BENCH_PHASE_ID,
+        _ => false,
     }
 }
 

@@ -30,20 +30,17 @@ pub struct ListTotals {
     pub is_alone: bool,
 }
 
-/// Sizes that are the program's, or contested.
-#[derive(Default)]
-struct Claims {
-    ours: Vec<Bytes>,
-    contested: Vec<Bytes>,
-}
-
-impl Claims {
-    /// The program's sizes if the largest of the contested ones are the `neighbours`.
-    fn least(mut self, neighbours: usize) -> Vec<Bytes> {
-        self.contested.sort();
-        self.contested.truncate(self.contested.len().saturating_sub(neighbours));
-        [self.ours, self.contested].concat()
-    }
+/// The program's sizes in a list, if the largest contested PIDs are the neighbours. It counts only the processes that
+/// are known to have lived until `t`.
+fn least_sizes(list: &ProcessList, owners: &Owners, t: Nanos) -> Vec<Bytes> {
+    let sizes = |ownership| -> Vec<Bytes> {
+        let living = list.entries.iter().filter(|entry| owners.alive_at(entry.pid).is_none_or(|at| at >= t));
+        living.filter(|entry| owners.of(entry) == ownership).map(|entry| entry.bytes.unwrap_or_default()).collect()
+    };
+    let mut contested = sizes(Ownership::Contested);
+    contested.sort();
+    contested.truncate(contested.len().saturating_sub(owners.counts.neighbours));
+    [sizes(Ownership::Ours), contested].concat()
 }
 
 impl ListTotals {
@@ -55,22 +52,11 @@ impl ListTotals {
         let fits =
             |reading: Bytes| (totals.listed + unlisted.at_least..=totals.listed + unlisted.at_most).contains(&reading);
         totals.fits_no_reading = list.before != list.after && !list.before.into_iter().chain(list.after).any(fits);
-        let mut of_the_living = Claims::default();
-        let mut of_any = Claims::default();
         for entry in &list.entries {
             let bytes = entry.bytes.unwrap_or_default();
             let ownership = owners.of(entry);
-            let alive_at = owners.alive_at(entry.pid);
-            let lived_until = |t| alive_at.is_none_or(|alive_at| alive_at >= t);
-            for (claims, t) in [(&mut of_the_living, list.t.max(start)), (&mut of_any, start)] {
-                match ownership {
-                    Ownership::Ours if lived_until(t) => claims.ours.push(bytes),
-                    Ownership::Contested if lived_until(t) => claims.contested.push(bytes),
-                    _ => {}
-                }
-            }
             if ownership == Ownership::Ours {
-                totals.own.insert(entry.pid, alive_at);
+                totals.own.insert(entry.pid, owners.alive_at(entry.pid));
             } else if ownership == Ownership::Theirs {
                 totals.neighbours.insert(entry.pid, bytes);
             } else {
@@ -78,8 +64,8 @@ impl ListTotals {
             }
         }
         // A dead process's memory can linger. It did hold that, but perhaps not while the others held theirs.
-        let together: Bytes = of_the_living.least(owners.counts.neighbours).into_iter().sum();
-        let largest = of_any.least(owners.counts.neighbours).into_iter().max().unwrap_or_default();
+        let together: Bytes = least_sizes(list, owners, list.t.max(start)).into_iter().sum();
+        let largest = least_sizes(list, owners, start).into_iter().max().unwrap_or_default();
         totals.program = Bounds { at_least: together.max(largest), at_most: totals.listed - totals.theirs() };
         totals
     }
@@ -129,8 +115,8 @@ impl ListTotals {
         smaller_sizes(&self.neighbours, &other.neighbours).into_iter().chain(unsure).sum()
     }
 
-    /// Until when all that the program's processes in two lists held was held by the living. `None` if for good.
-    pub fn free_of_the_dead_until(&self, other: &Self, start: Nanos) -> Option<Nanos> {
+    /// After this time, the card between two lists may hold a dead member's memory beside a living one's.
+    pub fn may_linger_after(&self, other: &Self, start: Nanos) -> Option<Nanos> {
         let both: BTreeMap<_, _> = self.own.iter().chain(&other.own).collect();
         let first_end = both.values().filter_map(|alive_at| **alive_at).min()?;
         (both.len() > 1 || first_end < start).then_some(first_end)

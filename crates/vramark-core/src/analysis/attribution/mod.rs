@@ -22,6 +22,7 @@ mod recent_moves;
 mod scan;
 mod stage;
 mod suspects;
+mod ties;
 mod torch_floor;
 mod tracer;
 mod unlisted_stretch;

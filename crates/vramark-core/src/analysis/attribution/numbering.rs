@@ -53,5 +53,5 @@ fn is_listed(scan: &Scan, member: Member, rival: Nanos, now: Nanos) -> bool {
     };
     let Some(listed) = scan.pids.all.get(&pid).filter(|listed| listed.is_member()) else { return false };
     let fit = fit_by_number(scan, pid, listed, now);
-    listed.came.after < rival && matches!(fit, Fit::Open | Fit::LeftJustBefore | Fit::LeftWith)
+    listed.came.after < rival && matches!(fit, Fit::Open | Fit::LeftJustBefore | Fit::LeftWith | Fit::LeftLate)
 }

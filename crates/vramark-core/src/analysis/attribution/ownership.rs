@@ -5,13 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::gpu_scan::GpuScan;
 use super::inference::{Counts, Inference, Ownership, infer};
 use super::listed_pids::ListedPid;
 use super::numbering::{are_matched, has_foreign_pids};
 use super::scan::Scan;
 use super::suspects::{Candidate, Fit, Member};
 use crate::Nanos;
-use crate::recording::{Context, Entry, Kind, Owner, SANDBOX_PID};
+use crate::recording::{Context, Entry, Header, Kind, Owner, SANDBOX_PID};
 
 /// With more candidates than this, none is inferred to be the program's or a neighbour's.
 const MAX_CANDIDATES: usize = 5000;
@@ -33,12 +34,13 @@ pub struct Owners {
 }
 
 impl Owners {
-    pub fn new(scan: &Scan, kind: Kind) -> Self {
+    pub fn new(scan: &Scan, header: &Header) -> Self {
+        let kind = header.kind;
         let now = scan.end_time();
         let are_matched = are_matched(scan, kind, now);
         let candidates = candidates(scan, kind, are_matched, now);
         let Inference { by_pid, counts, alive_at } = if candidates.len() <= MAX_CANDIDATES {
-            infer(&candidates, context(scan, are_matched).as_ref(), !are_matched && presumes_use(scan, kind))
+            infer(&candidates, context(scan, are_matched).as_ref(), !are_matched && presumes_use(scan, header))
         } else {
             let by_pid = candidates.iter().map(|candidate| (candidate.pid, Ownership::Maybe)).collect();
             Inference { by_pid, ..Inference::default() }
@@ -125,9 +127,10 @@ fn candidates(scan: &Scan, kind: Kind, are_matched: bool, now: Nanos) -> Vec<Can
     candidates
 }
 
-/// A tree that is watched from outside cannot be asked for its contexts, and nor was a block in an older recording.
-fn presumes_use(scan: &Scan, kind: Kind) -> bool {
-    kind == Kind::Attach || (kind == Kind::Block && scan.pids.any(|listed| listed.newcomer.is_none()))
+/// A tree that uses a GPU must be in some list, if every GPU gave its lists. `watch` goes by the GPUs that it is given.
+fn presumes_use(scan: &Scan, header: &Header) -> bool {
+    let has_all_lists = !header.some_gpus_only && scan.gpus.values().all(GpuScan::always_answered);
+    has_all_lists || header.kind == Kind::Attach
 }
 
 fn is_sandbox(pid: u32, listed: &ListedPid) -> bool {

@@ -6,7 +6,9 @@ use super::gpu_scan::GpuScan;
 use super::listed_pids::{ListedPids, MAX_PIDS};
 use super::stage::Stage;
 use crate::Nanos;
-use crate::recording::{Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, Record, Stop, Survivor};
+use crate::recording::{
+    Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, LATE_CALL, Record, Stop, Survivor,
+};
 
 const MAX_TRACER_FAILURES: usize = 8;
 
@@ -34,6 +36,8 @@ pub struct Scan {
     pub stop: Option<Stop>,
     /// The recording has its last record.
     pub ended: bool,
+    /// A card reading was set aside as late.
+    has_stalled: bool,
     start: Option<Nanos>,
     latest: Nanos,
     stage: Stage,
@@ -58,6 +62,7 @@ impl Scan {
             Record::Process { pid, .. } => {
                 self.exits.remove(pid);
             }
+            Record::Stalled { .. } => self.has_stalled = true,
             Record::Context(context) => self.context = Some(context.clone()),
             Record::Survivor(survivor) if self.named_survivors.len() < MAX_PIDS => {
                 self.named_survivors.push(survivor.clone());
@@ -174,7 +179,7 @@ impl Scan {
 
     /// A pause in sampling that the interval asked for does not explain.
     pub fn unexplained_gap(&self, interval: Nanos) -> Option<Nanos> {
-        let expected = Nanos::secs(1) + interval.times(2.0);
+        let expected = if self.has_stalled { LATE_CALL } else { Nanos::secs(1) + interval.times(2.0) };
         (self.longest_gap > expected).then_some(self.longest_gap)
     }
 }

@@ -7,7 +7,9 @@ use crate::recording::{Exit, Kind, Newcomer, Owner};
 
 /// A program may drop its context shortly before it exits, so a PID that left this early may have left with it.
 const TEARDOWN: Nanos = Nanos::millis(250);
-/// A PID that left this late still left with it too, since a driver can be slow to take memory back.
+/// A PID that left within this time left promptly.
+const PROMPT: Nanos = Nanos::millis(500);
+/// A PID that left this late may still have left with it, since a driver can be slow to take memory back.
 pub const LINGERING: Nanos = Nanos::secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -15,7 +17,7 @@ pub enum Member {
     Known(u32),
     /// One of which nothing is known but that it could be this listed PID.
     Behind(u32),
-    /// Whichever member of a watched tree is on a GPU.
+    /// Whichever member is on a GPU.
     Any,
 }
 
@@ -27,6 +29,7 @@ pub enum Fit {
     LeftBefore,
     LeftJustBefore,
     LeftWith,
+    LeftLate,
     /// The member has ended, and the PID may yet leave with it.
     Lingers,
     Outlasted,
@@ -99,6 +102,7 @@ fn fit(listed: &ListedPid, listed_until: Nanos, exit: Option<&Exit>) -> Fit {
         (Some(_), None) => Fit::Lingers,
         (Some(exit), Some(left)) if left.by + TEARDOWN < exit.alive_at => Fit::LeftBefore,
         (Some(exit), Some(left)) if left.by < exit.alive_at => Fit::LeftJustBefore,
+        (Some(exit), Some(left)) if left.after > exit.dead_at + PROMPT => Fit::LeftLate,
         (Some(_), Some(_)) => Fit::LeftWith,
     }
 }

@@ -1,7 +1,7 @@
 //! The rule for the card's readings between two process lists: how much of each was the program's?
 
 use super::list_totals::ListTotals;
-use super::visitors::Reading;
+use super::visitors::Change;
 use crate::recording::BARE_CARD;
 use crate::{Bounds, Bytes};
 
@@ -34,7 +34,7 @@ pub struct UnlistedStretch<'a> {
 }
 
 impl<'a> UnlistedStretch<'a> {
-    pub fn new(before: &'a ListTotals, after: Option<&'a ListTotals>, readings: &[Reading], rest: Rest) -> Self {
+    pub fn new(before: &'a ListTotals, after: Option<&'a ListTotals>, readings: &[Change], rest: Rest) -> Self {
         let last = after.unwrap_or(before);
         let not_known_ours = |list: &ListTotals| list.listed - list.program.at_least;
         let theirs =

@@ -1,30 +1,67 @@
 //! Could a neighbour have come and gone between two lists that both show the program alone?
 //!
-//! A new neighbour needs a context, which takes time to make and to end. While the card holds just what one of the two
-//! lists explains, nobody else is on it. So a visitor needs the card to be away from both for that long.
+//! While the card holds just what one of the lists explains, nobody else is on it. In between, a visitor needs a rise
+//! for its context, a later fall for its end, and the time that those take.
 
 use super::queue::Ticket;
+use crate::recording::{BARE_CARD, USUAL_LAG};
 use crate::{Bytes, Nanos};
 
 const SHORTEST_VISIT: Nanos = Nanos::millis(100);
 
-/// A reading that waits for the next list.
-pub struct Reading {
-    pub ticket: Ticket,
-    /// The card changed at some time between these two.
+/// The card has come to hold `used`, at some time between `since` and `t`.
+#[derive(Clone, Copy)]
+pub struct Change {
     pub since: Nanos,
     pub t: Nanos,
     pub used: Bytes,
 }
 
-/// For each reading, whether a visitor could be in it. A visitor has left by `end`, if that is known.
-pub fn could_be_in(readings: &[Reading], is_explained: impl Fn(Bytes) -> bool, end: Option<Nanos>) -> Vec<bool> {
+impl Change {
+    /// Any number of processes may have moved in it.
+    fn is_blurred(&self) -> bool {
+        self.t - self.since > USUAL_LAG
+    }
+}
+
+/// A reading that waits for the next list.
+pub struct Reading {
+    pub ticket: Ticket,
+    pub change: Change,
+    /// How many edges of phases came before it.
+    pub phase: u64,
+}
+
+/// For each change, whether a visitor could be in it. The card held `first` before them, and nobody else is in the last.
+pub fn could_be_in(first: Bytes, changes: &[Change], is_explained: impl Fn(Bytes) -> bool) -> Vec<bool> {
     let mut answers = Vec::new();
-    for excursion in readings.split_inclusive(|reading| is_explained(reading.used)) {
-        let [first, last] = [0, excursion.len() - 1].map(|at| &excursion[at]);
-        let back_by = if is_explained(last.used) { Some(last.t) } else { end };
-        let is_long = back_by.is_none_or(|back_by| back_by - first.since >= SHORTEST_VISIT);
-        answers.extend(excursion.iter().map(|reading| is_long && !is_explained(reading.used)));
+    let mut level = first;
+    for excursion in changes.split_inclusive(|change| is_explained(change.used)) {
+        let stay = longest_stay(level, excursion);
+        answers.extend((0..excursion.len()).map(|position| stay.contains(&position)));
+        level = excursion[excursion.len() - 1].used;
     }
     answers
+}
+
+/// The changes from the first that could be a visitor's arrival to the last that could be its departure.
+fn longest_stay(start: Bytes, excursion: &[Change]) -> std::ops::Range<usize> {
+    let mut arrival = None;
+    let mut departure = 0;
+    let mut level = start;
+    let mut has_fallen = false;
+    for (position, change) in excursion.iter().enumerate() {
+        // A first fall that goes below the start is the program's own.
+        let is_own_fall = !has_fallen && change.used < start;
+        let could_depart = change.is_blurred() || (level - change.used > BARE_CARD && !is_own_fall);
+        if could_depart && change.t - excursion[0].since >= SHORTEST_VISIT {
+            departure = position;
+        }
+        if change.is_blurred() || change.used - level > BARE_CARD {
+            arrival.get_or_insert(position);
+        }
+        has_fallen |= change.is_blurred() || change.used < level;
+        level = change.used;
+    }
+    arrival.unwrap_or(departure)..departure
 }

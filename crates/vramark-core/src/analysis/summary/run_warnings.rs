@@ -49,10 +49,11 @@ pub fn of_watching(
     }
     if facts.header().kind == Kind::Run && !facts.attribution.owners.found_the_program() {
         let was_refused = gpus.iter().any(|(gpu, _)| !gpu.refusals.is_empty());
+        let may_be_listed = !facts.attribution.owners.unsure_processes.is_empty();
         let could_be_seen = gpus.iter().any(|(gpu, _)| gpu.method.is_some());
         if let Some(warning) = works_elsewhere(facts.header().command.as_deref().unwrap_or_default()) {
             warnings.push(warning);
-        } else if could_be_seen && !seen_on_gpu && !was_refused {
+        } else if could_be_seen && !seen_on_gpu && !was_refused && !may_be_listed {
             warnings.push(busy_neighbour(gpus).unwrap_or(RunWarning::NotSeenOnGpu));
         }
     }

@@ -59,7 +59,8 @@ fn figures(analysis: &Analysis) -> Vec<Group> {
     }
     let mut unused = Vec::new();
     for (position, gpu) in summary.gpus.iter().enumerate() {
-        if summary.gpus.len() > 1 && gpu.peak_bytes == Some(Bytes::ZERO) && gpu.refusals.is_empty() {
+        let may_be_here = gpu.has_wider_bound() && summary.seen_on_gpu && summary.peak_bytes == Some(Bytes::ZERO);
+        if summary.gpus.len() > 1 && gpu.peak_bytes == Some(Bytes::ZERO) && gpu.refusals.is_empty() && !may_be_here {
             unused.push(gpu.label());
         } else {
             groups.push(gpu::figures(summary, gpu, analysis.timelines.get(position)));

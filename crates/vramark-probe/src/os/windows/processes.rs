@@ -13,7 +13,7 @@ use super::system::text;
 use crate::os::process::{GpuLibrary, Process, Resident};
 
 pub const HAS_PID_NAMESPACES: bool = false;
-pub const COUNTS_ENDED_CHILDREN: bool = false;
+pub const COUNTS_CHILDREN_FAULTS: bool = false;
 pub const REUSES_PIDS_SOON: bool = true;
 
 /// While the handle is open the PID stays that process's, and can be asked about even after its end.
@@ -84,7 +84,7 @@ pub fn process(pid: u32) -> Option<Process> {
         name,
         dead,
         is_fork: false,
-        ended_children: 0,
+        children_faults: 0,
     })
 }
 
