@@ -169,7 +169,8 @@ fn has_stand_in(world: &World, measured: &Measured) -> bool {
     if with_cuda().all(is_listed_to_its_end) {
         return false;
     }
-    let is_none_listed = world.processes.iter().filter(is_in_view).all(|member| stay(member, measured).is_none());
+    let is_unlisted = |member: &Process| stay(member, measured).is_none_or(|stay| stay.last < measured.began);
+    let is_none_listed = world.processes.iter().filter(is_in_view).all(is_unlisted);
     world.processes.iter().filter(|process| !is_in_view(process)).any(|outsider| {
         let Some(Stay { first, last, gone_by }) = stay(outsider, measured) else { return false };
         let identified_at = first + world.list_cost;
