@@ -57,7 +57,7 @@ impl Sampler {
         });
         state.planner.answer(gpu, call, answer, ended, cost);
         // A reading is the living members' only if they are seen alive after it.
-        if call == Call::Card && !state.planner.records.is_empty() && state.listed.len() > 1 {
+        if call == Call::Card && !state.planner.records.is_empty() && state.may_list_several_members() {
             self.note_exits(state, ExitWatch::look_if_due);
         }
         Ok(())

@@ -35,7 +35,7 @@ impl Sampler {
         }
         state.listed.retain(|_, process| !process.lists.is_empty());
         // Sizes add up only if their processes were all alive.
-        if entries.len() > 1 {
+        if state.may_list_several_members() {
             self.note_exits(state, ExitWatch::look_if_due);
         }
         entries

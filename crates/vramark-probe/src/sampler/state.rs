@@ -159,6 +159,10 @@ impl State {
         self.listed.values().any(|process| !matches!(process.identified.owner, Owner::Tree | Owner::Other))
     }
 
+    pub fn may_list_several_members(&self) -> bool {
+        self.listed.values().filter(|process| process.identified.owner != Owner::Other).count() > 1
+    }
+
     /// What a member held that ended before a measurement is no part of that.
     fn without_the_dead(&self, newcomer: &Newcomer) -> Newcomer {
         let living =

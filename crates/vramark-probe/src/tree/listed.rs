@@ -28,6 +28,7 @@ impl Tree {
         since: Nanos,
         exits: &mut ExitWatch,
     ) -> Vec<Identified> {
+        self.scan();
         self.look_for_libraries();
         let owners: Vec<_> = numbers.iter().map(|&number| self.classify(number, kind)).collect();
         let suspects = self.suspects(since, exits);
@@ -116,7 +117,7 @@ impl Tree {
     }
 
     fn look_again_at(&mut self, so_far: GpuLibrary) {
-        for pid in self.living_after_rescan() {
+        for pid in self.living() {
             let Some(member) = self.members.get_mut(&pid).filter(|member| member.library == so_far) else { continue };
             let library = os::gpu_library(pid);
             // A forked child has its parent's libraries whether it uses them or not, and this process can be asked.
@@ -128,6 +129,7 @@ impl Tree {
 
     /// The living members, once the root has ended.
     pub fn survivors(&mut self) -> Vec<Survivor> {
+        self.scan();
         self.look_for_libraries();
         let living = self.members.iter().filter(|(_, member)| member.died.is_none());
         let survivor = |(&pid, member): (&u32, &Member)| Survivor {

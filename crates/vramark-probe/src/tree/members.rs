@@ -170,9 +170,7 @@ impl Tree {
     }
 
     pub fn living_after_rescan(&mut self) -> Vec<u32> {
-        if self.root != Root::Nobody {
-            self.scan();
-        }
+        self.scan();
         self.known_living()
     }
 
@@ -180,7 +178,10 @@ impl Tree {
         self.members.iter().filter(|(_, member)| member.died.is_none()).map(|(&pid, _)| pid).collect()
     }
 
-    fn scan(&mut self) {
+    pub(super) fn scan(&mut self) {
+        if self.root == Root::Nobody {
+            return;
+        }
         let t = now();
         self.last_scan = os::last_pid().map(|last_pid| LastScan { at: t, last_pid });
         let all: HashSet<u32> = os::pids().into_iter().collect();

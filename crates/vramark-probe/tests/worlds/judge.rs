@@ -199,11 +199,9 @@ fn hidden_dip(world: &World, gpu: usize, answers: &Answers, t: Nanos) -> Bytes {
     stretch.extend(answers.readings.iter().filter(|&&at| Some(at) > before && after.is_none_or(|after| at < after)));
     stretch.extend(after);
     let is_plain_to_see = stretch.iter().any(|&at| world.card(gpu, at) < DRIVER + listed);
-    let move_against_each_other = |pair: &[Nanos]| {
-        let ours = world.program(gpu, pair[1]).cmp(&world.program(gpu, pair[0]));
-        ours.is_ne() && theirs(pair[0]).cmp(&theirs(pair[1])) == ours
-    };
-    if is_plain_to_see && !stretch.windows(2).any(move_against_each_other) {
+    let falls_as_ours_rises =
+        |pair: &[Nanos]| theirs(pair[1]) < theirs(pair[0]) && world.program(gpu, pair[1]) > world.program(gpu, pair[0]);
+    if is_plain_to_see && !stretch.windows(2).any(falls_as_ours_rises) {
         return Bytes::ZERO;
     }
     listed - world.neighbours().map(|neighbour| neighbour.holds(gpu, t)).sum()

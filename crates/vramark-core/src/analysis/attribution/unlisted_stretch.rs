@@ -28,9 +28,8 @@ pub struct UnlistedStretch<'a> {
     latest: Bytes,
     highest: Bytes,
     deepest_fall: Bytes,
-    /// All its rises so far, from nothing if no list came before, and all its falls from here to the next list.
+    /// All its rises so far, from nothing if no list came before.
     risen: Bytes,
-    yet_to_fall: Bytes,
 }
 
 impl<'a> UnlistedStretch<'a> {
@@ -42,8 +41,6 @@ impl<'a> UnlistedStretch<'a> {
         let shows_a_dip = readings.iter().any(|reading| reading.used < theirs.at_least + rest.least_unlisted);
         let may_be_anywhere = shows_a_dip || before.has_unsure_processes();
         let theirs_in_a_dip = if may_be_anywhere { Bytes::ZERO } else { rest.theirs_in_a_dip.unwrap_or_default() };
-        let levels: Vec<Bytes> =
-            [before.used()].into_iter().chain(readings.iter().map(|it| it.used)).chain([last.used()]).collect();
         Self {
             before,
             after,
@@ -53,8 +50,7 @@ impl<'a> UnlistedStretch<'a> {
             latest: before.used(),
             highest: before.used(),
             deepest_fall: Bytes::ZERO,
-            risen: if rest.theirs_in_a_dip.is_some() { Bytes::ZERO } else { levels[1] },
-            yet_to_fall: levels.windows(2).map(|pair| pair[0] - pair[1]).sum(),
+            risen: if rest.theirs_in_a_dip.is_some() { Bytes::ZERO } else { before.used() },
         }
     }
 
@@ -75,7 +71,6 @@ impl<'a> UnlistedStretch<'a> {
     /// The bounds beside others. It takes the readings in their order.
     pub fn bounds(&mut self, used: Bytes) -> Bounds {
         self.risen = self.risen + (used - self.latest);
-        self.yet_to_fall = self.yet_to_fall - (self.latest - used);
         self.latest = used;
         self.highest = self.highest.max(used);
         self.deepest_fall = self.deepest_fall.max(self.highest - used);
@@ -99,9 +94,8 @@ impl<'a> UnlistedStretch<'a> {
         let last_listed = self.before.program.at_most;
         let if_neighbours_shrank = used - self.theirs.at_least - self.unlisted.at_least;
         let if_all_growth_is_ours = last_listed + used - self.before.used();
-        // The program grew only where the card rose, and shrank only where it fell.
-        let by_the_next_list = self.after.map_or(used, |after| after.program.at_most + self.yet_to_fall);
-        let if_neighbours_dipped = (last_listed + self.risen).min(by_the_next_list).min(used - self.rest_in_a_dip);
+        // The program grew only where the card rose.
+        let if_neighbours_dipped = (last_listed + self.risen).min(used - self.rest_in_a_dip);
         if_neighbours_shrank.max(if_all_growth_is_ours).max(if_neighbours_dipped).min(used)
     }
 }
