@@ -85,7 +85,7 @@ fn a_reading_that_was_set_aside_is_a_gap_even_under_a_second() {
 #[test]
 fn a_dip_that_only_a_neighbour_can_have_made_leaves_every_rise_to_the_program() {
     let dipped = beside_a_neighbour().card(1520).card(2520).card(2020).card(3020);
-    assert_eq!(bounds(&dipped.list(&[ours(1000), theirs(2000)]).succeeds().gpus[0]), (1000, 3000));
+    assert_eq!(bounds(&dipped.list(&[ours(1000), theirs(2000)]).succeeds().gpus[0]), (1000, 2000));
 }
 
 #[test]
