@@ -40,13 +40,19 @@ impl<'a> UnlistedStretch<'a> {
             Bounds { at_least: before.theirs_in_both(last), at_most: not_known_ours(before).max(not_known_ours(last)) };
         let shows_a_dip = readings.iter().any(|reading| reading.used < theirs.at_least + rest.least_unlisted);
         let may_be_anywhere = shows_a_dip || before.has_unsure_processes();
-        let theirs_in_a_dip = if may_be_anywhere { Bytes::ZERO } else { rest.theirs_in_a_dip.unwrap_or_default() };
+        let has_hidden_neighbours = rest.least_unlisted > rest.drivers_share;
+        let rest_in_a_dip = match rest.theirs_in_a_dip {
+            Some(theirs) if !may_be_anywhere => rest.drivers_share + theirs,
+            // Beside hidden neighbours, the driver's share is only known not to be more than that.
+            _ if has_hidden_neighbours => Bytes::ZERO,
+            _ => rest.drivers_share,
+        };
         Self {
             before,
             after,
             unlisted: Bounds { at_least: rest.least_unlisted, at_most: before.unlisted.max(last.unlisted).at_most },
             theirs,
-            rest_in_a_dip: rest.drivers_share + theirs_in_a_dip,
+            rest_in_a_dip,
             latest: before.used(),
             highest: before.used(),
             deepest_fall: Bytes::ZERO,
