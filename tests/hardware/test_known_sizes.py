@@ -52,7 +52,7 @@ def test_a_neighbour_stays_out(framework, record_property):
     assert beside["peak_bytes"] == pytest.approx(alone["peak_bytes"], abs=SLACK)
 
 
-def test_a_context_shows_from_outside_on_the_real_driver(host, record_property):
+def test_a_context_shows_from_outside_on_a_real_card(host, record_property):
     """A process with a context is told from its forked child, and from a parent that has only loaded CUDA"""
     if "SIMDRIVER" in os.environ:
         pytest.skip("the simulator has no devices to map")

@@ -35,9 +35,7 @@ def test_every_claim_holds_that_the_simulator_can_show(machine, kit):
     assert sum(file.stat().st_size for file in kit.rglob("*")) < 60 << 20
     here = machine(runtime=True, module_bytes=150 << 20)
     code, claims = run(here, kit)
-    cannot_show = [
-        test for test in claims if any(word in test for word in ["cupy", "jax", "nvidia_smi", "real_driver"])
-    ]
+    cannot_show = [test for test in claims if any(word in test for word in ["cupy", "jax", "nvidia_smi", "real_card"])]
     assert {claims.pop(test)["outcome"] for test in cannot_show} == {"skipped"}
     assert (code, outcomes(claims)) == (0, {"holds"}) and all(claim["figures"] for claim in claims.values())
     steps = claims["test_what_lies_beyond_pytorchs_reserved"]["figures"]["bytes_after"]
