@@ -163,6 +163,13 @@ pub enum Owner {
     Foreign,
 }
 
+impl Owner {
+    /// Whether the PID is that of a local process which could be on a GPU.
+    pub fn is_matched(self) -> bool {
+        matches!(self, Self::Tree | Self::Other)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sensors {
     pub percent: Option<u32>,

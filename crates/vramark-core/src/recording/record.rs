@@ -17,7 +17,8 @@ pub const MAX_GPUS: usize = 1024;
 /// A card's change is recorded within this time, unless a [`Record::Unread`] says otherwise.
 pub const USUAL_LAG: Nanos = Nanos::millis(10);
 
-/// A driver call that takes this long is a gap in the sampling.
+/// A driver call that takes this long is set aside, and is a gap in the sampling. That is a little before a sync point's
+/// waiter gives up, which leaves time to read the other GPUs.
 pub const LATE_CALL: Nanos = Nanos::millis(800);
 
 /// `t` is on a monotonic clock with an arbitrary origin. `gpu` is the `gpu` of a [`Record::Gpu`].

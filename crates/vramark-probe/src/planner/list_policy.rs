@@ -177,7 +177,7 @@ impl ListPolicy {
             self.neighbours_moved_at = Some(list.t);
         }
         self.neighbours = neighbours;
-        let has_unmatched = list.entries.iter().any(|entry| !matches!(entry.owner, Owner::Tree | Owner::Other));
+        let has_unmatched = list.entries.iter().any(|entry| !entry.owner.is_matched());
         self.card_with_unmatched_pids = if has_unmatched && list.entries.len() > 1 { list.after } else { None };
         self.program = program;
         self.program_peak = self.program_peak.max(program);

@@ -7,8 +7,6 @@ use vramark_core::recording::{Fault, LATE_CALL};
 use crate::gpu::Failure;
 use crate::planner::Call;
 
-/// A call is set aside a little before a sync point's waiter gives up, which leaves time to read the other GPUs.
-pub const LATE: Nanos = LATE_CALL;
 /// Calls share locks, so one that is late makes others late. Those get this, and a few times as long as any has taken.
 const LATE_BEHIND_ANOTHER: Nanos = Nanos::millis(50);
 /// A call that was slow last time gets twice as long, up to this. Otherwise a slow driver's answers would never count.
@@ -40,13 +38,13 @@ pub struct DriverCalls {
 impl DriverCalls {
     /// How long the current call may take before it is set aside.
     pub fn time_allowed(&self, took_last_time: Nanos) -> Nanos {
-        let behind_another = LATE.min(LATE_BEHIND_ANOTHER + self.slowest.times(3.0));
-        let usual = if self.set_aside.is_empty() { LATE } else { behind_another };
+        let behind_another = LATE_CALL.min(LATE_BEHIND_ANOTHER + self.slowest.times(3.0));
+        let usual = if self.set_aside.is_empty() { LATE_CALL } else { behind_another };
         usual.max(took_last_time.times(2.0).min(LONGEST_ALLOWED))
     }
 
     /// The oldest comes first.
     pub fn late(&self, now: Nanos) -> impl Iterator<Item = CallInProgress> {
-        self.set_aside.iter().copied().chain(self.current.filter(|call| now > call.since + LATE))
+        self.set_aside.iter().copied().chain(self.current.filter(|call| now > call.since + LATE_CALL))
     }
 }

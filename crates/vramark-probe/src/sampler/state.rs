@@ -156,7 +156,7 @@ impl State {
     }
 
     pub fn has_unmatched_pids(&self) -> bool {
-        self.listed.values().any(|process| !matches!(process.identified.owner, Owner::Tree | Owner::Other))
+        self.listed.values().any(|process| !process.identified.owner.is_matched())
     }
 
     pub fn may_list_several_members(&self) -> bool {

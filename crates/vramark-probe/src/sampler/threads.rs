@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 use vramark_core::Nanos;
+use vramark_core::recording::LATE_CALL;
 
 use super::driver_calls::Replaced;
-use super::late_calls::LATE;
 use super::shared::Sampler;
 use super::state::{State, Thread};
 use crate::pacing::Pacing;
@@ -134,7 +134,7 @@ impl Sampler {
             self.wake_host_thread.wait_for(&mut state, period.into());
             period = state.host_period();
             // After a suspension of the whole process, a call that seems old has had no chance to return.
-            let was_suspended = now() >= asleep_since + LATE;
+            let was_suspended = now() >= asleep_since + LATE_CALL;
             if !was_suspended {
                 self.replace_driver_thread_if_late(&mut state);
             }

@@ -145,7 +145,7 @@ impl Listings {
                 return still_listed;
             }
         }
-        let is_local = |entry: &Entry| matches!(entry.owner, Owner::Tree | Owner::Other);
+        let is_local = |entry: &Entry| entry.owner.is_matched();
         unclaimed().filter(|entry| !is_local(entry) && view.is_new(entry, process.since)).collect()
     }
 

@@ -167,7 +167,7 @@ impl<'a> System<'a> {
     }
 
     pub fn has_unmatched_pids(&self) -> bool {
-        self.listed.values().any(|known| !matches!(known.owner, Owner::Tree | Owner::Other))
+        self.listed.values().any(|known| !known.owner.is_matched())
     }
 
     /// The listed PIDs that the root could be, given the GPUs on which it has contexts.
