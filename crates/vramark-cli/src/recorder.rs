@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vramark_probe::os;
+use vramark_probe::output::{self, Opened};
 use vramark_probe::session::RecordingBuffer;
 
 use crate::outputs::cannot_write;
@@ -24,10 +25,10 @@ pub struct Recorder {
 
 /// Opens the recording's file or, if another vramark is writing that, one of its own beside it.
 fn claim(path: &Path) -> io::Result<File> {
-    let file = File::options().write(true).create(true).truncate(false).open(path)?;
-    if !file.metadata()?.is_file() {
-        return Ok(file);
-    }
+    let file = match output::open(path)? {
+        Opened::Replaceable(file) => file,
+        Opened::Stream(stream) => return Ok(stream),
+    };
     // Where locks are more than advice, one would keep readers from a growing recording.
     let is_taken = cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     if !is_taken {

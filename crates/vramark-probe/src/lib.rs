@@ -6,6 +6,7 @@
 mod clock;
 pub mod gpu;
 pub mod os;
+pub mod output;
 mod pacing;
 mod thread;
 

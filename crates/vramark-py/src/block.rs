@@ -1,6 +1,5 @@
 //! Blocks. Whatever may wait lets go of Python's lock.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
@@ -11,8 +10,8 @@ use vramark_core::report::{build, render};
 use vramark_core::summary::Results;
 use vramark_core::warning::{BenchWarning, Warning};
 use vramark_core::{Bytes, Nanos};
-use vramark_probe::now;
 use vramark_probe::session::{self, BlockEnd, BlockSettings};
+use vramark_probe::{now, os, output};
 
 use crate::error::value_error;
 use crate::sampler::Sampler;
@@ -102,7 +101,8 @@ impl Block {
     }
 
     fn save(&self, py: Python, path: PathBuf) -> io::Result<()> {
-        py.detach(|| io::copy(&mut self.0.recording().clone(), &mut File::create(path)?).map(drop))
+        let copy = || io::copy(&mut self.0.recording().clone(), &mut output::create(&path)?).map(drop);
+        py.detach(|| os::without_file_size_signal(copy))
     }
 }
 

@@ -8,6 +8,6 @@ mod windows;
 
 pub use self::captured::captured;
 #[cfg(unix)]
-pub use self::unix::{Interrupts, Supervisor, command, leave, told_to_end};
+pub use self::unix::{Interrupts, Supervisor, command, is_executable, leave, told_to_end};
 #[cfg(windows)]
-pub use self::windows::{Interrupts, Supervisor, command, leave, told_to_end};
+pub use self::windows::{Interrupts, Supervisor, command, is_executable, leave, told_to_end};

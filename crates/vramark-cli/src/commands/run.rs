@@ -13,7 +13,7 @@ use vramark_probe::session;
 
 use crate::measure::{Measured, Outcome, Plan, masked_words, measure};
 use crate::options::{self, Budget, Forms, Sampling, Tracing};
-use crate::outputs::{Claims, Outputs, Stdout};
+use crate::outputs::{Claims, Output, Outputs, Stdout};
 use crate::{child, exit, terminal};
 
 #[derive(Args)]
@@ -47,12 +47,14 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<i32> {
     let Arguments { forms, sampling, budget, tracing, require_gpu, interval, command: words } = arguments;
-    let mut claims = Claims::default();
-    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Taken)?;
-    let output = sampling.output.map(|path| claims.output("--output", &path, Stdout::Taken)).transpose()?;
-
     let mut command = child::command(&words[0]);
     command.args(&words[1..]);
+    let mut claims = Claims::default();
+    claims.command(&command);
+    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Taken)?;
+    let recording = sampling.output.map(|path| claims.recording(&path)).transpose()?;
+    let output = recording.as_ref().map(|recording| recording.path.clone());
+
     let header = tracing.add_to(Header {
         command: Some(masked_words(&command)),
         budget_bytes: budget.budget,
@@ -65,6 +67,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
         Outcome::Measured(measured) => *measured,
         Outcome::Interrupted(code) | Outcome::CannotRun(code) => return Ok(code),
     };
+    let saved = saved.and_then(|()| recording.as_ref().map_or(Ok(()), Output::take_final_name));
 
     let summary = &analysis.summary;
     let report = build::run(&analysis);

@@ -13,13 +13,13 @@ use crate::{exit, terminal};
 pub fn run(json: Json) -> Result<i32> {
     let outputs = Outputs::check(&json, &mut Claims::default(), Stdout::Free)?;
     let status = query::status(&Sampler::of_all_gpus(), &User);
-    outputs.write(&status)?;
+    let written = outputs.write(&status);
     if status.gpus.is_empty() {
         for warning in &status.warnings {
             terminal::complain(&warning.message());
         }
-        return Ok(exit::NO_GPU);
+        return written.map(|()| exit::NO_GPU);
     }
     outputs.show(&build::status(&status))?;
-    Ok(0)
+    written.map(|()| 0)
 }

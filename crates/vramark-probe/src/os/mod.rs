@@ -1,5 +1,7 @@
 //! What vramark needs to know from the operating system. Each has the same functions; `linux` and `unix` say what for.
 
+#[cfg(unix)]
+mod descriptors;
 pub mod gpu_counters;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -11,6 +13,8 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(unix)]
+pub use self::descriptors::{Descriptor, standard_outputs};
 #[cfg(target_os = "linux")]
 pub use self::linux::*;
 #[cfg(target_os = "macos")]

@@ -40,6 +40,25 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs `work` so that a write past `ulimit -f` only fails, whatever the program does with SIGXFSZ.
+pub fn without_file_size_signal<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the sets are plain data, and are filled before they are read. With the signal pending, `sigwait`
+    // returns at once.
+    unsafe {
+        let [mut only, mut before, mut pending] = [std::mem::zeroed::<libc::sigset_t>(); 3];
+        libc::sigemptyset(&mut only);
+        libc::sigaddset(&mut only, libc::SIGXFSZ);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &only, &mut before);
+        let result = work();
+        libc::sigpending(&mut pending);
+        if libc::sigismember(&pending, libc::SIGXFSZ) == 1 && libc::sigismember(&before, libc::SIGXFSZ) == 0 {
+            libc::sigwait(&only, &mut 0);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
+}
+
 /// Runs `work` with waits that end to the millisecond, as they always do here.
 pub fn with_fine_timer(work: impl FnOnce()) {
     work();

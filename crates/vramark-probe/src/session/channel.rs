@@ -115,7 +115,7 @@ impl Writer {
     fn append(&self, message: Message) -> io::Result<()> {
         // The first line break ends whatever a dying writer has left unfinished.
         let line = format!("\n{}\n", serde_json::to_string(&Line { version: VERSION, message })?);
-        File::options().append(true).open(&self.path)?.write_all(line.as_bytes())
+        os::without_file_size_signal(|| File::options().append(true).open(&self.path)?.write_all(line.as_bytes()))
     }
 }
 

@@ -1,12 +1,14 @@
-//! What vramark inherited and Rust changes before `main`: it ignores SIGPIPE, and opens closed standard streams.
+//! What vramark inherited and is changed before `main`: Rust opens closed standard streams, and the signals with
+//! which a failed write would kill are ignored.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use libc::{F_GETFD, SIG_DFL, SIG_IGN, SIGPIPE, close, fcntl, signal};
+use libc::{F_GETFD, SIG_DFL, SIG_IGN, SIGPIPE, SIGXFSZ, close, fcntl, signal};
 
 static CLOSED_STREAMS: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 static SIGPIPE_ACTION: AtomicUsize = AtomicUsize::new(SIG_DFL);
+static SIGXFSZ_ACTION: AtomicUsize = AtomicUsize::new(SIG_DFL);
 
 /// The loader runs this before Rust's own start-up.
 #[used]
@@ -16,7 +18,10 @@ static AT_LOAD: extern "C" fn() = remember;
 
 extern "C" fn remember() {
     // SAFETY: ignoring a signal installs no code.
-    SIGPIPE_ACTION.store(unsafe { signal(SIGPIPE, SIG_IGN) }, Relaxed);
+    unsafe {
+        SIGPIPE_ACTION.store(signal(SIGPIPE, SIG_IGN), Relaxed);
+        SIGXFSZ_ACTION.store(signal(SIGXFSZ, SIG_IGN), Relaxed);
+    }
     for (closed, stream) in CLOSED_STREAMS.iter().zip(0..) {
         // SAFETY: it only asks for a descriptor's flags.
         closed.store(unsafe { fcntl(stream, F_GETFD) } == -1, Relaxed);
@@ -36,5 +41,6 @@ pub unsafe fn restore() {
             }
         }
         signal(SIGPIPE, SIGPIPE_ACTION.load(Relaxed));
+        signal(SIGXFSZ, SIGXFSZ_ACTION.load(Relaxed));
     }
 }

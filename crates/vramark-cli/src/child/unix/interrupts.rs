@@ -58,8 +58,7 @@ impl Interrupts {
         // SAFETY: it changes only this thread's mask, through pointers to live plain data.
         unsafe {
             let mut mask_before = zeroed();
-            // Past a limit on file size, a write should fail and not kill.
-            pthread_sigmask(SIG_BLOCK, &set_of(ENDING.into_iter().chain([SIGXFSZ]).chain(more)), &mut mask_before);
+            pthread_sigmask(SIG_BLOCK, &set_of(ENDING.into_iter().chain(more)), &mut mask_before);
             INHERITED_MASK.get_or_init(|| mask_before);
             Self { mask_before }
         }
@@ -77,7 +76,7 @@ impl Drop for Interrupts {
     fn drop(&mut self) {
         // What is pending was meant for the work that is over, and for any that was to follow.
         self.wait(Nanos::ZERO);
-        while take_signal(&set_of(ENDING.into_iter().chain(relayed()).chain([SIGXFSZ])), Nanos::ZERO).is_some() {}
+        while take_signal(&set_of(ENDING.into_iter().chain(relayed())), Nanos::ZERO).is_some() {}
         // SAFETY: it changes only this thread's mask.
         unsafe { pthread_sigmask(SIG_SETMASK, &self.mask_before, null_mut()) };
     }

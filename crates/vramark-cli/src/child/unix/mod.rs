@@ -10,4 +10,4 @@ mod supervisor;
 mod witness;
 
 pub use self::interrupts::{Interrupts, told_to_end};
-pub use self::supervisor::{Supervisor, command, leave};
+pub use self::supervisor::{Supervisor, command, is_executable, leave};

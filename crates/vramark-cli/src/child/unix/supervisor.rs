@@ -3,7 +3,9 @@
 use std::ffi::OsStr;
 use std::io;
 use std::mem::zeroed;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicBool;
@@ -33,6 +35,10 @@ static COMMAND_DIED_OF_SIGINT: AtomicBool = AtomicBool::new(false);
 
 pub fn command(program: &OsStr) -> Command {
     Command::new(program)
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.mode() & 0o111 != 0)
 }
 
 /// Ends the process without running libraries' destructors, which could wait for a hung driver call.

@@ -17,6 +17,10 @@ pub fn command(program: &OsStr) -> Command {
     command
 }
 
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file()
+}
+
 /// The program with the ending under which it is found.
 fn find(program: &OsStr) -> Option<OsString> {
     let names = possible_names(program);

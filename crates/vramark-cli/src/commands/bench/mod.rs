@@ -4,7 +4,7 @@ mod arguments;
 mod diagnosis;
 mod worker;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use vramark_core::analysis::{Analysis, set_speedups};
@@ -29,10 +29,15 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     for path in models.iter().map(|model| model.path).chain(arguments.settings.inputs.as_deref()) {
         claims.input(Path::new(path));
     }
+    let python = arguments.python.find();
+    if let Some(python) = &python {
+        claims.input(python);
+    }
     let outputs = Outputs::check_all(&arguments.forms, &mut claims, Stdout::Free)?;
     arguments.settings.check_against(&models)?;
 
-    let mut sweep = Sweep::new(&arguments)?;
+    let python = python.context("bench needs Python, and there is none on PATH; name one with --python")?;
+    let mut sweep = Sweep::new(&arguments, python)?;
     for model in &models {
         sweep.run_model(model)?;
     }
@@ -41,14 +46,15 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     set_speedups(rows.iter_mut().map(|row| &mut row.summary));
     let summaries: Vec<&Summary> = rows.iter().map(|row| &row.summary).collect();
     let report = build::benchmarks(&rows, &notes);
+    let results = Results::new(summaries.clone(), notes.clone());
     if !outputs.take_stdout() && !summaries.is_empty() {
-        outputs.show(&report)?;
+        outputs.show_and_write(&results, &report)?;
     } else {
         for error in summaries.iter().filter_map(|summary| summary.bench_error()) {
             terminal::complain(&error.message);
         }
+        outputs.write_all(&results, &report)?;
     }
-    outputs.write_all(&Results::new(summaries.clone(), notes.clone()), &report)?;
     Ok(exit_code(&arguments, &summaries))
 }
 
@@ -64,9 +70,7 @@ struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    fn new(arguments: &'a Arguments) -> Result<Self> {
-        let python = arguments.python.find();
-        let python = python.context("bench needs Python, and there is none on PATH; name one with --python")?;
+    fn new(arguments: &'a Arguments, python: PathBuf) -> Result<Self> {
         let visible_gpus = if arguments.device == [Device::Cpu] { 0 } else { count_visible_gpus() };
         let devices = match (&arguments.device[..], visible_gpus) {
             ([], 0) => vec![Device::Cpu],

@@ -76,7 +76,12 @@ impl Checklist {
 }
 
 pub fn run(Arguments { json, python }: Arguments) -> Result<i32> {
-    let outputs = Outputs::check(&json, &mut Claims::default(), Stdout::Free)?;
+    let python = python.find();
+    let mut claims = Claims::default();
+    if let Some(python) = &python {
+        claims.input(python);
+    }
+    let outputs = Outputs::check(&json, &mut claims, Stdout::Free)?;
     let mut list = Checklist { checks: Vec::new(), is_printed: !outputs.take_stdout() };
 
     let sampler = Sampler::of_all_gpus();
@@ -87,7 +92,6 @@ pub fn run(Arguments { json, python }: Arguments) -> Result<i32> {
     let costs = Costs::measure(&sampler);
     list.add(costs.check())?;
 
-    let python = python.find();
     let mut frameworks = Vec::new();
     if let Some(python) = &python {
         for (title, module) in [("PyTorch", "torch"), ("ONNX Runtime", "onnxruntime")] {

@@ -22,11 +22,13 @@ use self::search::Search;
 use self::trial::TrialRunner;
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::waiting::User;
-use crate::{exit, terminal};
+use crate::{child, exit, terminal};
 
 pub fn run(arguments: Arguments) -> Result<i32> {
     ensure!(tracing::is_available(), "cannot trace here: {}", tracing::NEEDS);
-    let outputs = Outputs::check(&arguments.json, &mut Claims::default(), Stdout::Free)?;
+    let mut claims = Claims::default();
+    claims.command(child::command(&arguments.command[0]).args(&arguments.command[1..]));
+    let outputs = Outputs::check(&arguments.json, &mut claims, Stdout::Free)?;
     arguments.check()?;
     let sampler = Sampler::of_all_gpus();
     if let Err(failure) = sampler.inventory(&User) {
@@ -48,12 +50,12 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     };
 
     let answer = answer::sentences(&fit, &arguments);
-    outputs.write(&fit)?;
+    let written = outputs.write(&fit);
     if !outputs.take_stdout() && !answer.is_empty() {
         let mut lines: Vec<String> = answer.iter().map(|line| wrap(line, 0)).collect();
         lines[0] = paint(BOLD, &lines[0]);
         lines.extend(fit.warnings.iter().map(|warning| terminal_statement(&warning.into())));
         terminal::show(&format!("\n{}\n", lines.join("\n")))?;
     }
-    Ok(exit_code)
+    written.map(|()| exit_code)
 }

@@ -5,7 +5,6 @@ mod choice;
 mod lines;
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -13,10 +12,10 @@ use std::sync::Arc;
 use vramark_core::recording::{Cause, Source};
 use vramark_core::words::gpu_label;
 use vramark_probe::gpu::{Failure, Selection};
-use vramark_probe::now;
 use vramark_probe::query::{self, APP_FIELDS, Field, GPU_FIELDS, Row};
 use vramark_probe::sampler::{Board, LaterTick, Patience, Sampler, Waiter};
 use vramark_probe::tree::Root;
+use vramark_probe::{now, output};
 
 pub use self::arguments::{Arguments, recognise};
 use self::arguments::{FormatWord, setter_among};
@@ -83,7 +82,7 @@ fn answer(arguments: &Arguments) -> Result<i32, QueryError> {
     let path = arguments.filename.as_deref().unwrap_or(Path::new("standard output"));
     let unwritable = |exit_code, error| QueryError::new(exit_code, cannot_write(path, error));
     let mut out: Box<dyn Write> = match &arguments.filename {
-        Some(path) => Box::new(File::create(path).map_err(|error| unwritable(BAD_ARGUMENT, error))?),
+        Some(path) => Box::new(output::create(path).map_err(|error| unwritable(BAD_ARGUMENT, error))?),
         None => Box::new(io::stdout()),
     };
     let has_heading = !arguments.list_gpus && !arguments.format.contains(&FormatWord::NoHeader);

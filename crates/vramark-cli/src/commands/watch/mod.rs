@@ -81,7 +81,7 @@ impl Target {
 pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> Result<i32> {
     let mut claims = Claims::default();
     let outputs = Outputs::check(&json, &mut claims, Stdout::Free)?;
-    let output = sampling.output.map(|path| claims.output("--output", &path, Stdout::Taken)).transpose()?;
+    let output = sampling.output.map(|path| claims.recording(&path)).transpose()?;
     let target = pid.map(Target::find).transpose()?;
     let (kind, name) = match &target {
         Some(Target { pid, process }) => (Kind::Attach, format!("{} ({pid})", process.name)),
@@ -106,7 +106,7 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let live = Arc::new(Mutex::new(Live::new(&header)));
     let observer = live.clone();
     let session = Session::start(&sampler, &header, move |record: &Record| observer.lock().observe(record));
-    let recorder = output.map(|path| Recorder::start(path, session.recording().clone()));
+    let recorder = output.map(|output| Recorder::start(output.path, session.recording().clone()));
 
     let shown = !outputs.take_stdout();
     let has_screen = io::stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb");

@@ -1,9 +1,11 @@
 //! Windows: its libraries, clock and console, its processes, and its counters of GPU memory.
 
 mod counters;
+mod descriptors;
 mod processes;
 mod system;
 
 pub use self::counters::GPU_COUNTERS;
+pub use self::descriptors::{Descriptor, standard_outputs};
 pub use self::processes::*;
 pub use self::system::*;

@@ -67,6 +67,10 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+pub fn without_file_size_signal<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 /// Unless asked, Windows ends waits only every 15.6 ms. It counts the requests, so threads can overlap.
 pub fn with_fine_timer(work: impl FnOnce()) {
     // SAFETY: it takes only a number.
