@@ -134,7 +134,8 @@ impl GpuWarning {
                 "untraced_memory",
                 format!(
                     "On {gpu} the driver showed far more than was traced, so the report goes by the driver. Graphics, \
-                     libraries loaded with RTLD_DEEPBIND and processes without LD_PRELOAD escape tracing."
+                     libraries loaded with RTLD_DEEPBIND, and processes without LD_PRELOAD or of another user escape \
+                     tracing."
                 ),
             ),
             Self::MuchOverhead(bytes) => Explanation::new(

@@ -8,7 +8,7 @@ use vramark_trace::counters::Counters;
 
 use super::availability::NEEDS;
 
-pub fn library() -> io::Result<PathBuf> {
+pub fn unpack_library() -> io::Result<PathBuf> {
     Err(io::Error::other(NEEDS))
 }
 

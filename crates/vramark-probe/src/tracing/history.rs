@@ -60,7 +60,7 @@ pub struct History {
     pub last_poll_ended: Nanos,
     /// How long processes have stood still for such checks, at the most.
     pub time_paused: Nanos,
-    /// What has been recorded: whose ranks, how many refusals, and the bits of which troubles.
+    /// What has been recorded: which living processes' ranks, how many refusals, and the bits of which troubles.
     pub ranked_pids: HashSet<u32>,
     pub refusals: usize,
     pub troubles: u64,
@@ -75,6 +75,7 @@ impl History {
         let has_ended = |process: &ProcessOnGpu| counters.pids[process.slot].load(SeqCst) != process.pid;
         self.untraced_at_last_check.retain(|process, _| !has_ended(process));
         for (process, peak) in self.peaks.extract_if(|process, _| has_ended(process)) {
+            self.ranked_pids.remove(&(process.pid as u32));
             let gpu = self.gpus.entry(process.gpu).or_default();
             gpu.departed = gpu.departed + peak;
         }

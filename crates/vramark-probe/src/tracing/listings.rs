@@ -130,7 +130,11 @@ impl Listings {
         if entries.iter().any(|entry| entry.bytes.is_some_and(&fits)) {
             entries.retain(|entry| entry.bytes.is_none_or(&fits));
         }
-        self.candidates.insert(process.key(), entries.iter().map(|entry| entry.pid).collect());
+        if entries.is_empty() {
+            self.candidates.remove(&process.key());
+        } else {
+            self.candidates.insert(process.key(), entries.iter().map(|entry| entry.pid).collect());
+        }
     }
 
     /// The process's candidates that are still listed, or else every entry that came after it began to make its context.

@@ -1,6 +1,6 @@
 //! What the driver shows beyond the traced bytes: the context, kernels and rounding, which no hook sees.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::atomic::Ordering::SeqCst;
 
 use vramark_core::recording::{BARE_CARD, LARGEST_CONTEXT, Owner, ProcessList};
@@ -10,6 +10,8 @@ use vramark_trace::counters::Counters;
 use super::listings::{Explained, Listings, Process, Size};
 use super::read;
 use super::views::View;
+use crate::now;
+use crate::tree::REMEMBER_DEAD_FOR;
 
 /// How long a process must have been quiet to be compared with a list that is at odds with the card.
 const SETTLING_TIME: Nanos = Nanos::millis(100);
@@ -22,8 +24,8 @@ pub struct Overheads {
     pub last_context: Option<Bytes>,
     /// Overhead that is found late may have been there at the peak of what was allocated. This is the two together.
     pub total_at_most: Bytes,
-    /// The processes that the tracer has seen make a context.
-    pids_with_contexts: HashSet<u32>,
+    /// The processes that the tracer has seen make a context, each with when it was last known to be alive or listed.
+    pids_with_contexts: HashMap<u32, Nanos>,
     /// What the card held beyond all its processes when a context was last measured.
     usually_unlisted: Option<Bytes>,
     /// When the last list that was compared with the counters began.
@@ -64,7 +66,7 @@ impl Overheads {
     /// Measures a new context while its process stands still. Returns false if the driver has shown nothing of it.
     pub fn measure_new_context(&mut self, counters: &Counters, gpu: usize, slot: usize, view: &View) -> bool {
         let process = process(counters, gpu, slot);
-        self.pids_with_contexts.insert(process.pid as u32);
+        self.note_context(process.pid as u32, counters, view, now());
         let listed = self.listed_context(&process, view);
         let Some(context) = listed.or(self.last_context).or_else(|| share_of_growth(counters, gpu, view)) else {
             return false;
@@ -77,6 +79,17 @@ impl Overheads {
         }
         counters.gpus[gpu].cells[slot].measured.store((process.overhead + context).0, SeqCst);
         true
+    }
+
+    /// Also forgets the processes that are long gone, so that a week of short ones does not add up.
+    fn note_context(&mut self, pid: u32, counters: &Counters, view: &View, t: Nanos) {
+        self.pids_with_contexts.retain(|&known, last_seen| {
+            if read::slot_of(counters, known).is_some() || view.entries().iter().any(|entry| entry.pid == known) {
+                *last_seen = t;
+            }
+            t < *last_seen + REMEMBER_DEAD_FOR
+        });
+        self.pids_with_contexts.insert(pid, t);
     }
 
     /// What the list shows for a process beyond all that it was known to have.
@@ -137,7 +150,7 @@ impl Overheads {
         };
         let untraced = view.entries().iter().filter(|entry| {
             entry.owner == Owner::Tree
-                && !self.pids_with_contexts.contains(&entry.pid)
+                && !self.pids_with_contexts.contains_key(&entry.pid)
                 && !is_making_a_context(entry.pid)
         });
         untraced.filter_map(|entry| entry.bytes).map(|bytes| bytes - LARGEST_CONTEXT).sum()
@@ -226,6 +239,16 @@ mod tests {
     fn a_busy_process_above_its_peak_only_raises_the_bound() {
         assert_eq!(compare(&one_process(), &[], None), (300, 2200));
         assert_eq!(compare(&one_process(), &[], Some(Nanos::ZERO)), (300, 2200));
+    }
+
+    #[test]
+    fn only_the_living_and_the_lately_dead_are_remembered() {
+        let (file, mut overheads) = (one_process(), Overheads::default());
+        for second in 10..10_000 {
+            overheads.note_context(second as u32, file.counters(), &View::default(), Nanos::secs(second));
+        }
+        assert!(overheads.pids_with_contexts.contains_key(&10) && overheads.pids_with_contexts.contains_key(&9990));
+        assert_eq!(overheads.pids_with_contexts.len(), 31);
     }
 
     #[test]

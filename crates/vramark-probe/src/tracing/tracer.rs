@@ -40,7 +40,7 @@ pub struct Tracer {
 
 impl Tracer {
     pub fn new(limit: Option<Bytes>) -> io::Result<Arc<Self>> {
-        let library = files::library()?;
+        let library = files::unpack_library()?;
         let file = CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0))?;
         file.counters().answering.store(1, SeqCst);
         let history = Mutex::new(History::new());
@@ -48,7 +48,7 @@ impl Tracer {
     }
 
     pub fn preload_into(&self, command: &mut Command) {
-        // It goes last, as sanitisers insist on being first.
+        // It goes last, so that the user's own libraries keep their place.
         let mut preload = std::env::var_os("LD_PRELOAD").unwrap_or_default();
         if !preload.is_empty() {
             preload.push(":");

@@ -8,7 +8,7 @@ use crate::now;
 use crate::os::{self, GpuLibrary};
 
 /// How long a dead member is remembered: its memory lingers, and lists are paced.
-const REMEMBER_DEAD_FOR: Nanos = Nanos::secs(30);
+pub const REMEMBER_DEAD_FOR: Nanos = Nanos::secs(30);
 /// All processes are looked at this often even if no PID seems to have been given out.
 const RESCAN_PERIOD: Nanos = Nanos::secs(1);
 /// A longer line of ancestors is a loop, which reused PIDs can make.

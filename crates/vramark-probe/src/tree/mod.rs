@@ -6,4 +6,4 @@ mod members;
 
 pub use self::exits::ExitWatch;
 pub use self::listed::Identified;
-pub use self::members::{Root, Tree};
+pub use self::members::{REMEMBER_DEAD_FOR, Root, Tree};

@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::process::{self, CheckSpacing, Process};
-use super::sys;
+use super::{elf, sys};
 use crate::counters::{Cell, Trouble};
 
 /// The longest that a process waits, in steps of 200 µs.
@@ -39,6 +39,8 @@ extern "C" fn check_at_exit() {
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: i32) -> ! {
     check_at_exit();
+    // A sanitiser has one of its own, which sets the status.
+    dynamic!(elf::next_function, c"_exit"(status => i32) -> ());
     sys::_Exit(status)
 }
 

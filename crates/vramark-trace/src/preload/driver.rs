@@ -41,7 +41,7 @@ pub fn real_dlsym() -> usize {
         0
     }
     static REAL: Cached = Cached::new();
-    REAL.get(elf::next_dlsym).unwrap_or(find_nothing as *const () as usize)
+    REAL.get(|| elf::next_function(c"dlsym")).unwrap_or(find_nothing as *const () as usize)
 }
 
 #[inline(never)]

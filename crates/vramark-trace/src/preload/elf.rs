@@ -1,31 +1,48 @@
-//! Finds the real `dlsym` in the loaded objects' own tables. `dlvsym` would need a version name, and musl lacks it.
+//! Finds the function that one of ours hides, in the loaded objects' own tables.
+//!
+//! It calls nothing, so it works while a sanitiser starts, in a signal handler and after `vfork`. Sanitisers replace
+//! `dl_iterate_phdr`, and `dlvsym` would need a version name.
 
 use core::ffi::{CStr, c_char};
 
+/// The start of link.h's `r_debug`, through which the loader shows its objects to debuggers.
+#[repr(C)]
+struct Loader {
+    version: i32,
+    first: Option<&'static Object>,
+}
+
+/// The start of link.h's `link_map`.
 #[repr(C)]
 struct Object {
     base: usize,
     name: *const c_char,
-    headers: *const Segment,
-    count: u16,
+    dynamic: *const DynamicEntry,
+    next: Option<&'static Object>,
 }
 
+/// Each C library has one of the two.
 #[repr(C)]
-struct Segment {
-    kind: u32,
-    flags: u32,
-    offset: usize,
-    address: usize,
-    physical_address: usize,
-    file_size: usize,
-    memory_size: usize,
-    alignment: usize,
+struct Loaders {
+    glibc: Option<&'static Loader>,
+    musl: Option<&'static &'static Loader>,
 }
 
-impl Segment {
-    fn contains(&self, address: usize) -> bool {
-        self.kind == PT_LOAD && address.wrapping_sub(self.address) < self.memory_size
-    }
+// Rust has no weak references of its own.
+core::arch::global_asm!(
+    ".weak _r_debug, _dl_debug_addr",
+    ".pushsection .data.rel.ro, \"aw\"",
+    ".balign 8",
+    ".globl VRAMARK_LOADERS",
+    ".hidden VRAMARK_LOADERS",
+    "VRAMARK_LOADERS: .quad _r_debug, _dl_debug_addr",
+    ".popsection",
+);
+
+unsafe extern "C" {
+    safe static VRAMARK_LOADERS: Loaders;
+    /// This library's own table.
+    safe static _DYNAMIC: DynamicEntry;
 }
 
 #[repr(C)]
@@ -43,52 +60,30 @@ struct Symbol {
     size: usize,
 }
 
-const PT_LOAD: u32 = 1;
-const PT_DYNAMIC: u32 = 2;
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
-const NAME: &CStr = c"dlsym";
 
-unsafe extern "C" {
-    fn dl_iterate_phdr(visit: unsafe extern "C" fn(&Object, usize, &mut Search) -> i32, data: &mut Search) -> i32;
+/// The first function of this name after this library in the order of loading, or 0.
+///
+/// The C library has the names that are asked for, so the search ends before any object that could be unloaded.
+pub fn next_function(name: &CStr) -> usize {
+    let loader = VRAMARK_LOADERS.glibc.or(VRAMARK_LOADERS.musl.copied());
+    let objects = core::iter::successors(loader.and_then(|loader| loader.first), |object| object.next);
+    let mut later = objects.skip_while(|object| object.dynamic != &raw const _DYNAMIC).skip(1);
+    later.find_map(|object| find_symbol(object, name)).unwrap_or(0)
 }
 
-#[repr(C)]
-struct Search {
-    is_past_this_library: bool,
-    found: usize,
-}
-
-/// The first `dlsym` after this library in the order of loading, or 0.
-pub fn next_dlsym() -> usize {
-    unsafe extern "C" fn visit(object: &Object, _: usize, search: &mut Search) -> i32 {
-        // SAFETY: the loader describes an object that it has mapped.
-        let segments = unsafe { core::slice::from_raw_parts(object.headers, object.count.into()) };
-        if search.is_past_this_library {
-            // SAFETY: as above.
-            search.found = unsafe { find_symbol(object, segments) }.unwrap_or(0);
-        } else {
-            let own_address = (visit as *const () as usize).wrapping_sub(object.base);
-            search.is_past_this_library = segments.iter().any(|segment| segment.contains(own_address));
-        }
-        (search.found != 0).into()
+/// Where `object` defines a name, by the hash tables that the ELF specification and GNU's extension lay down.
+fn find_symbol(object: &Object, name: &CStr) -> Option<usize> {
+    if object.dynamic.is_null() {
+        return None;
     }
-    let mut search = Search { is_past_this_library: false, found: 0 };
-    // SAFETY: the callback has the signature that link.h declares.
-    unsafe { dl_iterate_phdr(visit, &mut search) };
-    search.found
-}
-
-/// Where `object` defines `NAME`, by the hash tables that the ELF specification and GNU's extension lay down.
-unsafe fn find_symbol(object: &Object, segments: &[Segment]) -> Option<usize> {
     // SAFETY: all addresses come from the object's own tables, which the loader has already relied on.
     unsafe {
-        let dynamic = segments.iter().find(|segment| segment.kind == PT_DYNAMIC)?;
-        let entries = object.base.wrapping_add(dynamic.address) as *const DynamicEntry;
         let table = |tag| {
-            let mut entries = (0..).map(|at| &*entries.add(at)).take_while(|entry| entry.tag != 0);
+            let mut entries = (0..).map(|at| &*object.dynamic.add(at)).take_while(|entry| entry.tag != 0);
             let value = entries.find(|entry| entry.tag == tag)?.value;
             // glibc has added the base already; musl has not.
             Some(if value < object.base { value.wrapping_add(object.base) } else { value })
@@ -97,7 +92,7 @@ unsafe fn find_symbol(object: &Object, segments: &[Segment]) -> Option<usize> {
         let names = table(DT_STRTAB)? as *const c_char;
         let defined = |index: usize| {
             let symbol = &*symbols.add(index);
-            let is_match = symbol.section != 0 && CStr::from_ptr(names.add(symbol.name as usize)) == NAME;
+            let is_match = symbol.section != 0 && CStr::from_ptr(names.add(symbol.name as usize)) == name;
             is_match.then_some(object.base.wrapping_add(symbol.value))
         };
         let Some(words) = table(DT_GNU_HASH).map(|address| address as *const u32) else {
@@ -108,7 +103,7 @@ unsafe fn find_symbol(object: &Object, segments: &[Segment]) -> Option<usize> {
         let [bucket_count, first_symbol, filter_length] = [0, 1, 2].map(|at| *words.add(at) as usize);
         let buckets = words.add(4 + 2 * filter_length);
         let chains = buckets.add(bucket_count);
-        let hash = NAME.to_bytes().iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
+        let hash = name.to_bytes().iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
         let mut index = *buckets.add((hash as usize).checked_rem(bucket_count)?) as usize;
         if index < first_symbol.max(1) {
             return None;

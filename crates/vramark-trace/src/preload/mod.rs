@@ -1,6 +1,6 @@
 //! The preloaded library. A module uses only those listed before it, whether by an import or by a method of `Process`:
 //!
-//! 1. the C library, the loader and the driver: `sys`, `fork`, `elf`, `driver`, `cuda_types`
+//! 1. the C library, the loader and the driver: `builtins`, `sys`, `fork`, `elf`, `driver`, `heap`, `cuda_types`
 //! 2. the state of one process: `largest`, `unused_range`, `books`, `process`
 //! 3. how that reaches the shared counters: `checks`, `counting`, `limit`
 //! 4. what is done around each family of calls: `contexts`, `pools`, `graphs`, `allocation`, `virtual_memory`
@@ -12,6 +12,7 @@
 mod driver;
 mod allocation;
 mod books;
+mod builtins;
 mod checks;
 mod contexts;
 mod counting;
@@ -20,6 +21,7 @@ mod dlsym;
 mod elf;
 mod fork;
 mod graphs;
+mod heap;
 mod hooks;
 mod largest;
 mod limit;

@@ -1,8 +1,7 @@
 //! The few C functions that glibc from 2.17 on and musl both have, and what Rust needs of a run time.
 
-use core::alloc::{GlobalAlloc, Layout};
 use core::cell::UnsafeCell;
-use core::ffi::{c_char, c_void};
+use core::ffi::c_char;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
@@ -29,8 +28,6 @@ unsafe extern "C" {
     safe fn sched_yield() -> i32;
     safe fn abort() -> !;
     fn fcntl(descriptor: i32, command: i32, ...) -> i32;
-    fn malloc(size: usize) -> *mut c_void;
-    fn free(block: *mut c_void);
 }
 
 /// Takes the lock on one byte of a file, if nobody has it. It lasts as long as this opening of the file does.
@@ -68,24 +65,6 @@ impl<T> Lock<T> {
         result
     }
 }
-
-struct Malloc;
-
-// SAFETY: malloc aligns to 16 bytes, which is enough for everything that this library puts on the heap.
-unsafe impl GlobalAlloc for Malloc {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: any size may be asked for.
-        unsafe { malloc(layout.size()).cast() }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
-        // SAFETY: the block came from `alloc`.
-        unsafe { free(block.cast()) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Malloc = Malloc;
 
 /// Only an exhausted heap leads here.
 #[panic_handler]

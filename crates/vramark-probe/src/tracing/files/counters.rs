@@ -1,0 +1,99 @@
+//! The file of counters that a traced tree shares with vramark.
+
+use std::env;
+use std::fs::{File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::SeqCst;
+
+use memmap2::{MmapOptions, MmapRaw};
+use tempfile::TempDir;
+use vramark_core::Bytes;
+use vramark_trace::counters::{Counters, MAGIC};
+
+pub struct Mapping(MmapRaw);
+
+impl Mapping {
+    fn new(file: &File) -> io::Result<Self> {
+        if file.metadata()?.len() < size_of::<Counters>() as u64 {
+            return Err(io::Error::other("its counters are too short"));
+        }
+        MmapOptions::new().len(size_of::<Counters>()).map_raw(file).map(Self)
+    }
+
+    pub fn open(path: &Path) -> Option<Self> {
+        let mapping = Self::new(&File::options().read(true).write(true).open(path).ok()?).ok()?;
+        (mapping.counters().magic.load(SeqCst) == MAGIC).then_some(mapping)
+    }
+
+    pub fn counters(&self) -> &Counters {
+        // SAFETY: the mapping lives as long as `self`, is aligned to a page and long enough, and holds only atomics.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+pub struct CountersFile {
+    pub path: PathBuf,
+    file: File,
+    mapped: Mapping,
+    _folder: TempDir,
+}
+
+impl CountersFile {
+    /// It is in the temporary folder, or in shared memory if that has no room.
+    pub fn create(limit: u64) -> io::Result<Self> {
+        let created =
+            Self::create_in(&env::temp_dir(), limit).or_else(|_| Self::create_in(Path::new("/dev/shm"), limit));
+        created.map_err(|error| {
+            let size = Bytes(size_of::<Counters>() as u64);
+            let remedy = "set TMPDIR to a folder with room, or raise `ulimit -f`";
+            io::Error::other(format!("its counters, a file of {size}, could not be made ({error}); {remedy}"))
+        })
+    }
+
+    fn create_in(parent: &Path, limit: u64) -> io::Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("vramark-").permissions(private).tempdir_in(parent)?;
+        let path = std::path::absolute(folder.path().join("counters"))?;
+        let file = File::options().read(true).write(true).create_new(true).open(&path)?;
+        file.set_permissions(Permissions::from_mode(0o600))?;
+        // SAFETY: the descriptor is open. With its space taken in advance, a full disk cannot crash a traced program.
+        if let code @ 1.. = unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size_of::<Counters>() as i64) } {
+            return Err(io::Error::from_raw_os_error(code));
+        }
+        let created = Self { path, mapped: Mapping::new(&file)?, file, _folder: folder };
+        // Older gVisor has no such locks, and no process could take a slot.
+        if !created.set_lock(0, libc::F_UNLCK) {
+            return Err(io::Error::other("this system has no open file description locks"));
+        }
+        created.counters().limit.store(limit, SeqCst);
+        created.counters().magic.store(MAGIC, SeqCst);
+        Ok(created)
+    }
+
+    pub fn counters(&self) -> &Counters {
+        self.mapped.counters()
+    }
+
+    /// Clears a slot if its process has gone, as its free lock shows.
+    pub fn reclaim_slot(&self, slot: usize) {
+        if self.set_lock(slot, libc::F_WRLCK) {
+            self.counters().clear(slot);
+            self.set_lock(slot, libc::F_UNLCK);
+        }
+    }
+
+    fn set_lock(&self, slot: usize, kind: i32) -> bool {
+        let lock = libc::flock { l_type: kind as _, l_whence: 0, l_start: slot as _, l_len: 1, l_pid: 0 };
+        // SAFETY: the command only reads a `flock`.
+        unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_OFD_SETLK, &lock) == 0 }
+    }
+}
+
+impl Drop for CountersFile {
+    fn drop(&mut self) {
+        self.counters().answering.store(0, SeqCst);
+    }
+}
