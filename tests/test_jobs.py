@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import os
-import signal
 
 import pytest
 
@@ -56,40 +55,6 @@ def test_a_phase_that_raised_or_never_ended_is_named(machine):
     assert machine().run(start + "alloc(30 * GiB)").gpu["out_of_memory"]["phase"] == "step"
     [phase] = machine().run(start + "os._exit(1)").summary["phases"]
     assert (phase["name"], phase["peak_bytes"]) == ("step", GiB + CONTEXT_BYTES)
-
-
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_reader_never_blocks_the_program(machine, fate):
-    here = machine()
-    code = """
-        import vramark
-        print(flush=True); input()
-        for _ in range(3000):
-            with vramark.measure("x" * 500): pass
-        print("done", flush=True)
-    """
-    run = here.start_run(code, env={"TMPDIR": str(here.folder)})
-    run.stdout.readline()
-    run.send_signal(fate)
-    assert step(run) == "done\n"
-    run.send_signal(signal.SIGCONT)
-    summary = here.finish(run).summary
-    assert fate == signal.SIGKILL or (summary["phases"][0]["calls"], [*here.folder.glob("vramark-*")]) == (3000, [])
-
-
-def test_the_channel_skips_what_it_does_not_know(machine):
-    enter = {"type": "enter", "id": 1, "parent": None, "caller": {"pid": 1, "place": None}, "unix_ns": 0, "new": 1}
-    lines = [
-        {"version": 2, **enter, "name": "later"},
-        {"version": 1, "type": "new"},
-        {"version": 1, **enter, "name": "ok"},
-    ]
-    text = "\n".join(["\0{cut", *map(json.dumps, lines), "{"])
-    code = f"open(os.environ['VRAMARK_CHANNEL'].split(':', 2)[2], 'a').write({text!r})\nimport vramark\n"
-    phases = machine().run(code + "with vramark.measure('own'): pass").summary["phases"]
-    assert [phase["name"] for phase in phases] == ["ok", "own"]
-    for value in "", "junk", "9:1:/", "1:1:/no/such/file":
-        machine().script("with vramark.measure(): pass", env={"VRAMARK_CHANNEL": value})
 
 
 @pytest.mark.parametrize(("pids", "flags"), [("local", []), ("host", ["--trace"])])

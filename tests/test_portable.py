@@ -44,6 +44,30 @@ while not any(int(peak) > len(block) for peak in recorded()):
     assert 200 * MiB < json.loads(command("report", "run.jsonl", "--json=-").stdout)["host_peak_bytes"] < 400 * MiB
 
 
+def test_the_blocks_of_several_processes_are_each_counted_once_in_little_room(command, tmp_path):
+    (tmp_path / "worker.py").write_text("""
+import os, pathlib, time, vramark
+folder = pathlib.Path(os.environ["VRAMARK_CHANNEL"].split(":", 2)[2]).parent
+def room():
+    try:
+        return sum(path.stat().st_size for path in folder.iterdir())
+    except OSError:
+        return room()
+for _ in range(10):
+    with vramark.measure("epoch"):
+        for _ in range(50):
+            with vramark.measure("x" * 1000): pass
+    while room() > 200_000:
+        time.sleep(0.01)
+""")
+    start = "import subprocess, sys; workers = [subprocess.Popen([sys.executable, 'worker.py']) for _ in range(4)]"
+    command("run", "--json=a.json", "--", sys.executable, "-c", start + "; sys.exit(max(w.wait() for w in workers))")
+    summary = json.loads((tmp_path / "a.json").read_text(encoding="utf-8"))
+    [epoch] = summary["phases"]
+    assert (epoch["calls"], [step["calls"] for step in epoch["phases"]]) == (40, [2000])
+    assert not {"phases_lost", "unfinished_phase"} & {warning["code"] for warning in summary["warnings"]}
+
+
 def test_a_missing_command_is_127(command):
     assert "command not found" in command("run", "--", "no-such-program", codes=[127]).stderr
 

@@ -119,8 +119,9 @@ impl RunWarning {
             )
             .remedy("Give the calls of one step one name."),
             Self::PhasesLost { detail } => {
-                Explanation::new("phases_lost", format!("The program's phases may be missing: {detail}."))
-                    .remedy("Set TMPDIR, or TMP on Windows, to a folder with room.")
+                Explanation::new("phases_lost", format!("The program's phases may be missing: {detail}.")).remedy(
+                    "Set TMPDIR, or TMP on Windows, to a folder with room, and stop vramark only with the program.",
+                )
             }
             Self::UnfinishedPhase { ranks, phase } => {
                 let who = if ranks.is_empty() { "a process".into() } else { spell_ranks(ranks.iter().copied()) };

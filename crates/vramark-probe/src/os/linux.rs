@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use vramark_core::Bytes;
@@ -161,4 +162,11 @@ pub fn hides_shared_pages() -> bool {
 /// Resident memory with each shared page divided among its users. It costs a walk of the page tables.
 pub fn proportional(pid: u32) -> Option<Bytes> {
     kibibytes(&read(&format!("/proc/{pid}/smaps_rollup"))?, "\nPss:")
+}
+
+/// Gives back the room that a file's first bytes take, where the file system can. The file keeps its size.
+pub fn free_start_of(file: &File, bytes: u64) {
+    let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+    // SAFETY: the descriptor is open, and the call touches no memory.
+    unsafe { libc::fallocate(file.as_raw_fd(), mode, 0, bytes as libc::off_t) };
 }

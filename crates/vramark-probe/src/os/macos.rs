@@ -1,6 +1,7 @@
 //! Processes and their memory, from libproc. NVIDIA has no driver for macOS, so there is only the host to measure.
 
 use std::ffi::{CStr, c_char};
+use std::fs::File;
 use std::mem::zeroed;
 use std::path::PathBuf;
 
@@ -133,3 +134,5 @@ pub fn shows_contexts() -> bool {
 pub fn is_sandboxed() -> bool {
     false
 }
+
+pub fn free_start_of(_file: &File, _bytes: u64) {}

@@ -1,5 +1,11 @@
 //! What Linux and macOS have in common.
 
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+
+use tempfile::TempDir;
+
 use super::gpu_counters::Started;
 
 /// What starts the system's own counters of GPU memory, where it has any.
@@ -13,7 +19,7 @@ pub fn is_hidden(pid: u32) -> bool {
     let Ok(pid @ 1..) = i32::try_from(pid) else { return false };
     // SAFETY: signal 0 sends nothing, and a positive PID names one process.
     let result = unsafe { libc::kill(pid, 0) };
-    result == -1 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+    result == -1 && io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
 }
 
 /// CUDA's library, if this process has loaded it already.
@@ -67,4 +73,9 @@ pub fn with_fine_timer(work: impl FnOnce()) {
 /// Has the terminal act on colours and cursor movements, and says whether it will.
 pub fn enable_escapes() -> bool {
     true
+}
+
+/// A new folder in the temporary folder, which other users cannot enter.
+pub fn private_temporary_folder(prefix: &str) -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir()
 }

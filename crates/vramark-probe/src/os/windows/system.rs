@@ -2,10 +2,12 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io;
 use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::AsRawHandle;
 use std::path::PathBuf;
 
+use tempfile::TempDir;
 use vramark_core::Bytes;
 use windows_sys::Wdk::System::SystemServices::RtlGetVersion;
 use windows_sys::Win32::Media::{timeBeginPeriod, timeEndPeriod};
@@ -91,3 +93,10 @@ pub fn enable_escapes() -> bool {
             || SetConsoleMode(handle, mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0
     }
 }
+
+/// Each user has a temporary folder of their own.
+pub fn private_temporary_folder(prefix: &str) -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix(prefix).tempdir()
+}
+
+pub fn free_start_of(_file: &File, _bytes: u64) {}
