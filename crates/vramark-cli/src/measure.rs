@@ -15,7 +15,7 @@ use vramark_probe::tracing::TracerTotals;
 
 use crate::child::Supervisor;
 use crate::recorder::Recorder;
-use crate::waiting::{Interruptible, sleep_at_the_end};
+use crate::waiting::{ANALYSIS_GRACE, Ending, Interrupted, Interruptible, RECORDING_GRACE};
 use crate::{exit, terminal};
 
 pub struct Plan {
@@ -54,7 +54,7 @@ pub fn default_header() -> Header {
 
 pub enum Outcome {
     Measured(Box<Measured>),
-    /// vramark was told to end before the command began. This is the exit code for that.
+    /// vramark was told to end before the command began, or before its analysis was done. This is the exit code for that.
     Interrupted(i32),
     /// The user has been told why, and this is the exit code.
     CannotRun(i32),
@@ -66,6 +66,8 @@ pub struct Measured {
     pub tracer: Option<TracerTotals>,
     /// Whether the recording reached its file.
     pub saved: Result<()>,
+    /// The exit code for a signal that came after the command's end.
+    pub told_to_end: Option<i32>,
 }
 
 pub fn measure(mut command: Command, plan: Plan) -> Result<Outcome> {
@@ -91,10 +93,32 @@ pub fn measure(mut command: Command, plan: Plan) -> Result<Outcome> {
     let recorder = plan.output.map(|path| Recorder::start(path, session.recording().clone()));
 
     let end = supervisor.wait(pid, session.tree(), plan.timeout);
-    let CommandRecording { recording, tracer } = session.finish(end, sleep_at_the_end(&supervisor.interrupts));
-    let analysis = analyse(&recording)?;
-    let saved = recorder.map_or(Ok(()), Recorder::finish);
-    Ok(Outcome::Measured(Box::new(Measured { recording, analysis, tracer, saved })))
+    let mut ending = Ending::new(&supervisor.interrupts);
+    let CommandRecording { recording, tracer } = session.finish(end, |time| ending.sleep(time));
+    let (analysis, saved) = match analyse_and_save(&recording, recorder, &mut ending) {
+        Err(error) if error.is::<Interrupted>() => return Ok(Outcome::Interrupted(terminal::fail(&error))),
+        result => result?,
+    };
+    Ok(Outcome::Measured(Box::new(Measured { recording, analysis, tracer, saved, told_to_end: ending.exit_code() })))
+}
+
+/// Returns the analysis, and whether the recording reached its file. That is waited for even if the analysis is not.
+pub fn analyse_and_save(
+    recording: &RecordingBuffer,
+    recorder: Option<Recorder>,
+    ending: &mut Ending,
+) -> Result<(Analysis, Result<()>)> {
+    let recording = recording.clone();
+    let analysis = ending.wait_for(ANALYSIS_GRACE, move || analyse(&recording));
+    let saved = match recorder {
+        Some(recorder) => ending.wait_for(RECORDING_GRACE, move || recorder.finish()),
+        None => Ok(()),
+    };
+    let saved = saved.context("the recording is not whole");
+    if let (Err(_), Err(error)) = (&analysis, &saved) {
+        terminal::fail(error);
+    }
+    Ok((analysis.context("there is no report")?, saved))
 }
 
 pub fn analyse(recording: &RecordingBuffer) -> Result<Analysis> {

@@ -67,6 +67,6 @@ impl Recorder {
     pub fn finish(self) -> Result<()> {
         drop(self.finish);
         let outcome = self.outcome.recv_timeout(TIMEOUT).unwrap_or(Err(ErrorKind::TimedOut.into()));
-        outcome.map_err(|error| cannot_write(&self.path, error).context("the recording is not whole"))
+        outcome.map_err(|error| cannot_write(&self.path, error))
     }
 }

@@ -10,6 +10,7 @@ use vramark_core::words::printable;
 use vramark_probe::os::enable_escapes;
 
 use crate::exit;
+use crate::waiting::Interrupted;
 
 /// Painted text as a stream should get it. It is stripped beforehand, so that it still goes out in one write, and
 /// the reports of ranks that share a terminal stay whole.
@@ -58,5 +59,5 @@ pub fn complain(message: &str) {
 /// Prints an error, and returns the exit code for it.
 pub fn fail(error: &anyhow::Error) -> i32 {
     complain(&format!("{error:#}"));
-    exit::FAILED
+    error.downcast_ref().map_or(exit::FAILED, |Interrupted { exit_code }| *exit_code)
 }

@@ -1,6 +1,6 @@
 //! `vramark compare`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -9,6 +9,7 @@ use vramark_core::verdict::compare::{Growth, Limits, Percent, compare};
 
 use crate::options::Forms;
 use crate::outputs::{Claims, Outputs, Stdout};
+use crate::waiting::interruptibly;
 use crate::{exit, inputs};
 
 #[derive(Args)]
@@ -41,14 +42,17 @@ pub fn run(Arguments { before, after, max_growth, max_slowdown, columns, forms }
     claims.input(&before);
     claims.input(&after);
     let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
-    let read = |path: &PathBuf| {
-        inputs::read_any(path, columns.as_deref()).with_context(|| format!("cannot read {}", path.display()))
-    };
-    let before = ComparedFile { name: before.display().to_string(), analyses: read(&before)? };
-    let after = ComparedFile { name: after.display().to_string(), analyses: read(&after)? };
+    let (before, after) =
+        interruptibly(move || Ok((read(&before, columns.as_deref())?, read(&after, columns.as_deref())?)))?;
 
     let limits = Limits { growth: max_growth, slowdown: max_slowdown };
     let comparison = compare(&before.summaries(), &after.summaries(), limits);
     outputs.show_and_write(&comparison, &build::comparison(&comparison, &before, &after))?;
     Ok(exit::for_verdict(comparison.verdict))
+}
+
+fn read(path: &Path, columns: Option<&str>) -> Result<ComparedFile> {
+    let name = path.display().to_string();
+    let analyses = inputs::read_any(path, columns).with_context(|| format!("cannot read {name}"))?;
+    Ok(ComparedFile { name, analyses })
 }

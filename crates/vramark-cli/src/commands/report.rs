@@ -14,6 +14,7 @@ use vramark_core::summary::Results;
 
 use crate::options::{Budget, Forms};
 use crate::outputs::{Claims, Outputs, Stdout};
+use crate::waiting::interruptibly;
 use crate::{exit, inputs, terminal};
 
 #[derive(Args)]
@@ -42,7 +43,8 @@ pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32
         claims.input(path);
     }
     let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
-    let mut read = ReadFiles::of(&files, budget.budget, columns.as_deref());
+    let is_one_file = files.len() == 1;
+    let mut read = interruptibly(move || Ok(ReadFiles::of(&files, budget.budget, columns.as_deref())))?;
 
     let mut codes: Vec<i32> = read.runs.iter().map(|run| exit::for_summary(&run.summary)).collect();
     if !read.errors.is_empty() {
@@ -50,7 +52,7 @@ pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32
     }
     match read.runs.as_mut_slice() {
         [] => {}
-        [only] if files.len() == 1 => outputs.show_and_write(&only.summary, &build::run(only))?,
+        [only] if is_one_file => outputs.show_and_write(&only.summary, &build::run(only))?,
         rows if rows.iter().all(|run| run.summary.benchmark.is_some()) => report_benchmarks(rows, &outputs)?,
         _ => codes.push(report_job(&read, &outputs)?),
     }

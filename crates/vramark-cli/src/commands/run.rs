@@ -63,9 +63,15 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     let needs_the_driver = require_gpu || header.budget_bytes.is_some() || header.limit_bytes.is_some();
     let patience = if needs_the_driver { Patience::Full } else { Patience::Brief };
     let plan = Plan { gpus: Selection(sampling.gpu), patience, output, takes_blocks: true, ..Plan::new(header) };
-    let Measured { analysis, saved, .. } = match measure(command, plan)? {
+    let Measured { analysis, saved, told_to_end, .. } = match measure(command, plan)? {
         Outcome::Measured(measured) => *measured,
-        Outcome::Interrupted(code) | Outcome::CannotRun(code) => return Ok(code),
+        Outcome::Interrupted(code) | Outcome::CannotRun(code) => {
+            if let Some(recording) = &recording {
+                // There is none unless the command began.
+                let _ = recording.take_final_name();
+            }
+            return Ok(code);
+        }
     };
     let saved = saved.and_then(|()| recording.as_ref().map_or(Ok(()), Output::take_final_name));
 
@@ -80,7 +86,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
         codes.push(exit::NO_GPU);
     }
     Ok(match summary.exit_code {
-        Some(0) | None => exit::first_of(codes),
+        Some(0) | None => told_to_end.unwrap_or(exit::first_of(codes)),
         Some(own) => own,
     })
 }

@@ -3,8 +3,8 @@
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 
 use libc::*;
 use vramark_core::Nanos;
@@ -21,14 +21,18 @@ pub fn relayed() -> impl Iterator<Item = c_int> {
     named.into_iter().chain(kernel::more_signals())
 }
 
-pub static TOLD_TO_END: AtomicBool = AtomicBool::new(false);
+/// The last signal to end that has been taken, or 0.
+pub static TOLD_TO_END: AtomicI32 = AtomicI32::new(0);
+/// Whether SIGINT has killed the command, or has broken off vramark's own work.
+pub static ENDED_BY_SIGINT: AtomicBool = AtomicBool::new(false);
 
 /// The mask from before any signal was held, which commands get.
 pub static INHERITED_MASK: OnceLock<sigset_t> = OnceLock::new();
 
-/// Whether a signal to end has been taken.
-pub fn told_to_end() -> bool {
-    TOLD_TO_END.load(Relaxed)
+/// The exit code for a signal to end, if one has been taken.
+pub fn told_to_end() -> Option<i32> {
+    let number = TOLD_TO_END.load(Relaxed);
+    (number != 0).then_some(exit::SIGNAL_BASE + number)
 }
 
 fn is_ignored(number: c_int) -> bool {
@@ -67,7 +71,8 @@ impl Interrupts {
     /// Sleeps for `time`, unless vramark is told to end. Then it returns the exit code for that.
     pub fn wait(&self, time: Nanos) -> Option<i32> {
         let signal = take_signal(&set_of(ENDING.into_iter().filter(|&number| !is_ignored(number))), time)?;
-        TOLD_TO_END.store(true, Relaxed);
+        TOLD_TO_END.store(signal.number, Relaxed);
+        ENDED_BY_SIGINT.store(signal.number == SIGINT, Relaxed);
         Some(exit::SIGNAL_BASE + signal.number)
     }
 }

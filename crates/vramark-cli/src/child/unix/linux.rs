@@ -1,5 +1,8 @@
 //! The parts of supervision that are Linux's own.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
 use libc::*;
 use vramark_core::Nanos;
 
@@ -38,4 +41,19 @@ pub fn take_signal(set: &sigset_t, time: Nanos) -> Option<Signal> {
 pub fn rename_witness() {
     // SAFETY: the name is a C string.
     unsafe { prctl(PR_SET_NAME, c"signal-witness".as_ptr()) };
+}
+
+pub struct ProcessState(File);
+
+impl ProcessState {
+    pub fn of(pid: pid_t) -> Option<Self> {
+        File::open(format!("/proc/{pid}/stat")).ok().map(Self)
+    }
+
+    /// It is async-signal-safe. The state follows the name, which is in brackets.
+    pub fn is_stopped(&self) -> bool {
+        let mut start = [0; 128];
+        let _ = self.0.read_at(&mut start, 0);
+        matches!(start.rsplit(|&byte| byte == b')').next(), Some([b' ', b'T' | b't', ..]))
+    }
 }

@@ -39,3 +39,21 @@ pub fn take_signal(set: &sigset_t, time: Nanos) -> Option<Signal> {
 
 /// A process cannot change its name.
 pub fn rename_witness() {}
+
+pub struct ProcessState(pid_t);
+
+impl ProcessState {
+    pub fn of(pid: pid_t) -> Option<Self> {
+        Some(Self(pid))
+    }
+
+    /// It is async-signal-safe.
+    pub fn is_stopped(&self) -> bool {
+        let size = size_of::<proc_bsdinfo>() as c_int;
+        // SAFETY: `info` is plain data of the size given.
+        unsafe {
+            let mut info: proc_bsdinfo = std::mem::zeroed();
+            proc_pidinfo(self.0, PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size) == size && info.pbi_status == SSTOP
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Signals, and sets of them.
 
-use libc::{c_int, sigaddset, sigemptyset, sigset_t};
+use libc::{c_int, sigaddset, sigemptyset, sigismember, sigpending, sigset_t};
 
 pub struct Signal {
     pub number: c_int,
@@ -17,4 +17,10 @@ pub fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
         }
         set
     }
+}
+
+pub fn is_pending(number: c_int) -> bool {
+    let mut pending = set_of([]);
+    // SAFETY: the set is live.
+    unsafe { sigpending(&mut pending) == 0 && sigismember(&pending, number) == 1 }
 }

@@ -8,7 +8,6 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use libc::*;
@@ -19,7 +18,8 @@ use vramark_probe::tree::Tree;
 use vramark_probe::{now, os};
 
 use super::inherited;
-use super::interrupts::{ENDING, INHERITED_MASK, Interrupts, TOLD_TO_END, relayed};
+use super::interrupts::{ENDED_BY_SIGINT, ENDING, INHERITED_MASK, Interrupts, TOLD_TO_END, relayed};
+use super::job_control::{JobControl, send_to_job};
 use super::kernel::{self, take_signal};
 use super::signal::{Signal, set_of};
 use super::witness::Witness;
@@ -30,8 +30,6 @@ const WITNESS_DELAY: Nanos = Nanos::millis(3);
 /// The bounds on one wait for a signal. Past the deadline, the tree is killed again after each.
 const SHORTEST_WAIT: Nanos = Nanos::millis(1);
 const LONGEST_WAIT: Nanos = Nanos::secs(3600);
-
-static COMMAND_DIED_OF_SIGINT: AtomicBool = AtomicBool::new(false);
 
 pub fn command(program: &OsStr) -> Command {
     Command::new(program)
@@ -45,7 +43,7 @@ pub fn is_executable(path: &Path) -> bool {
 pub fn leave(code: i32) -> ! {
     let is_parent_a_shell = || os::program(std::os::unix::process::parent_id()).is_some_and(|it| it.ends_with("sh"));
     // A shell breaks off its script only if Ctrl-C killed the child. It reports that as 130 all the same.
-    let should_die_too = code == exit::INTERRUPTED && COMMAND_DIED_OF_SIGINT.load(Relaxed) && is_parent_a_shell();
+    let should_die_too = code == exit::INTERRUPTED && ENDED_BY_SIGINT.load(Relaxed) && is_parent_a_shell();
     // SAFETY: everything that vramark writes has been flushed by now.
     unsafe {
         if should_die_too {
@@ -84,19 +82,19 @@ impl Supervisor {
 
     /// Passes signals on, and reaps orphans, until the command ends. With `timeout`, nothing of the tree outlives that.
     pub fn wait(&self, pid: u32, tree: &Mutex<Tree>, timeout: Option<Nanos>) -> CommandEnd {
-        let deadline = now() + timeout.unwrap_or(Nanos(u64::MAX));
+        let mut deadline = now() + timeout.unwrap_or(Nanos(u64::MAX));
         let pid = pid as pid_t;
         let awaited = set_of(ENDING.into_iter().chain(relayed()).chain([SIGCHLD]));
         let mut witness = None;
         let mut longest_wait = WITNESS_DELAY;
         let mut largest_process = Bytes::ZERO;
-        let mut is_asked_to_stop = false;
+        let mut job = JobControl::new(pid);
         loop {
             let Some(signal) = take_signal(&awaited, (deadline - now()).clamp(SHORTEST_WAIT, longest_wait)) else {
                 if now() >= deadline {
                     kill_all(tree);
                 }
-                witness = witness.or_else(|| start_witness(tree));
+                witness = witness.or_else(|| Witness::start(tree));
                 longest_wait = LONGEST_WAIT;
                 continue;
             };
@@ -105,59 +103,45 @@ impl Supervisor {
                 pass_on(&signal, pid, witness.as_ref());
             }
             match signal.number {
-                SIGTSTP => is_asked_to_stop = true,
-                SIGCONT => is_asked_to_stop = false,
-                number if ENDING.contains(&number) => TOLD_TO_END.store(true, Relaxed),
+                SIGTSTP => job.is_asked_to_stop = true,
+                SIGCONT => job.is_asked_to_stop = false,
+                number if ENDING.contains(&number) => TOLD_TO_END.store(number, Relaxed),
                 _ => {}
             }
             while let Some(dead) = reap(tree) {
                 largest_process = largest_process.max(dead.resident_peak);
                 if dead.pid == pid {
                     drop(witness);
+                    job.take_terminal_back();
                     if timeout.is_some() {
                         kill_all(tree);
                     }
-                    COMMAND_DIED_OF_SIGINT.store(dead.killed_by() == Some(SIGINT), Relaxed);
-                    let has_orphans = !kernel::ADOPTS_ORPHANS || peek(P_ALL, 0, WEXITED).is_some();
+                    ENDED_BY_SIGINT.store(dead.killed_by() == Some(SIGINT), Relaxed);
+                    let has_orphans = !kernel::ADOPTS_ORPHANS || peek_at_dead_child().is_some();
                     return CommandEnd { at, exit_code: dead.exit_code(), largest_process, has_orphans };
                 }
             }
-            // The shell waits for vramark, so Ctrl-Z stops it too, but only once the command has chosen to stop.
-            if is_asked_to_stop && peek(P_PID, pid, WSTOPPED) == Some(pid) {
-                is_asked_to_stop = false;
-                stop_until_continued();
-            }
+            // Time that the two spend stopped does not count towards the timeout.
+            let before = now();
+            job.follow_stop(tree, witness.as_ref());
+            deadline = deadline + (now() - before);
         }
     }
-}
-
-fn start_witness(tree: &Mutex<Tree>) -> Option<Witness> {
-    // The tree stays locked, or a scan could take the witness for one of the command's processes.
-    let mut tree = tree.lock();
-    let witness = Witness::start()?;
-    tree.exclude(witness.pid as u32);
-    Some(witness)
 }
 
 /// Sends the command a signal that vramark has got, unless the command has got it too.
 fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) {
     let is_from_keyboard = signal.from_kernel && signal.number != SIGHUP && signal.number != SIGALRM;
     let went_to_group = witness.is_some_and(|witness| witness.also_got(signal.number)) || is_from_keyboard;
+    // SAFETY: it only asks for numbers.
+    if went_to_group && unsafe { getpgid(command) == getpgrp() } {
+        return;
+    }
+    if matches!(signal.number, SIGTSTP | SIGCONT) {
+        return send_to_job(command, signal.number);
+    }
     // SAFETY: `command` is our child and has not been reaped, so the PID is nobody else's.
-    unsafe {
-        if !went_to_group || getpgid(command) != getpgrp() {
-            kill(command, signal.number);
-        }
-    }
-}
-
-fn stop_until_continued() {
-    // SAFETY: these calls only stop this process until it is continued.
-    unsafe {
-        raise(SIGTSTP);
-        pthread_sigmask(SIG_UNBLOCK, &set_of([SIGTSTP]), null_mut());
-        pthread_sigmask(SIG_BLOCK, &set_of([SIGTSTP]), null_mut());
-    }
+    unsafe { kill(command, signal.number) };
 }
 
 fn kill_all(tree: &Mutex<Tree>) {
@@ -167,12 +151,12 @@ fn kill_all(tree: &Mutex<Tree>) {
     }
 }
 
-/// A child in the state asked for, left as it is: 0 if there is none yet, and `None` if there are no children.
-fn peek(kind: idtype_t, pid: pid_t, state: c_int) -> Option<pid_t> {
+/// A dead child, left as it is: 0 if there is none yet, and `None` if there are no children.
+fn peek_at_dead_child() -> Option<pid_t> {
     // SAFETY: `info` is plain data, and stays zeroed where the call does not fill it.
     unsafe {
         let mut info: siginfo_t = zeroed();
-        (waitid(kind, pid as id_t, &mut info, state | WNOHANG | WNOWAIT) == 0).then(|| info.si_pid())
+        (waitid(P_ALL, 0, &mut info, WEXITED | WNOHANG | WNOWAIT) == 0).then(|| info.si_pid())
     }
 }
 
@@ -198,7 +182,7 @@ impl Reaped {
 
 /// Reaps one dead child, after noting it as a member: its GPU memory may be listed only later.
 fn reap(tree: &Mutex<Tree>) -> Option<Reaped> {
-    let pid = peek(P_ALL, 0, WEXITED).filter(|&pid| pid != 0)?;
+    let pid = peek_at_dead_child().filter(|&pid| pid != 0)?;
     let is_member = tree.lock().contains(pid as u32);
     let mut status = 0;
     // SAFETY: both pointers are to live plain data.

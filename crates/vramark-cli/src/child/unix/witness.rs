@@ -8,9 +8,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use vramark_core::Nanos;
+use vramark_probe::tree::Tree;
 
-use super::kernel::{rename_witness, take_signal};
+use super::forked::Forked;
+use super::kernel::take_signal;
 use super::signal::set_of;
 
 /// Service managers signal a job's processes one by one, so the witness's turn may come a little later.
@@ -18,51 +21,36 @@ const DELAY: Nanos = Nanos::millis(20);
 const ANSWER_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Witness {
-    pub pid: libc::pid_t,
+    _process: Forked,
     line: UnixStream,
 }
 
 impl Witness {
-    /// The signals to be asked about must be blocked.
-    pub fn start() -> Option<Self> {
+    pub fn start(tree: &Mutex<Tree>) -> Option<Self> {
         let (line, far_end) = UnixStream::pair().ok()?;
         line.set_read_timeout(Some(ANSWER_TIMEOUT)).ok()?;
-        // SAFETY: the child makes only async-signal-safe calls, and never returns.
-        unsafe {
-            match libc::fork() {
-                -1 => None,
-                0 => {
-                    rename_witness();
-                    for descriptor in [0, 1, 2, line.as_raw_fd()] {
-                        libc::close(descriptor);
-                    }
-                    let mut number = [0];
-                    while (&far_end).read_exact(&mut number).is_ok() {
-                        let got = take_signal(&set_of([number[0].into()]), DELAY).is_some();
-                        let _ = (&far_end).write_all(&[got.into()]);
-                    }
-                    libc::_exit(0)
+        // SAFETY: the closure makes only async-signal-safe calls, and never uses the descriptor that it closes.
+        let process = unsafe {
+            Forked::start(tree, || {
+                libc::close(line.as_raw_fd());
+                let mut number = [0];
+                while (&far_end).read_exact(&mut number).is_ok() {
+                    let got = take_signal(&set_of([number[0].into()]), DELAY).is_some();
+                    let _ = (&far_end).write_all(&[got.into()]);
                 }
-                pid => Some(Self { pid, line }),
-            }
-        }
+            })
+        };
+        Some(Self { _process: process?, line })
+    }
+
+    /// For a signal that vramark has dealt with unasked, lest it be taken for a later one.
+    pub fn forget(&self, signal: libc::c_int) {
+        self.also_got(signal);
     }
 
     pub fn also_got(&self, signal: libc::c_int) -> bool {
         let mut answer = [0];
         (&self.line).write_all(&[signal as u8]).and_then(|()| (&self.line).read_exact(&mut answer)).is_ok()
             && answer == [1]
-    }
-}
-
-impl Drop for Witness {
-    fn drop(&mut self) {
-        // SAFETY: the first call finds out whether the PID is still our unreaped child's, and only then is it used.
-        unsafe {
-            if libc::waitpid(self.pid, std::ptr::null_mut(), libc::WNOHANG) == 0 {
-                libc::kill(self.pid, libc::SIGKILL);
-                libc::waitpid(self.pid, std::ptr::null_mut(), 0);
-            }
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! Ctrl-C, Ctrl-Break and the closing of the console's window.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -11,21 +10,22 @@ use windows_sys::core::BOOL;
 /// The exit code for an event that has not been asked for yet.
 static PENDING: Mutex<Option<i32>> = Mutex::new(None);
 static ARRIVED: Condvar = Condvar::new();
-static TOLD_TO_END: AtomicBool = AtomicBool::new(false);
+static TOLD_TO_END: Mutex<Option<i32>> = Mutex::new(None);
 
-/// Whether an event has asked vramark to end.
-pub fn told_to_end() -> bool {
-    TOLD_TO_END.load(Ordering::Relaxed)
+/// The exit code for an event that has asked vramark to end, if there has been one.
+pub fn told_to_end() -> Option<i32> {
+    *TOLD_TO_END.lock()
 }
 
 /// It runs on a thread of its own. The codes are those of SIGINT and SIGHUP.
 extern "system" fn handle(event: u32) -> BOOL {
-    *PENDING.lock() = match event {
+    let code = match event {
         CTRL_C_EVENT | CTRL_BREAK_EVENT => Some(130),
         CTRL_CLOSE_EVENT => Some(129),
         _ => return 0,
     };
-    TOLD_TO_END.store(true, Ordering::Relaxed);
+    *TOLD_TO_END.lock() = code;
+    *PENDING.lock() = code;
     ARRIVED.notify_all();
     if event == CTRL_CLOSE_EVENT {
         // Windows ends the process once this returns, and after 5 s at the latest. Until then, files can be finished.

@@ -96,7 +96,8 @@ impl<'a> Sweep<'a> {
                     self.is_interrupted = true;
                     return Ok(());
                 };
-                self.is_interrupted = row.summary.exit_code == Some(exit::INTERRUPTED) || child::told_to_end();
+                self.is_interrupted =
+                    row.summary.exit_code == Some(exit::INTERRUPTED) || child::told_to_end().is_some();
                 match row.summary.bench_error().cloned() {
                     // Nobody asked for this device, so a model that cannot use it has not failed.
                     Some(BenchError { code: BenchErrorCode::CpuFallback, message })
@@ -132,9 +133,11 @@ fn count_visible_gpus() -> usize {
 }
 
 fn exit_code(arguments: &Arguments, rows: &[&Summary]) -> i32 {
-    let last_code = rows.last().and_then(|last| last.exit_code);
-    if rows.is_empty() || last_code == Some(exit::INTERRUPTED) || child::told_to_end() {
-        return last_code.filter(|&code| code > exit::SIGNAL_BASE).unwrap_or(exit::INTERRUPTED);
+    if let Some(code) = child::told_to_end() {
+        return code;
+    }
+    if rows.last().is_none_or(|last| last.exit_code == Some(exit::INTERRUPTED)) {
+        return exit::INTERRUPTED;
     }
     let mut codes: Vec<i32> = rows.iter().flat_map(|row| [code_for_error(row), exit::for_summary(row)]).collect();
     if arguments.require_gpu && !rows.iter().any(|row| row.seen_on_gpu) {

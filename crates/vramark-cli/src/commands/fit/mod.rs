@@ -48,6 +48,8 @@ pub fn run(arguments: Arguments) -> Result<i32> {
             (search.exit_code(&found), Fit::of_limits(search, found))
         }
     };
+    // It holds Ctrl-C back.
+    drop(runner);
 
     let answer = answer::sentences(&fit, &arguments);
     let written = outputs.write(&fit);

@@ -7,7 +7,7 @@ use super::arguments::{Arguments, Parameter};
 use super::bisection::Bisection;
 use super::progress;
 use super::trial::{Attempt, Outcome, Trial, TrialRunner};
-use crate::exit;
+use crate::{child, exit};
 
 /// Limits are tried in multiples of this.
 const STEP: Bytes = Bytes::mib(64);
@@ -105,7 +105,7 @@ impl<'a> Search<'a> {
         let exit_code = match outcome {
             Outcome::Fits => return Ok(Some(true)),
             Outcome::OutOfMemory => return Ok(Some(false)),
-            Outcome::Interrupted => exit::INTERRUPTED,
+            Outcome::Interrupted => child::told_to_end().unwrap_or(exit::INTERRUPTED),
             Outcome::NoGpu => exit::NO_GPU,
             Outcome::TimedOut | Outcome::Failed | Outcome::NotEnforced => exit::FAILED,
         };

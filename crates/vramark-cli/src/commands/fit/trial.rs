@@ -167,7 +167,7 @@ fn outcome(summary: &Summary, enforcement: Enforcement, refused: bool, lacked: L
     let allocated =
         summary.gpus.iter().any(|gpu| gpu.traced_peak_bytes.max(gpu.managed_peak_bytes) > Some(Bytes::ZERO));
     match summary.exit_code {
-        _ if child::told_to_end() => Outcome::Interrupted,
+        _ if child::told_to_end().is_some() => Outcome::Interrupted,
         // Refused everything, it has carried on without the GPU.
         Some(0) if refused && !allocated => Outcome::OutOfMemory,
         // A limit with a loophole voids only a success. A context exists for a moment even if it is then refused.

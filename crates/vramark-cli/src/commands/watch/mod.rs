@@ -21,11 +21,11 @@ use vramark_probe::{now, os};
 use self::live::Live;
 use self::screen::Screen;
 use crate::child::Interrupts;
-use crate::measure::analyse;
+use crate::measure::analyse_and_save;
 use crate::options::{self, Json, Sampling};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::recorder::Recorder;
-use crate::waiting::{Interruptible, sleep_at_the_end};
+use crate::waiting::{Ending, Interruptible};
 use crate::{exit, terminal};
 
 #[derive(Args)]
@@ -135,12 +135,17 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let t = now();
     drop(screen);
 
-    let survivors = has_target_ended().then(|| session.survivors(sleep_at_the_end(&interrupts)));
-    let recording = session.finish(Stop { t, survivors, ..Stop::default() }, sleep_at_the_end(&interrupts));
-    let analysis = analyse(&recording)?;
-    let saved = [recorder.map_or(Ok(()), Recorder::finish), outputs.write(&analysis.summary)];
+    let mut ending = Ending::new(&interrupts);
+    let survivors = has_target_ended().then(|| session.survivors(|time| ending.sleep(time)));
+    let recording = session.finish(Stop { t, survivors, ..Stop::default() }, |time| ending.sleep(time));
+    let (analysis, saved) = analyse_and_save(&recording, recorder, &mut ending)?;
+    let told_to_end = ending.exit_code();
+    drop(interrupts);
+
+    let written = [saved, outputs.write(&analysis.summary)];
     if shown {
         terminal::show(&format!("\n{}", render::terminal(&build::run(&analysis))))?;
     }
-    Ok(exit::first_of(saved.iter().filter_map(|result| result.as_ref().err()).map(terminal::fail)))
+    let code = exit::first_of(written.iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
+    Ok(told_to_end.unwrap_or(code))
 }
