@@ -23,7 +23,7 @@ pub use self::gpu::{
     is_same_uuid, nearly_full, omits_reserved, uuid_bytes, uuid_text,
 };
 pub use self::header::{Header, Kind, VERSION};
-pub use self::mask::mask_secrets;
+pub use self::mask::{mask_line, mask_secrets};
 pub use self::members::{Context, Exit, Newcomer, SANDBOX_PID, Survivor};
 pub use self::record::{Framework, LATE_CALL, MAX_GPUS, Record, Stop, USUAL_LAG};
 pub use self::torch::{Counter, Taken, Torch, TorchDevice};

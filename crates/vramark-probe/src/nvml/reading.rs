@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use nvml_wrapper_sys::bindings::*;
 use vramark_core::Bytes;
-use vramark_core::recording::Cause;
+use vramark_core::recording::{Cause, mask_line};
 
 use super::calls::NvmlGpu;
 use super::library::{Nvml, blank, call, check, get, get_text, struct_version};
@@ -153,7 +153,8 @@ impl<'a> RowReader<'a> {
 
     pub(super) fn process_name(&self) -> Outcome<Value> {
         let pid = self.process()?.pid;
-        let name = get_text!(self.nvml, nvmlSystemGetProcessName(pid)).ok().or_else(|| crate::os::program(pid));
+        let name = get_text!(self.nvml, nvmlSystemGetProcessName(pid)).ok();
+        let name = name.as_deref().map(mask_line).or_else(|| crate::os::program(pid));
         Ok(text(name.unwrap_or("[Not Found]".into())))
     }
 }

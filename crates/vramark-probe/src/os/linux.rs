@@ -6,6 +6,7 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
 use vramark_core::Bytes;
+use vramark_core::recording::mask_line;
 
 use super::process::{GpuLibrary, Process, Resident};
 
@@ -93,7 +94,8 @@ pub fn is_sandboxed() -> bool {
 pub fn program(pid: u32) -> Option<String> {
     let words = read(&format!("/proc/{pid}/cmdline"))?;
     let first = words.split('\0').next().filter(|first| !first.is_empty());
-    first.map(String::from).or_else(|| Some(process(pid)?.name))
+    // A process that has given itself a title has all of that in its first word.
+    first.map(mask_line).or_else(|| Some(process(pid)?.name))
 }
 
 /// The `NAME=VALUE` entries that a process was started with.
