@@ -140,3 +140,33 @@ def test_wrong_input(machine):
         assert found.code == 125 and words in found.err and "b.json" in found.err
     for flag in "--max-growth=10", "--max-growth=-1%", "--max-slowdown=1G", "--max-slowdown=nan%", "--csv=a.json":
         assert compare(here, result(), result(), flag).code == 125
+
+
+def test_a_hundred_levels_of_phases_can_be_read_and_shown_in_every_way(machine):
+    here = machine()
+    code = """
+        import pickle
+        @vramark.measure('[{\\"' * 3, quiet=True)
+        def dive(levels): levels and dive(levels - 1)
+        alloc(GiB)
+        with vramark.measure() as m: dive(100)
+        m.save("run.jsonl")
+        assert repr(m.phases) and m.metrics() and str(m) and m._repr_html_()
+        assert pickle.loads(pickle.dumps(m)).phases == m.phases
+        json.dump(m.to_dict(), open("sorted.json", "w"), sort_keys=True)
+    """
+    here.script(code)
+    forms = ["--html", "page.html", "--markdown", "page.md", "--csv", "page.csv"]
+    assert here.vramark("report", "run.jsonl", "--json", "run.json", *forms).code == 0
+    assert here.vramark("report", "run.jsonl", "run.jsonl", "--json", "job.json", *forms).code == 0
+    for name in ("run.json", "sorted.json", "job.json"):
+        assert (here.folder / name).read_text().count('"calls"') >= 100
+        assert here.vramark("compare", name, name, "--json", "result.json", *forms).code == 0
+
+
+@pytest.mark.parametrize("levels", [['{"phases":['] * 200, ["["] * 1_000_000])
+def test_absurd_nesting_is_refused(machine, levels):
+    here = machine()
+    (here.folder / "deep.json").write_text('{"schema":1,"phases":[' + "".join(levels))
+    result = here.vramark("compare", "deep.json", "deep.json")
+    assert result.code == 125 and "nests more deeply" in result.err

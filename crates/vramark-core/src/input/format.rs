@@ -1,7 +1,9 @@
 //! Tells what kind of file a user has given.
 
+use std::collections::HashMap;
 use std::io::{BufRead, Read, Seek};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::replay::{MAX_LINE_BYTES, ReadError};
@@ -41,11 +43,16 @@ impl Format {
     fn of_first_line(line: &str) -> Self {
         match serde_json::from_str::<Value>(line) {
             Ok(value) if value["vramark"].is_u64() => Self::Recording,
-            Ok(value) if value.get("schema").is_some() => Self::SavedResult,
+            _ if has_key(line, "schema") => Self::SavedResult,
             // The line is damaged or cut, or is the first of indented JSON.
             Err(_) if line.starts_with("{\"vramark\"") => Self::Recording,
             Err(_) if line == "{" || line.starts_with("{\"schema\"") => Self::SavedResult,
             _ => Self::Other,
         }
     }
+}
+
+/// The values are only skipped, so they may nest to any depth.
+fn has_key(object: &str, key: &str) -> bool {
+    serde_json::from_str::<HashMap<String, IgnoredAny>>(object).is_ok_and(|keys| keys.contains_key(key))
 }

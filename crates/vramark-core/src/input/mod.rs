@@ -1,6 +1,7 @@
 //! Reads what users have stored: recordings and saved results.
 
 mod format;
+mod nesting;
 mod reader;
 mod replay;
 pub mod saved;

@@ -1,9 +1,11 @@
 //! Reads a result that `--json` or `to_dict()` gave.
 
-use std::io::Read;
+use std::io::{BufReader, Read};
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Deserializer, Value};
 
+use super::nesting::NestingLimit;
 use super::text::decoded;
 use crate::doubt::BlindSpot;
 use crate::recording::Hole;
@@ -29,7 +31,7 @@ pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> 
     if length > MAX_BYTES {
         return Err(SavedError::TooLarge);
     }
-    let mut value: Value = serde_json::from_reader(decoded(source)).map_err(SavedError::Json)?;
+    let mut value = parse(source).map_err(SavedError::Json)?;
     if let Some(schema) = value["schema"].as_u64()
         && schema > SCHEMA.into()
     {
@@ -44,6 +46,14 @@ pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> 
         return Err(SavedError::NoMeasurement);
     }
     results.into_iter().map(|result| summary(result, &shared)).collect()
+}
+
+fn parse(source: impl Read) -> serde_json::Result<Value> {
+    let mut parser = Deserializer::from_reader(BufReader::new(NestingLimit::new(decoded(source))));
+    parser.disable_recursion_limit();
+    let value = Value::deserialize(&mut parser)?;
+    parser.end()?;
+    Ok(value)
 }
 
 /// `shared` has the blind spots of all the results together.
