@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import warnings
 from collections.abc import Generator
 from typing import Any, NamedTuple
@@ -25,6 +26,14 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of tests; give one like 10, or 0 for all")
     return int(text)
+
+
+def _for_terminal(text: str) -> str:
+    """For one character that the terminal lacks, pytest would escape a whole report, line breaks included."""
+    from vramark._encoding import for_stream
+
+    # While a test runs, `sys.stdout` is pytest's capture.
+    return for_stream(text, sys.__stdout__)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,7 +59,7 @@ def _budget(item: pytest.Item) -> int | None:
             return _units.size(MARKER, sizes[0])
         except UsageError as error:
             problem = str(error)
-    pytest.fail(problem, pytrace=False)
+    pytest.fail(_for_terminal(problem), pytrace=False)
 
 
 # The wrappers have the older form, since a plugin that an old pytest cannot load would stop all of its runs.
@@ -74,18 +83,19 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
         return
     import vramark
 
-    block = vramark.measure(item.name, budget=budget).start()
-    yield
     excess = None
-    with warnings.catch_warnings(record=True) as doubts:
-        warnings.simplefilter("always")
-        try:
-            block.stop()
-        except vramark.BudgetExceeded as error:
-            excess = f"{error}.\n\n{block}"
-            if held := max(gpu.start_bytes or 0 for gpu in block.gpus):
-                source = "fixtures, earlier tests, or a framework's cache, which vramark.reset_memory() empties"
-                excess += f"\n{vramark._native.format_size(held)} was held before the test began, by {source}."
+    # The statement is for an interrupt. Otherwise the block is stopped within it.
+    with vramark.measure(item.name, budget=budget) as block:
+        yield
+        with warnings.catch_warnings(record=True) as doubts:
+            warnings.simplefilter("always")
+            try:
+                block.stop()
+            except vramark.BudgetExceeded as error:
+                excess = f"{error}.\n\n{block}"
+    if excess and (held := max(gpu.start_bytes or 0 for gpu in block.gpus)):
+        source = "fixtures, earlier tests, or a framework's cache, which vramark.reset_memory() empties"
+        excess += f"\n{vramark._native.format_size(held)} was held before the test began, by {source}."
     figures = {"peak": block.peak_bytes, "growth": block.growth_bytes, "why": [each.message for each in block.warnings]}
     vars(item)["_vram"] = Measured(figures, excess, [vramark.BudgetWarning(str(each.message)) for each in doubts])
 
@@ -98,7 +108,7 @@ def _judge(item: pytest.Item, measured: Measured) -> None:
     except Warning as error:
         problem = problem or str(error)
     if problem:
-        pytest.fail(problem, pytrace=False)
+        pytest.fail(_for_terminal(problem), pytrace=False)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -127,10 +137,10 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
         for report in ranked[: count or None]:
             sizes = (report.vram["peak"], report.vram["growth"])
             peak, growth = ("unknown" if size is None else format_size(size) for size in sizes)
-            terminalreporter.write_line(f"{peak:>10}  {growth:>10}  {report.nodeid}")
+            terminalreporter.write_line(_for_terminal(f"{peak:>10}  {growth:>10}  {report.nodeid}"))
     if unknown := [report for report in reports if report.vram["peak"] is None]:
         terminalreporter.write_line(f"Unknown for {len(unknown)} of {len(reports)} tests.")
     # One test's caveats stand for the rest: a missing driver, or figures that are the whole card's.
     for report in (unknown or ranked)[:1]:
         for message in report.vram["why"]:
-            terminalreporter.write_line(f"{report.nodeid}: {message}")
+            terminalreporter.write_line(_for_terminal(f"{report.nodeid}: {message}"))

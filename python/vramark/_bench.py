@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, overload
 
 from . import _console, _native
+from ._encoding import printable
 from ._errors import Error, UsageError
 from ._measure import Measurement, measure
 from ._record import Record
@@ -59,7 +60,7 @@ class Benchmark(Summary):
     def __init__(self, data: dict[str, Any], measurement: Measurement) -> None:
         super().__init__(data)
         self._measurement: Measurement | None = measurement
-        self._text = str(measurement)
+        self._text = measurement._report()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_measurement": None}
@@ -80,7 +81,7 @@ class Benchmark(Summary):
         return self._measurement._repr_html_() if self._measurement else None
 
     def __repr__(self) -> str:
-        return self._text
+        return printable(self._text)
 
 
 class Comparison(Mapping[str, Benchmark]):
@@ -119,7 +120,7 @@ class Comparison(Mapping[str, Benchmark]):
         return _native.compare_html(blocks) if blocks else None
 
     def __repr__(self) -> str:
-        return self._table.rstrip("\n")
+        return printable(self._table.rstrip("\n"))
 
 
 def _checked_count(name: str, value: object, least: int, most: int) -> int:

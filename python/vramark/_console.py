@@ -5,6 +5,7 @@ import os
 import sys
 
 from . import _native
+from ._encoding import for_stream
 
 
 def is_terminal() -> bool:
@@ -19,6 +20,5 @@ def has_color() -> bool:
 
 def write(text: str) -> None:
     with contextlib.suppress(AttributeError, LookupError, OSError, ValueError):
-        encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
-        sys.stderr.write(text.encode(encoding, "replace").decode(encoding))
+        sys.stderr.write(for_stream(text, sys.stderr))
         sys.stderr.flush()

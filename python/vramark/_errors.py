@@ -4,11 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ._encoding import printable
+
 if TYPE_CHECKING:
     from ._summary import Summary
 
 
-class Error(Exception):
+class _Printable(Exception):
+    """A message can have a name, a path or a unit that is not in the code page of standard output."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+    def __repr__(self) -> str:
+        return printable(super().__repr__())
+
+
+class Error(_Printable):
     """The base of vramark's exceptions."""
 
     __module__ = "vramark"
@@ -42,7 +54,7 @@ class BudgetExceeded(Error):
         self.measurement = measurement
 
 
-class BudgetWarning(UserWarning):
+class BudgetWarning(_Printable, UserWarning):
     """A budget could not be judged."""
 
     __module__ = "vramark"

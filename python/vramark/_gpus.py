@@ -7,6 +7,7 @@ import warnings
 from typing import ClassVar
 
 from . import _native, _units
+from ._encoding import printable
 from ._errors import NotEnoughMemory
 from ._record import Record
 from ._sampler import sampler
@@ -70,7 +71,7 @@ def _ask_cuda() -> list[str] | None:
 
 def warn_if_the_driver_is_broken() -> None:
     if problem := _native.driver_problem(sampler()):
-        warnings.warn(problem, RuntimeWarning, stacklevel=3)
+        warnings.warn(printable(problem), RuntimeWarning, stacklevel=3)
 
 
 def gpus(visible: bool = False) -> list[Gpu]:

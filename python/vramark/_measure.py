@@ -13,6 +13,8 @@ from types import FrameType, TracebackType
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 from . import _console, _decorate, _native, _nesting, _units
+from ._edges import Edges
+from ._encoding import printable
 from ._errors import BudgetExceeded, BudgetWarning, UsageError, WriteError
 from ._sampler import sampler
 from ._summary import Summary
@@ -21,6 +23,8 @@ P = ParamSpec("P")
 R = TypeVar("R", covariant=True)
 
 MAX_NAME_LENGTH = 1000
+
+edges = Edges("_block")
 
 
 def _torch_counters() -> str | None:
@@ -76,17 +80,21 @@ class Measurement(Summary):
         self._final: dict[str, Any] | None = None
         self._prints = False
 
+    @edges.start
     def start(self) -> Measurement:
         return self._start(sys._getframe(1))
 
+    @edges.stop
     def stop(self) -> Measurement:
         """Ends the measurement. Over budget, it raises `BudgetExceeded`."""
         self._stop(None)
         return self
 
+    @edges.start
     def __enter__(self) -> Measurement:
         return self._start(sys._getframe(1))
 
+    @edges.exit
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         self._stop(error)
 
@@ -126,9 +134,10 @@ class Measurement(Summary):
         self._prints = self._quiet is False and not any(entry.prints for entry in outer)
         self._wait_for_gpu()
         blocks = [entry.block for entry in outer]
-        self._block = _native.Block(sampler(), name, self._interval, self._budget, blocks, _torch_counters())
+        settings = (sampler(), name, self._interval, self._budget, blocks, _torch_counters())
         self._final = None
-        _nesting.enter(self._block, self._prints, caller)
+        _native.construct_into(self, "_block", _native.Block, *settings)
+        _nesting.enter(self._started(), self._prints, caller)
         return self
 
     def _stop(self, error: BaseException | None) -> None:
@@ -198,12 +207,18 @@ class Measurement(Summary):
     __hash__ = object.__hash__
 
     def __str__(self) -> str:
-        return self._block.text(False).rstrip("\n") if self._block else repr(self)
+        return printable(self._report()) if self._block else repr(self)
+
+    def _report(self) -> str:
+        return self._started().text(False).rstrip("\n")
 
     def _repr_html_(self) -> str | None:
         return self._block.html() if self._block else None
 
     def __repr__(self) -> str:
+        return printable(self._outline())
+
+    def _outline(self) -> str:
         if self._block is None:
             return f"<Measurement {self._name!r}, not started>"
         if self._block.running:

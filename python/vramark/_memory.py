@@ -5,6 +5,7 @@ import json
 from typing import ClassVar
 
 from . import _native, _nesting
+from ._encoding import printable
 from ._gpus import warn_if_the_driver_is_broken
 from ._record import Record
 from ._sampler import sampler
@@ -43,7 +44,7 @@ class Memory(Record):
     notes: list[str]
 
     def __repr__(self) -> str:
-        return _native.memory_text(json.dumps(self._data()))
+        return printable(_native.memory_text(json.dumps(self._data())))
 
 
 def memory() -> Memory:

@@ -40,6 +40,9 @@ def _may_be_suspended(frame: FrameType) -> bool:
     """Whether the frame is a generator's, and the code that it yields to belongs outside its block."""
     if not frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
         return False
+    # A decorated generator keeps its block to itself by other means.
+    if frame.f_globals.get("__name__") == "vramark._decorate":
+        return False
     # Context managers and fixtures yield in order to have their callers' code inside the block.
     resumed_by = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
     return not resumed_by.startswith(("contextlib", "_pytest", "pytest", "pluggy"))
@@ -58,15 +61,26 @@ def forget_ended() -> None:
 
 
 class Private:
-    """Keeps the blocks of a measured generator to itself: they apply only inside `with` on this object."""
+    """Keeps the blocks of a measured generator to itself: they apply only between `enter` and `leave`."""
 
     def __init__(self) -> None:
         self._own = _entered.get()
+        #: None while the generator is suspended.
+        self._callers: tuple[Entered, ...] | None = None
 
-    def __enter__(self) -> None:
+    def enter(self) -> None:
         self._callers = _entered.get()
         _entered.set(self._own)
 
+    def leave(self) -> None:
+        """It can be called again, after an interrupt at any point of `enter` or of itself."""
+        if self._callers is not None:
+            self._own = _entered.get()
+            _entered.set(self._callers)
+            self._callers = None
+
+    def __enter__(self) -> None:
+        self.enter()
+
     def __exit__(self, *_: object) -> None:
-        self._own = _entered.get()
-        _entered.set(self._callers)
+        self.leave()

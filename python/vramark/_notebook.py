@@ -5,10 +5,11 @@ import keyword
 import re
 import shlex
 import textwrap
+import types
 from typing import Any, NoReturn
 
 from ._errors import BudgetExceeded, UsageError
-from ._measure import measure
+from ._measure import Measurement, edges, measure
 
 USAGE = "%%vramark [NAME] [--budget SIZE] [--to VARIABLE]"
 
@@ -43,11 +44,12 @@ def _start(shell: Any, line: str) -> None:
         raise error.UsageError(f"{problem}\nusage: {USAGE}") from None
     event = "post_execute" if cell.info.silent else "post_run_cell"
 
-    def finish(ended: object = None) -> None:
+    @edges.stop
+    def finish(block: Measurement, ended: object = None) -> None:
         # Cells that this one runs end too.
         if ended is not None and ended is not cell:
             return
-        shell.events.unregister(event, finish)
+        shell.events.unregister(event, callback)
         verdict = None
         try:
             block.__exit__(None, cell.error_in_exec, None)
@@ -61,8 +63,13 @@ def _start(shell: Any, line: str) -> None:
             shell.last_execution_succeeded = False
             shell.showtraceback((type(verdict), verdict, None), exception_only=True)
 
-    block.start()
-    shell.events.register(event, finish)
+    @edges.start
+    def begin(block: Measurement) -> None:
+        block.start()
+        shell.events.register(event, callback)
+
+    callback = types.MethodType(finish, block)
+    begin(block)
 
 
 def register(shell: Any) -> None:

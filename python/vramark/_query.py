@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _native, _units
+from ._edges import Edges
 from ._errors import UsageError
 from ._sampler import sampler
 
@@ -27,6 +28,8 @@ DEFAULT_FIELDS = (
 PEAK = "memory.peak"
 
 Row = dict[str, Any]
+
+edges = Edges("_native")
 
 
 def _names(fields: Iterable[str | Iterable[str]], ignored: str | None = None) -> list[str]:
@@ -96,25 +99,24 @@ class Monitor:
         self._names = _names([*names, fields], ignored=PEAK)
         self._interval = _units.interval(interval)
         self._max_rows = max_rows
-        self._running = False
-        self._reading = threading.Lock()
+        self._reading = threading.RLock()
         self._native: _native.Monitor | None = None
         self._rows: collections.deque[Row] = collections.deque(maxlen=max_rows)
         self._taken = 0
 
+    @edges.start
     def start(self) -> Monitor:
-        if self._running:
+        if self._native and self._native.running:
             raise UsageError("this monitor is already running")
-        self._native = _native.Monitor(sampler(), self._names, self._interval, self._max_rows)
-        self._rows.clear()
-        self._running = True
         self._taken = 0
+        self._rows.clear()
+        self._native = _native.Monitor(sampler(), self._names, self._interval, self._max_rows)
         return self
 
+    @edges.stop
     def stop(self) -> list[Row]:
         if self._native:
             self._native.stop()
-        self._running = False
         return self.rows
 
     @property
@@ -136,8 +138,10 @@ class Monitor:
         _, dropped = self._native.rows(start=2**63)
         return dropped
 
+    @edges.start
     def __enter__(self) -> Monitor:
         return self.start()
 
+    @edges.exit
     def __exit__(self, *_: object) -> None:
         self.stop()

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from ._encoding import printable
+
 
 class Record:
     #: The class of the objects under each key that holds any.
@@ -41,4 +43,5 @@ class Record:
         return isinstance(other, Record) and type(other) is type(self) and self._data() == other._data()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{key}={getattr(self, key)!r}' for key in self._data())})"
+        fields = ", ".join([f"{key}={getattr(self, key)!r}" for key in self._data()])
+        return printable(f"{type(self).__name__}({fields})")

@@ -1,26 +1,21 @@
 """The process's one sampler: made at first use, parked around a fork, and left behind by the child."""
 
 import os
-import threading
 
 from . import _native
 
-_sampler: _native.Sampler | None = None
-_creating = threading.Lock()
+#: By PID. `setdefault` needs no lock, which an interrupt or a fork could leave held.
+_samplers: dict[int, _native.Sampler] = {}
 #: The samplers that forks under way have parked.
 _parked: list[_native.Sampler | None] = []
 
 
 def sampler() -> _native.Sampler:
-    global _sampler
-    with _creating:
-        if _sampler is None:
-            _sampler = _native.Sampler()
-        return _sampler
+    return _samplers.get(os.getpid()) or _samplers.setdefault(os.getpid(), _native.Sampler())
 
 
 def _before_fork() -> None:
-    current = _sampler
+    current = _samplers.get(os.getpid())
     _parked.append(current)
     if current:
         current.park()
@@ -32,9 +27,7 @@ def _in_parent() -> None:
 
 
 def _in_child() -> None:
-    global _sampler, _creating
-    _sampler = None
-    _creating = threading.Lock()
+    _samplers.clear()
     _parked.clear()
 
 

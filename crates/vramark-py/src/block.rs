@@ -72,6 +72,11 @@ impl Block {
         Ok(py.detach(|| self.0.stop(end)))
     }
 
+    /// Stops it, if it is running, for an exception that has broken into one of its edges.
+    fn abandon(&self, py: Python, exception: String) -> PyResult<()> {
+        self.stop(py, Some(exception), false, None, 0.0).map(drop)
+    }
+
     /// Takes what a benchmark's harness says, as JSON.
     fn mark(&self, py: Python, json: &str) -> PyResult<()> {
         let mark = serde_json::from_str(json).map_err(value_error)?;

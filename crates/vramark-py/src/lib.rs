@@ -1,6 +1,7 @@
 //! `vramark._native`: thin bindings. The Python API is in `python/vramark`.
 
 mod block;
+mod edges;
 mod error;
 mod memory;
 mod query;
@@ -53,6 +54,8 @@ fn enable_escapes() -> bool {
 mod _native {
     #[pymodule_export]
     use super::block::{Block, compare, compare_html};
+    #[pymodule_export]
+    use super::edges::{Edge, Side, construct_into};
     #[pymodule_export]
     use super::memory::{memory, memory_text};
     #[pymodule_export]

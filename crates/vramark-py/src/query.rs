@@ -143,6 +143,15 @@ impl Monitor {
         Ok((ticks.into_iter().map(row).collect::<PyResult<_>>()?, dropped))
     }
 
+    #[getter]
+    fn running(&self) -> bool {
+        self.own().is_some_and(monitor::Monitor::is_running)
+    }
+
+    fn abandon(&self, _exception: &str) {
+        self.stop();
+    }
+
     fn stop(&self) {
         if let Some(monitor) = self.own() {
             monitor.stop();

@@ -143,6 +143,10 @@ impl Monitor {
         (kept.rows.iter().skip(from.saturating_sub(kept.dropped) as usize).cloned().collect(), kept.dropped)
     }
 
+    pub fn is_running(&self) -> bool {
+        !self.ticker.kept.lock().is_stopped
+    }
+
     pub fn stop(&self) {
         self.ticker.kept.lock().is_stopped = true;
         self.ticker.stopped.notify_all();
