@@ -51,6 +51,11 @@ impl Inbox {
         format!("{VERSION}:{}:{}", process::id(), self.folder.shared_file().display())
     }
 
+    /// Whether any process has had a block. It costs less than a drain.
+    pub fn is_in_use(&self) -> bool {
+        !self.shared_file.is_empty()
+    }
+
     pub fn drain(&mut self, write: &mut impl FnMut(Record)) {
         self.drain_until(unix_time().unwrap_or_default(), write);
     }

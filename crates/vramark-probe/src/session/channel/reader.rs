@@ -35,10 +35,10 @@ impl Reader {
             loop {
                 std::thread::sleep(period.into());
                 let Some(inbox) = &mut *inbox.lock() else { return };
-                inbox.drain(&mut |record| {
+                if inbox.is_in_use() {
                     period = READ_PERIOD;
-                    session.write(&record);
-                });
+                    inbox.drain(&mut |record| session.write(&record));
+                }
             }
         });
         Ok(reader)

@@ -21,6 +21,10 @@ impl SharedFile {
         Ok(Self { file: BufReader::new(File::create_new(path)?), read_bytes: 0, line: Vec::new() })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.file.get_ref().metadata().is_ok_and(|metadata| metadata.len() == 0)
+    }
+
     /// It reads only what was there when it began, so that no writer can keep it busy.
     pub fn read(&mut self, mut take: impl FnMut(Message)) -> io::Result<()> {
         let size = self.file.get_ref().metadata()?.len();

@@ -90,6 +90,15 @@ fn a_segment_keeps_every_figure_and_names_the_same_gpus_once() {
 }
 
 #[test]
+fn a_channel_is_in_use_from_its_first_block_on() {
+    let inbox = Inbox::new().unwrap();
+    let writer = Writer::at(&inbox.address()).unwrap();
+    assert!(!inbox.is_in_use());
+    writer.enter(1, None, "step".into());
+    assert!(inbox.is_in_use());
+}
+
+#[test]
 fn the_folder_stays_small_and_the_calls_of_sixteen_writers_stay_in_order() {
     let mut inbox = Inbox::new().unwrap();
     let folder = folder_of(&inbox);

@@ -178,15 +178,24 @@ impl Outbox {
         }
     }
 
+    /// It fails once another writer has given up.
+    fn touch_shared_file(&self) -> io::Result<()> {
+        let mut file = File::options().append(true).open(self.folder.shared_file())?;
+        // The reader looks for no segments while this file is empty.
+        if file.metadata()?.len() == 0 {
+            os::without_file_size_signal(|| file.write_all(b"\n"))?;
+        }
+        // A new date keeps cleaners of old temporary files away from it.
+        let _ = file.set_modified(SystemTime::now());
+        Ok(())
+    }
+
     fn new_segment(&mut self) -> io::Result<Segment> {
         if self.folder.has_reader_died() {
             fs::remove_dir_all(&self.folder.0)?;
             return Err(io::Error::other("the reader has died"));
         }
-        // It is gone once another writer has given up. Its date keeps cleaners of old temporary files away from it.
-        let shared_file = File::options().append(true).open(self.folder.shared_file())?;
-        let _ = shared_file.set_modified(SystemTime::now());
-        drop(shared_file);
+        self.touch_shared_file()?;
         if self.folder.backlog_bytes() >= MAX_BACKLOG_BYTES {
             File::create(self.folder.behind_file())?;
             return Err(io::Error::other("the reader is too far behind"));
