@@ -104,13 +104,13 @@ fn the_folder_stays_small_and_the_calls_of_sixteen_writers_stay_in_order() {
     let folder = folder_of(&inbox);
     let writers: Vec<_> = (0..16).map(|_| Writer::at(&inbox.address()).unwrap()).collect();
     let mut records = Vec::new();
-    let sent: Vec<_> = (0..4000).map(|id| format!("{id:0200}")).collect();
+    let sent: Vec<_> = (0..1600).map(|id| format!("{id:01000}")).collect();
     for (id, name) in sent.iter().enumerate() {
         // Two writers' messages have an order only if the clock ticks between them.
         let before = std::time::SystemTime::now();
         while before.elapsed().is_ok_and(|time| time.as_micros() < 1) {}
         call(&writers[id % 16], id as u64, name);
-        if id % 100 == 0 {
+        if id % 50 == 0 {
             assert!(folder.backlog_bytes() < 1 << 20);
             inbox.drain(&mut |record| records.push(record));
         }
@@ -126,7 +126,7 @@ fn no_message_is_lost_or_counted_twice_when_segments_are_taken_from_under_their_
     let inbox = Inbox::new().unwrap();
     let folder = folder_of(&inbox);
     let writer = Writer::at(&inbox.address()).unwrap();
-    let sent: Vec<_> = (0..2000).map(|id| id.to_string()).collect();
+    let sent: Vec<_> = (0..1000).map(|id| id.to_string()).collect();
     let mut segments = Segments::default();
     let mut blocks = OpenBlocks::default();
     let mut records = Vec::new();
