@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import libraries
-from .state import SIZE, Calls, State
+from .state import LIVES_SIZE, SIZE, Calls, State
 from .worker import Worker
 
 CONTEXT_BYTES = 300 << 20
@@ -139,9 +139,9 @@ class Driver:
                     self._units.append({**_unit(gpu, number, parent, size), "gpu_instance": first})
         self._settings = dict(SETTINGS)
         self._workers: list[Worker] = []
-        (self.directory / "lives").touch()
-        with open(self.directory / "state", "wb") as file:
-            file.truncate(SIZE)
+        for name, size in [("lives", LIVES_SIZE), ("state", SIZE)]:
+            with open(self.directory / name, "wb") as file:
+                file.truncate(size)
         self._state = State(self.directory)
         self.set(**settings)
 

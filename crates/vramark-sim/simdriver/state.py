@@ -10,6 +10,8 @@ SLOTS = 1024
 HEADER_WORDS = 6
 SLOT_WORDS = 3 + 3 * UNITS
 SIZE = 8 * (HEADER_WORDS + SLOTS * SLOT_WORDS)
+#: A mutex for each slot, as `Lives` in src/os/linux.rs has them.
+LIVES_SIZE = 64 * SLOTS
 
 
 class Calls(NamedTuple):

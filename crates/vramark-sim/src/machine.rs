@@ -11,7 +11,7 @@ use crate::os::{self, Lives};
 use crate::steering::Pids;
 
 pub const UNITS: usize = 32;
-const SLOTS: usize = 1024;
+pub const SLOTS: usize = 1024;
 
 #[repr(C)]
 pub struct Shared {
