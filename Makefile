@@ -79,7 +79,7 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check --quiet
 	$(BIN)/mypy
 
-bench: install
+bench: install $(HEAVY)/ready
 	@$(BIN)/python -m bench $(ONLY)
 
 format: $(VENV)/ready

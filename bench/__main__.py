@@ -5,7 +5,21 @@ import sys
 
 import simdriver
 
-SUITES = ["peaks", "worlds", "overhead", "channel", "queries", "latency", "inputs", "tracing", "logs", "jobs"]
+SUITES = [
+    "peaks",
+    "worlds",
+    "overhead",
+    "processor",
+    "ranks",
+    "launches",
+    "channel",
+    "queries",
+    "latency",
+    "inputs",
+    "tracing",
+    "logs",
+    "jobs",
+]
 
 simdriver.build()
 missed = False

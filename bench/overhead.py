@@ -1,28 +1,16 @@
 """What measuring costs."""
 
 import json
-import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import psutil
-
-from simdriver import Driver, GiB, MiB
+from simdriver import GiB, MiB
 
 from .peers import PEERS
 from .tools import FREE, VRAMARK, Line, machine, median_seconds, output, peak_resident, python
 
 SECONDS = 10
-TIMER_LOOP = """
-fn main() {
-    let mut next = std::time::Instant::now();
-    loop {
-        next += std::time::Duration::from_millis(1);
-        std::thread::sleep(next.saturating_duration_since(std::time::Instant::now()));
-    }
-}
-"""
 
 
 def driver_time() -> Iterator[Line]:
@@ -48,29 +36,8 @@ def driver_time() -> Iterator[Line]:
         yield Line(f"time in the driver, 8 GPUs and 4.5 ms lists, {name}", f"{share:.1%}", met)
 
 
-def cpu_and_resident(driver: Driver, command: Sequence[str]) -> tuple[float, int]:
-    """The process's own share of one core, and its most resident memory."""
-    with subprocess.Popen(command, env=driver.env, stderr=subprocess.DEVNULL) as process:
-        time.sleep(SECONDS)
-        threads = psutil.Process(process.pid).threads()
-        busy = sum(int(open(f"/proc/{thread.id}/schedstat").read().split()[0]) for thread in threads)  # noqa: SIM115
-        with open(f"/proc/{process.pid}/status") as status:
-            resident = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
-        process.terminate()
-    return busy / 1e9 / SECONDS, resident
-
-
 def free_driver() -> Iterator[Line]:
     with machine(**FREE) as driver:
-        timer = str(driver.directory / "timer")
-        subprocess.run(["rustc", "-O", "-o", timer, "-"], input=TIMER_LOOP, text=True, check=True)
-        floor, _ = cpu_and_resident(driver, [timer])
-        ours, resident = cpu_and_resident(driver, [VRAMARK, "run", "--", *python("alloc(GiB); time.sleep(99)")])
-        yield Line(
-            "CPU, against a bare 1 ms timer loop", f"{ours:.2%} / {floor:.2%} = {ours / floor:.2f}", ours <= 2 * floor
-        )
-        yield Line("resident memory of run", f"{resident / MiB:.1f} MiB", resident < 20 * MiB)
-
         pynvml = [sys.executable, "-c", "import pynvml; pynvml.nvmlInit()"]
         ours, peer = median_seconds(driver, [VRAMARK, "run", "--", "true"], pynvml)
         figure = f"{ours * 1e3:.1f} ms / {peer * 1e3:.1f} ms = {ours / peer:.3f}"

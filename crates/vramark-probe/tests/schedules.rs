@@ -94,6 +94,7 @@ impl World {
                     }
                     Step::Sleep(until) => now = until + Nanos::micros(60),
                     Step::Sampled | Step::Synced => {}
+                    Step::Identify(..) => unreachable!("it has no peers"),
                 }
             }
         };

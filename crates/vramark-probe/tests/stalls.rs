@@ -47,6 +47,7 @@ impl Machine {
                 Step::Call(gpu, call) => return (gpu, call),
                 Step::Sleep(until) => self.now = until,
                 Step::Sampled | Step::Synced => {}
+                Step::Identify(..) => unreachable!("it has no peers"),
             }
         }
     }

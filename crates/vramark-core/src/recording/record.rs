@@ -37,7 +37,7 @@ pub enum Record {
         free: Option<Bytes>,
     },
     /// The change that the card's next record shows may have come at any time after `since`, which is more than
-    /// [`USUAL_LAG`] before it.
+    /// [`USUAL_LAG`] before it. In a baseline, 0 says that the last list no longer tells who else holds what.
     Unread {
         gpu: usize,
         since: Nanos,

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use vramark_core::Bytes;
@@ -38,6 +39,11 @@ fn read(path: &str) -> Option<String> {
 
 pub fn host_name() -> Option<String> {
     Some(read("/proc/sys/kernel/hostname")?.trim().into())
+}
+
+/// It is the same for processes that know each other by the same PIDs.
+pub fn pid_namespace() -> u64 {
+    fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino())
 }
 
 pub fn pids() -> Vec<u32> {

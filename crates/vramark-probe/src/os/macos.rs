@@ -46,6 +46,10 @@ pub fn description() -> String {
     format!("macOS (Darwin {}) {}", text(&system().release), std::env::consts::ARCH)
 }
 
+pub fn pid_namespace() -> u64 {
+    0
+}
+
 pub fn pids() -> Vec<u32> {
     // SAFETY: without a buffer the call only counts, and with one it is told its size in bytes.
     unsafe {

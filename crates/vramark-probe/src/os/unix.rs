@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 
 use tempfile::TempDir;
+use vramark_core::Nanos;
 
 use super::gpu_counters::Started;
 
@@ -20,6 +21,14 @@ pub fn is_hidden(pid: u32) -> bool {
     // SAFETY: signal 0 sends nothing, and a positive PID names one process.
     let result = unsafe { libc::kill(pid, 0) };
     result == -1 && io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+/// The time on a clock that never goes back, and that all processes share.
+pub fn monotonic_time() -> Nanos {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a live `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    Nanos::secs(time.tv_sec as u64) + Nanos(time.tv_nsec as u64)
 }
 
 /// CUDA's library, if this process has loaded it already.

@@ -89,6 +89,18 @@ impl ListPolicy {
         self.is_invalidated = true;
     }
 
+    pub fn is_invalidated(&self) -> bool {
+        self.is_invalidated
+    }
+
+    /// Takes another sampler's list from before the card's last change. No running measurement has it, so its sizes
+    /// settle no gain.
+    pub fn note_old_list(&mut self, list: &ProcessList) {
+        self.note_neighbours(list, self.possibly_the_programs(list));
+        self.card_has_changed = true;
+        self.listed_at = Some(list.t);
+    }
+
     pub fn listed_at(&self) -> Option<Nanos> {
         self.listed_at
     }
@@ -171,12 +183,7 @@ impl ListPolicy {
             let bytes = self.false_alarm.at(list.t, FALSE_ALARM_HALF_LIFE).max(gain);
             self.false_alarm = Decaying { bytes, since: list.t };
         }
-        let neighbours = list.total() - program;
-        // A sole entry may be the program's under another PID.
-        if self.listed_at.is_some() && neighbours != self.neighbours && list.entries.len() > 1 {
-            self.neighbours_moved_at = Some(list.t);
-        }
-        self.neighbours = neighbours;
+        self.note_neighbours(list, program);
         let has_unmatched = list.entries.iter().any(|entry| !entry.owner.is_matched());
         self.card_with_unmatched_pids = if has_unmatched && list.entries.len() > 1 { list.after } else { None };
         self.program = program;
@@ -184,6 +191,15 @@ impl ListPolicy {
         self.card_has_changed = list.before != list.after;
         self.card_low_since_list = list.before.min(list.after).unwrap_or_default();
         self.listed_at = Some(list.t);
+    }
+
+    fn note_neighbours(&mut self, list: &ProcessList, program: Bytes) {
+        let neighbours = list.total() - program;
+        // A sole entry may be the program's under another PID.
+        if self.listed_at.is_some() && neighbours != self.neighbours && list.entries.len() > 1 {
+            self.neighbours_moved_at = Some(list.t);
+        }
+        self.neighbours = neighbours;
     }
 
     /// A guess without hindsight, which is good enough for pacing. The analysis decides whose memory it really was.

@@ -3,7 +3,7 @@
 use vramark_core::Nanos;
 use vramark_core::recording::{Entry, Sensors, Source, WddmCounters};
 
-use crate::gpu::{ListKind, Memory};
+use crate::gpu::{ListKind, Listed, Memory};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
@@ -14,6 +14,8 @@ pub enum Call {
 }
 
 impl Call {
+    pub(super) const COMPUTE_LIST: Self = Self::List(ListKind::Compute);
+
     pub fn source(self) -> Source {
         match self {
             Self::Card => Source::Card,
@@ -35,6 +37,8 @@ pub enum Answer {
 pub enum Step {
     /// Make this call on the GPU of this number.
     Call(usize, Call),
+    /// Another sampler has listed these on this GPU. Say whose they are, with `Planner::take_shared_list`.
+    Identify(usize, Vec<Listed>),
     /// Every GPU has been read once more.
     Sampled,
     /// The readings for a sync point have been taken.

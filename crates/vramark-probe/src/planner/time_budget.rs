@@ -1,4 +1,9 @@
 //! The time that may be spent inside the driver: a share of wall time, saved up to a short burst.
+//!
+//! The samplers of a tree have one account between them, so each change to it is atomic. Times are the system's.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use vramark_core::Nanos;
 
@@ -9,8 +14,14 @@ const CARD_SHARE: f64 = 0.027;
 /// The most seconds that can be saved up.
 const MAX_LIST_BALANCE: f64 = 0.027;
 const MAX_CARD_BALANCE: f64 = 0.003;
+/// The readings at blocks' edges cannot be refused. The debt that they leave delays a round by at most 20 ms.
+const MAX_DEBT_FOR_EDGES: f64 = 0.02 * CARD_SHARE;
+/// While they take less than this part, edges read every GPU. It is only a yardstick: the card readings' part pays.
+const EDGE_SHARE: f64 = 0.003;
 /// One part in so many of the lists' income pays off the loan.
 const REPAYMENT_DIVISOR: f64 = 3.0;
+/// A time this far ahead is from another clock, as in a time namespace, and would leave the rest without income.
+const FOREIGN_CLOCK: Nanos = Nanos::secs(10);
 
 /// How much a call matters, the most urgent first. The less it does, the more time must have been saved up for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,77 +33,141 @@ pub enum Priority {
     Idle,
 }
 
-/// Balances are in seconds, and go negative when a call takes longer than was saved up.
-pub struct DriverTimeBudget {
-    earned_until: Nanos,
-    card_balance: f64,
-    /// For lists and sensors.
-    list_balance: f64,
-    /// Debt that is paid off slowly.
-    loan: f64,
-    /// The costs of the last few rounds of card readings, the latest first.
-    recent_rounds: [Nanos; 4],
+/// The shortest period at which rounds of this cost can be kept up.
+pub fn period_for_rounds(cost: Nanos) -> Nanos {
+    cost.times(1.0 / CARD_SHARE)
 }
 
-impl Default for DriverTimeBudget {
+/// Seconds, which go negative when a call takes longer than was saved up.
+#[repr(transparent)]
+struct Balance(AtomicU64);
+
+impl Balance {
+    fn new(seconds: f64) -> Self {
+        Self(seconds.to_bits().into())
+    }
+
+    fn get(&self) -> f64 {
+        f64::from_bits(self.0.load(Relaxed))
+    }
+
+    /// Returns the balance from before.
+    fn change(&self, change: impl Fn(f64) -> f64) -> f64 {
+        let before = self.0.fetch_update(Relaxed, Relaxed, |bits| Some(change(f64::from_bits(bits)).to_bits()));
+        f64::from_bits(before.unwrap_or_default())
+    }
+
+    /// Adds up to `most`, and returns what had no room.
+    fn add(&self, seconds: f64, most: f64) -> f64 {
+        let before = self.change(|balance| (balance + seconds).min(most));
+        (before + seconds - most).max(0.0)
+    }
+
+    /// Takes down to `least`, and returns what it got.
+    fn take(&self, seconds: f64, least: f64) -> f64 {
+        let available = |balance: f64| seconds.min((balance - least).max(0.0));
+        available(self.change(|balance| balance - available(balance)))
+    }
+
+    fn spend(&self, seconds: f64) {
+        self.change(|balance| balance - seconds);
+    }
+}
+
+#[repr(C)]
+pub struct Account {
+    earned_until: AtomicU64,
+    cards: Balance,
+    edges: Balance,
+    /// For lists and sensors.
+    lists: Balance,
+    /// Debt that is paid off slowly.
+    loan: Balance,
+    /// When the lists under way should have ended, one after the other. They are paid for only then.
+    listing_until: AtomicU64,
+}
+
+impl Default for Account {
     fn default() -> Self {
         Self {
-            earned_until: Nanos::ZERO,
-            card_balance: MAX_CARD_BALANCE,
-            list_balance: MAX_LIST_BALANCE,
-            loan: 0.0,
-            recent_rounds: Default::default(),
+            earned_until: 0.into(),
+            cards: Balance::new(MAX_CARD_BALANCE),
+            edges: Balance::new(MAX_CARD_BALANCE),
+            lists: Balance::new(MAX_LIST_BALANCE),
+            loan: Balance::new(0.0),
+            listing_until: 0.into(),
         }
     }
 }
 
-impl DriverTimeBudget {
-    pub fn earn(&mut self, now: Nanos) {
-        let elapsed = (now - self.earned_until).seconds();
-        self.earned_until = self.earned_until.max(now);
-        self.card_balance += elapsed * CARD_SHARE;
-        let spare = (self.card_balance - MAX_CARD_BALANCE).max(0.0);
-        self.card_balance -= spare;
+impl Account {
+    /// Whoever moves the clock on enters the income, so none is entered twice.
+    pub fn earn(&self, now: Nanos) {
+        let earned_until = Nanos(self.earned_until.fetch_max(now.0, Relaxed));
+        if earned_until > now + FOREIGN_CLOCK {
+            self.earned_until.store(now.0, Relaxed);
+            self.listing_until.store(now.0, Relaxed);
+        }
+        let elapsed = (now - earned_until).seconds();
+        self.edges.add(elapsed * EDGE_SHARE, MAX_CARD_BALANCE);
+        let spare = self.cards.add(elapsed * CARD_SHARE, MAX_CARD_BALANCE);
         let income = elapsed * (SHARE - CARD_SHARE) + spare;
-        let repaid = self.loan.min(income / REPAYMENT_DIVISOR);
-        self.loan -= repaid;
-        self.list_balance = (self.list_balance + income - repaid).min(MAX_LIST_BALANCE);
+        let repaid = self.loan.take(income / REPAYMENT_DIVISOR, 0.0);
+        self.lists.add(income - repaid, MAX_LIST_BALANCE);
     }
 
     /// Turns the lists' debt into a loan. Otherwise the first lists of many GPUs would leave no time for a list at the
     /// program's first allocation.
-    pub fn defer_debt(&mut self) {
+    pub fn defer_debt(&self) {
         const BARELY_POSITIVE: f64 = 1e-4;
-        let debt = (BARELY_POSITIVE - self.list_balance).max(0.0);
-        self.list_balance += debt;
-        self.loan += debt;
+        let before = self.lists.change(|balance| balance.max(BARELY_POSITIVE));
+        self.loan.add((BARELY_POSITIVE - before).max(0.0), f64::MAX);
     }
 
     /// Pays for any call outside a round.
-    pub fn spend(&mut self, cost: Nanos) {
-        self.list_balance -= cost.seconds();
+    pub fn spend(&self, cost: Nanos) {
+        self.lists.spend(cost.seconds());
     }
 
-    /// Pays for a round of card readings, and returns the least time from its start to the next one's.
-    pub fn spend_on_round(&mut self, cost: Nanos) -> Nanos {
-        self.recent_rounds.rotate_right(1);
-        self.recent_rounds[0] = cost;
-        let usual = self.recent_rounds.into_iter().min().unwrap_or_default();
+    /// Pays for a round of card readings, and returns how long the debt for them takes to pay off.
+    pub fn spend_on_round(&self, cost: Nanos, usual: Nanos) -> Nanos {
         // A round that was merely descheduled should not delay the next ones, so lists pay for it while they can.
-        let from_lists = (cost - usual).seconds().min(self.list_balance.max(0.0));
-        self.list_balance -= from_lists;
-        self.card_balance -= cost.seconds() - from_lists;
-        let until_out_of_debt = Nanos::from_seconds(-self.card_balance / CARD_SHARE);
-        usual.times(1.0 / CARD_SHARE).max(until_out_of_debt)
+        let from_lists = self.lists.take((cost - usual).seconds(), 0.0);
+        self.cards.spend(cost.seconds() - from_lists);
+        Nanos::secs(1).times(-self.cards.get() / CARD_SHARE)
     }
 
-    pub fn allows(&self, priority: Priority) -> bool {
+    pub fn spend_on_edge(&self, cost: Nanos) {
+        self.cards.take(cost.seconds(), -MAX_DEBT_FOR_EDGES);
+        self.edges.take(cost.seconds(), -MAX_CARD_BALANCE);
+    }
+
+    pub fn is_short_for_edges(&self) -> bool {
+        self.edges.get() < 0.0
+    }
+
+    /// Sets time aside for a list, or every sampler would spend the same savings. It lapses by itself.
+    pub fn begin_list(&self, now: Nanos, likely_cost: Nanos) {
+        let _ =
+            self.listing_until.fetch_update(Relaxed, Relaxed, |until| Some((now.max(Nanos(until)) + likely_cost).0));
+    }
+
+    /// Gives back what was set aside for a list that has taken less.
+    pub fn end_list(&self, unused: Nanos) {
+        let _ = self.listing_until.fetch_update(Relaxed, Relaxed, |until| Some((Nanos(until) - unused).0));
+    }
+
+    pub fn time_set_aside(&self, now: Nanos) -> Nanos {
+        Nanos(self.listing_until.load(Relaxed)) - now
+    }
+
+    pub fn allows(&self, priority: Priority, now: Nanos) -> bool {
         let least_share_saved = match priority {
             Priority::Forced => return true,
             Priority::High => 0.0,
             Priority::Normal => 0.45,
             Priority::Idle => 0.8,
         };
-        self.list_balance > least_share_saved * MAX_LIST_BALANCE
+        self.lists.get() - self.time_set_aside(now).seconds() > least_share_saved * MAX_LIST_BALANCE
     }
 }

@@ -37,13 +37,18 @@ pub struct CallHistory {
 #[derive(Default)]
 pub struct WatchedGpu {
     pub identity: Identity,
+    /// Where its answers are shared, if they are.
+    pub place: Option<usize>,
     pub policy: ListPolicy,
     /// The latest of each reading.
     pub memory: Option<Dated<Memory>>,
     pub sensors: Option<Dated<Sensors>>,
     pub energy: Option<Dated<Option<u64>>>,
-    reading_began: Option<Nanos>,
-    list: Option<ProcessList>,
+    pub reading_began: Option<Nanos>,
+    /// What the latest reading cost whichever sampler made it, and whether it has come since the last whole sample.
+    pub reading_cost: Nanos,
+    pub has_new_reading: bool,
+    pub list: Option<ProcessList>,
     pub list_began: Option<Nanos>,
     /// Since the list that was last recorded.
     card_has_changed: bool,
@@ -118,6 +123,9 @@ impl WatchedGpu {
         history.is_late = false;
         history.took = time;
         history.charged = Some(charged);
+        if call == Call::Card {
+            self.reading_cost = charged;
+        }
         charged
     }
 
@@ -141,7 +149,7 @@ impl WatchedGpu {
     }
 
     /// Everything that a new recording must know.
-    pub fn snapshot(&self, last_sync: Nanos) -> Vec<Record> {
+    pub fn snapshot(&self, last_sync: Nanos, is_list_void: bool) -> Vec<Record> {
         let gpu = self.identity.gpu;
         let mut records = vec![Record::Gpu(self.identity.clone())];
         // An old list is safe to give only with a card reading, which shows whether it still holds.
@@ -149,7 +157,9 @@ impl WatchedGpu {
             && (self.memory.is_some() || list.t >= last_sync)
         {
             records.push(Record::List(list.clone()));
-            if self.policy.is_stale() && self.policy.have_neighbours_moved_lately() {
+            if is_list_void {
+                records.push(Record::Unread { gpu, since: Nanos::ZERO });
+            } else if self.policy.is_stale() && self.policy.have_neighbours_moved_lately() {
                 records.push(Record::Unread { gpu, since: list.t });
             }
         }
@@ -166,14 +176,15 @@ impl WatchedGpu {
         records
     }
 
-    pub fn observe_card(&mut self, t: Nanos, memory: Memory, out: &mut Vec<Record>) {
+    /// The reading was made between `began` and `t`.
+    pub fn observe_card(&mut self, t: Nanos, began: Nanos, memory: Memory, out: &mut Vec<Record>) {
         self.faults.retain(|fault| fault.source != Source::Card);
         if self.identity.total != Some(memory.total) {
             self.identity.total = Some(memory.total);
             self.identity.reserved = memory.reserved;
             out.push(Record::Gpu(self.identity.clone()));
         }
-        let last_reading_began = self.reading_began.replace(t - self.history(Call::Card).took);
+        let last_reading_began = self.reading_began.replace(began);
         if self.used() != Some(memory.used) {
             if let Some(since) = last_reading_began.filter(|&since| t > since + USUAL_LAG) {
                 out.push(Record::Unread { gpu: self.identity.gpu, since });
@@ -182,6 +193,7 @@ impl WatchedGpu {
             out.push(Record::Card { t, gpu: self.identity.gpu, used: memory.used, free: Some(memory.free) });
         }
         self.policy.observe_card(memory.used);
+        self.has_new_reading = true;
         self.memory = Some(Dated { t, value: memory });
         self.is_unwatched = false;
     }

@@ -1,6 +1,7 @@
 //! Makes one of the planner's calls, and gives it the answer.
 
 use parking_lot::MutexGuard;
+use vramark_core::Nanos;
 use vramark_core::recording::Sensors;
 
 use super::late_calls::CallInProgress;
@@ -32,9 +33,15 @@ fn call_driver(device: &dyn Device, call: Call) -> Result<Reply, Failure> {
 }
 
 impl Sampler {
-    pub(super) fn call(&self, state: &mut MutexGuard<State>, gpu: usize, call: Call) -> Result<(), Replaced> {
+    pub(super) fn call(
+        &self,
+        state: &mut MutexGuard<State>,
+        gpu: usize,
+        call: Call,
+        since: Nanos,
+    ) -> Result<(), Replaced> {
         let device = state.devices[&gpu].clone();
-        let this_call = CallInProgress { gpu, call, since: now() };
+        let this_call = CallInProgress { gpu, call, since };
         state.driver_calls.current = Some(this_call);
         // It is timed while unlocked, since waiting for the lock is no time in the driver.
         let (began, reply, ended) = MutexGuard::unlocked(state, || (now(), call_driver(&*device, call), now()));

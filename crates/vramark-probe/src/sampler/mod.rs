@@ -22,6 +22,7 @@ mod threads;
 
 mod forking;
 mod opening;
+mod sharing;
 mod syncing;
 
 mod asking;
@@ -32,6 +33,7 @@ pub use self::inventory::{Board, Inventory};
 pub use self::opening::NoSuchGpu;
 pub use self::patience::{Interrupted, LaterTick, Patience, Waiter};
 pub use self::shared::Sampler;
+pub(crate) use self::sharing::SharedFile;
 pub use self::state::Question;
 pub use self::subscriber::Pace;
 pub use self::subscription::{SessionHandle, Subscription};

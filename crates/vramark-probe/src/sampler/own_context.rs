@@ -62,6 +62,7 @@ impl Sampler {
             state.unlisted_contexts = gpus;
         } else {
             state.publish(&Record::Context(context.clone()));
+            state.planner.own_pids = context.among.clone();
             state.context = Some(context);
         }
     }

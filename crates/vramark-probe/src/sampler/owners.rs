@@ -5,9 +5,9 @@ use vramark_core::recording::{Entry, Exit, Owner, Record};
 
 use super::shared::Sampler;
 use super::state::{ListId, ListedProcess, State};
-use crate::gpu::Listed;
-use crate::launcher;
+use crate::gpu::{ListKind, Listed};
 use crate::tree::{ExitWatch, Identified};
+use crate::{launcher, now};
 
 impl Sampler {
     /// A PID is identified when it is first listed, since its process may be dead by the next list.
@@ -39,6 +39,17 @@ impl Sampler {
             self.note_exits(state, ExitWatch::look_if_due);
         }
         entries
+    }
+
+    /// Another sampler gives the PIDs that it has identified, where the driver may have listed their threads.
+    pub(super) fn take_shared_list(&self, state: &mut MutexGuard<State>, gpu: usize, mut processes: Vec<Listed>) {
+        for process in &mut processes {
+            if let Some((&number, _)) = state.listed.iter().find(|(_, known)| known.identified.pid == process.pid) {
+                process.pid = number;
+            }
+        }
+        let entries = self.with_owners(state, ListId { gpu, kind: ListKind::Compute }, processes);
+        state.planner.take_shared_list(gpu, entries, now());
     }
 
     fn identify(&self, state: &mut MutexGuard<State>, list: ListId, numbers: &[u32]) {

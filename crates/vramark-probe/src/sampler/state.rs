@@ -189,6 +189,9 @@ impl State {
     }
 
     pub fn publish_planners_records(&mut self) {
+        if self.planner.records.is_empty() {
+            return;
+        }
         for record in std::mem::take(&mut self.planner.records) {
             self.publish(&record);
         }

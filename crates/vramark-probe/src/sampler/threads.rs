@@ -18,6 +18,9 @@ use crate::{now, spawn};
 const IDLE_TIMEOUT: Nanos = Nanos::millis(200);
 /// A block subscribes this soon after its sync point, and should not have to wake the driver's thread for that.
 const SUBSCRIPTION_DELAY: Nanos = Nanos::millis(1);
+/// After this long without a sync point, the next may have to wait for the end of such a sleep.
+const QUIET_TIME: Nanos = Nanos::secs(1);
+const LONGEST_PLAIN_SLEEP: Nanos = Nanos::millis(1);
 
 /// The host is sampled more often early on, for the sake of short commands and blocks.
 const EARLY_TIME: Nanos = Nanos::secs(2);
@@ -80,15 +83,16 @@ impl Sampler {
             state.syncs.begun += 1;
             state.planner.begin_sync(point, now());
         }
-        let step = state.planner.next(now());
+        let t = now();
+        let step = state.planner.next(t);
         state.publish_planners_records();
         if state.frameworks.is_look_due {
             self.wake_host_thread.notify_one();
         }
         match step {
-            Step::Call(gpu, call) => self.call(state, gpu, call)?,
+            Step::Call(gpu, call) => self.call(state, gpu, call, t)?,
+            Step::Identify(gpu, processes) => self.take_shared_list(state, gpu, processes),
             Step::Sampled => {
-                let t = now();
                 let is_whole = !state.planner.has_unwatched_gpu();
                 for subscriber in state.subscribers.values_mut() {
                     subscriber.count_sample(t, is_whole);
@@ -99,14 +103,20 @@ impl Sampler {
                 self.wake_callers.notify_all();
             }
             Step::Sleep(_) if state.syncs.wanted.is_some() => {}
-            Step::Sleep(until) => self.sleep(state, until.min(now() + IDLE_TIMEOUT)),
+            Step::Sleep(until) => self.sleep(state, until.min(t + IDLE_TIMEOUT)),
         }
         Ok(())
     }
 
     fn sleep(&self, state: &mut MutexGuard<State>, until: Nanos) {
         state.driver_asleep_until = until;
-        self.wake_driver_thread.wait_for(state, (until - now()).into());
+        let t = now();
+        // A wait that can be cut short costs a third more than a plain sleep, and sync points come together or seldom.
+        if t > state.last_used_at + QUIET_TIME && until - t <= LONGEST_PLAIN_SLEEP {
+            MutexGuard::unlocked(state, || std::thread::sleep((until - t).into()));
+        } else {
+            self.wake_driver_thread.wait_for(state, (until - t).into());
+        }
     }
 
     /// The watchdog. It leaves a thread whose call is late where it is, and carries on with a new one.

@@ -33,8 +33,10 @@ pub struct ThisProcess {
 
 impl ThisProcess {
     pub fn new() -> Arc<Self> {
+        let sampler = Sampler::new(Root::Process(process::id()), Selection::default());
+        sampler.join_run();
         Arc::new(Self {
-            sampler: Sampler::new(Root::Process(process::id()), Selection::default()),
+            sampler,
             channel: channel::Writer::find(),
             trace: OwnTrace::find(),
             next_id: AtomicU64::new(1),

@@ -14,7 +14,7 @@ use super::marks::Mark;
 use super::running::Session;
 use crate::gpu::Selection;
 use crate::planner::SyncPoint;
-use crate::sampler::{Interrupted, NoSuchGpu, Patience, Sampler, SessionHandle, Waiter};
+use crate::sampler::{Interrupted, NoSuchGpu, Patience, Sampler, SessionHandle, SharedFile, Waiter};
 use crate::tracing::{Tracer, TracerTotals};
 use crate::tree::{Root, Tree};
 
@@ -51,6 +51,8 @@ pub struct CommandSession {
     session: Session,
     tracer: Option<Arc<Tracer>>,
     channel: Option<channel::Reader>,
+    /// Without it, each process with blocks samples on its own.
+    _shared: Option<SharedFile>,
 }
 
 impl CommandSession {
@@ -67,6 +69,7 @@ impl CommandSession {
             tracer = Some(Tracer::new(header.limit_bytes).map_err(StartError::CannotTrace)?);
         }
         let sampler = Sampler::new(Root::NewChildren, gpus);
+        let shared = sampler.share_with(command).ok();
         sampler.await_start(patience, waiter)?;
         sampler.check_selection()?;
         let observer = downgrade(&tracer);
@@ -79,7 +82,7 @@ impl CommandSession {
             tracer.preload_into(command);
             tracer.poll_in_background(session.handle().clone()).map_err(StartError::CannotTrace)?;
         }
-        Ok(Self { sampler, session, tracer, channel: None })
+        Ok(Self { sampler, session, tracer, channel: None, _shared: shared })
     }
 
     /// Has the blocks in `command`'s processes become phases.

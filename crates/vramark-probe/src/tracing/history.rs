@@ -71,6 +71,11 @@ impl History {
         Self { changes: vec![Changes::default(); SLOTS], last_poll_ended: now(), ..Self::default() }
     }
 
+    /// When a traced process was last seen to begin or end a call that counts.
+    pub fn last_change(&self) -> Nanos {
+        self.changes.iter().map(|changes| changes.since).max().unwrap_or_default()
+    }
+
     pub fn note_departures(&mut self, counters: &Counters) {
         let has_ended = |process: &ProcessOnGpu| counters.pids[process.slot].load(SeqCst) != process.pid;
         self.untraced_at_last_check.retain(|process, _| !has_ended(process));

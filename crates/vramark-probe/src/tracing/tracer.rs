@@ -3,8 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+use std::thread::Thread;
 
 use parking_lot::Mutex;
 use vramark_core::recording::Record;
@@ -17,9 +18,12 @@ use super::poll::Poll;
 use super::read;
 use super::views::Views;
 use crate::sampler::SessionHandle;
-use crate::spawn;
+use crate::{now, spawn};
 
 const POLL_PERIOD: Nanos = Nanos::millis(1);
+/// A tree that has not allocated or freed for a while is polled less often, until a card changes.
+const QUIET_TIME: Nanos = Nanos::millis(100);
+const QUIET_POLL_PERIOD: Nanos = Nanos::millis(20);
 
 /// What the tracer knows at the end, beside what it has recorded.
 #[derive(Clone, Copy)]
@@ -36,6 +40,7 @@ pub struct Tracer {
     is_limited: bool,
     views: Mutex<Views>,
     history: Mutex<History>,
+    polling_thread: OnceLock<Thread>,
 }
 
 impl Tracer {
@@ -44,7 +49,14 @@ impl Tracer {
         let file = CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0))?;
         file.counters().answering.store(1, SeqCst);
         let history = Mutex::new(History::new());
-        Ok(Arc::new(Self { library, file, is_limited: limit.is_some(), views: Mutex::default(), history }))
+        Ok(Arc::new(Self {
+            library,
+            file,
+            is_limited: limit.is_some(),
+            views: Mutex::default(),
+            history,
+            polling_thread: OnceLock::new(),
+        }))
     }
 
     pub fn preload_into(&self, command: &mut Command) {
@@ -61,6 +73,9 @@ impl Tracer {
     pub fn observe(&self, record: &Record) {
         let mut views = self.views.lock();
         views.observe(record, self.file.counters().readings.fetch_add(1, SeqCst) + 1);
+        if let (Record::Card { .. }, Some(thread)) = (record, self.polling_thread.get()) {
+            thread.unpark();
+        }
         if let Record::Gpu(identity) = record
             && let Some(card) = identity.uuid.as_deref().and_then(read::uuid_words)
         {
@@ -80,13 +95,19 @@ impl Tracer {
     /// Polls for as long as anybody else has the tracer.
     pub fn poll_in_background(self: &Arc<Self>, session: SessionHandle) -> io::Result<()> {
         let weak = Arc::downgrade(self);
-        spawn("vramark-trace", move || {
+        let handle = spawn("vramark-trace", move || {
             while let Some(tracer) = weak.upgrade() {
                 tracer.poll(&session);
+                let is_quiet = now() > tracer.history.lock().last_change() + QUIET_TIME;
                 drop(tracer);
-                std::thread::sleep(POLL_PERIOD.into());
+                if is_quiet {
+                    std::thread::park_timeout(QUIET_POLL_PERIOD.into());
+                } else {
+                    std::thread::sleep(POLL_PERIOD.into());
+                }
             }
         })?;
+        self.polling_thread.get_or_init(|| handle.thread().clone());
         Ok(())
     }
 

@@ -11,6 +11,8 @@ use crate::os::{self, GpuLibrary};
 pub const REMEMBER_DEAD_FOR: Nanos = Nanos::secs(30);
 /// All processes are looked at this often even if no PID seems to have been given out.
 const RESCAN_PERIOD: Nanos = Nanos::secs(1);
+/// Up to so many new PIDs are looked at one by one, which is cheaper than listing a machine's processes.
+const FEW_PIDS: u32 = 32;
 /// A longer line of ancestors is a loop, which reused PIDs can make.
 const MAX_ANCESTORS: usize = 1000;
 
@@ -45,7 +47,8 @@ pub(super) struct Member {
     pub library: GpuLibrary,
 }
 
-/// A look at all processes: when it was, and the last PID that had been given out by then.
+/// When all processes were last looked at, and the last PID that has been looked at since.
+#[derive(Clone, Copy)]
 struct LastScan {
     at: Nanos,
     last_pid: u32,
@@ -165,8 +168,27 @@ impl Tree {
 
     /// The living members. New ones are looked for only if a PID was given out meanwhile.
     pub fn living(&mut self) -> Vec<u32> {
-        let is_current = |scan: &LastScan| os::last_pid() == Some(scan.last_pid) && now() < scan.at + RESCAN_PERIOD;
-        if self.last_scan.as_ref().is_some_and(is_current) { self.known_living() } else { self.living_after_rescan() }
+        let recent_scan = self.last_scan.filter(|scan| now() < scan.at + RESCAN_PERIOD);
+        match (recent_scan, os::last_pid()) {
+            (Some(scan), Some(last_pid)) if last_pid == scan.last_pid => {}
+            (Some(scan), Some(last_pid)) if last_pid.wrapping_sub(scan.last_pid) <= FEW_PIDS => {
+                self.last_scan = Some(LastScan { last_pid, ..scan });
+                self.look_at(self.known_living().into_iter().chain(scan.last_pid + 1..=last_pid));
+            }
+            _ => self.scan(),
+        }
+        self.known_living()
+    }
+
+    fn look_at(&mut self, pids: impl Iterator<Item = u32>) {
+        for pid in pids {
+            if os::process(pid).is_some() {
+                self.contains(pid);
+            } else if let Some(member) = self.members.get_mut(&pid).filter(|member| member.died.is_none()) {
+                member.died = Some(now());
+                self.last_ending = member.died;
+            }
+        }
     }
 
     pub fn living_after_rescan(&mut self) -> Vec<u32> {

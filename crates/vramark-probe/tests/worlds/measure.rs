@@ -190,6 +190,7 @@ impl Session<'_> {
                     self.sampled_at = self.now;
                 }
                 Step::Synced => {}
+                Step::Identify(..) => unreachable!("it has no peers"),
             }
         }
     }

@@ -75,6 +75,9 @@ impl BoundsEstimator {
             // Between blocks nobody reads the card, so the program may have freed anything since an earlier one's list.
             Some(list) if t <= self.edges.start && (unread_since.is_some() || t > list.t + RECENT_LIST) => {
                 list.program.at_least = Bytes::ZERO;
+                if unread_since == Some(Nanos::ZERO) {
+                    list.forget_the_others();
+                }
                 list.t
             }
             Some(list) if self.pending.is_empty() && list.fits_no_reading => Nanos::ZERO,

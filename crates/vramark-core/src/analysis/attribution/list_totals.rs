@@ -94,6 +94,14 @@ impl ListTotals {
         self.card.unwrap_or(self.listed + self.unlisted.at_least)
     }
 
+    /// Since the list, other processes may have come, or shrunk to nothing.
+    pub fn forget_the_others(&mut self) {
+        self.is_alone = false;
+        for size in self.neighbours.values_mut().chain(self.unsure.values_mut()) {
+            *size = Bytes::ZERO;
+        }
+    }
+
     pub fn names_only_the_program(&self) -> bool {
         self.neighbours.is_empty() && self.unsure.is_empty()
     }

@@ -8,10 +8,11 @@ use std::os::windows::io::AsRawHandle;
 use std::path::PathBuf;
 
 use tempfile::TempDir;
-use vramark_core::Bytes;
+use vramark_core::{Bytes, Nanos};
 use windows_sys::Wdk::System::SystemServices::RtlGetVersion;
 use windows_sys::Win32::Media::{timeBeginPeriod, timeEndPeriod};
 use windows_sys::Win32::System::Console::*;
+use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 use windows_sys::Win32::System::SystemInformation::*;
 
 /// The text that `fill` writes into a buffer. It returns the length, which is 0 or too great after a failure.
@@ -41,6 +42,21 @@ pub fn nvml_paths() -> Vec<PathBuf> {
 
 pub fn is_wsl() -> bool {
     false
+}
+
+pub fn pid_namespace() -> u64 {
+    0
+}
+
+pub fn monotonic_time() -> Nanos {
+    let mut ticks = 0;
+    let mut per_second = 1;
+    // SAFETY: both numbers are live.
+    unsafe {
+        QueryPerformanceCounter(&mut ticks);
+        QueryPerformanceFrequency(&mut per_second);
+    }
+    Nanos((i128::from(ticks) * 1_000_000_000 / i128::from(per_second)) as u64)
 }
 
 pub fn host_name() -> Option<String> {
