@@ -213,3 +213,9 @@ def test_a_cpu_only_pytorch_is_named(machine):
     assert result.code == 0 and "CPU-only" in result.out
     assert here.vramark("bench", "m.py:f", "--device=cuda").code == 123
     assert "CPU-only wheel" in " ".join(here.vramark("doctor", env={"PYTHONPATH": str(here.folder)}).out.split())
+
+
+def test_what_python_prints_as_it_starts_is_passed_over(here):
+    (here.folder / "sitecustomize.py").write_text(r"import os; os.write(1, b'\xb8\xf0' * (3 << 20) + b'\n')")
+    path = os.pathsep.join([str(here.folder), here.driver.env["PYTHONPATH"]])
+    assert bench(here, "models.py:ignores", "--device", "cpu", env={"PYTHONPATH": path})[0].code == 0

@@ -1,6 +1,7 @@
 """`vramark fit`"""
 
 import os
+import re
 import signal
 
 import psutil
@@ -189,3 +190,16 @@ def test_ctrl_c_reports_the_bounds_so_far(machine):
 def test_what_the_driver_lists_under_no_process_is_needed_too(machine, unlisted, needs):
     found = fit(machine(unlisted_process_bytes=unlisted), f"alloc({2 * GiB - CONTEXT_BYTES}); wait_sampled()")
     assert found.summary["limit_bytes"] == needs
+
+
+def test_a_trials_output_is_searched_but_not_kept(machine):
+    code = """
+        def peak(): return int(open(f"/proc/{os.getppid()}/status").read().split("VmHWM:")[1].split()[0])
+        print("CUDA out of memory", flush=True)
+        before = peak()
+        os.write(1, b"x" * (8 * MiB))
+        sys.exit(f"\\n{peak() - before} KiB in vramark, {os.fstat(1).st_size} B in a file")
+    """
+    result = fit(machine(), code)
+    [kibibytes] = re.findall(r"(-?\d+) KiB in vramark, 0 B in a file", result.err)
+    assert result.summary["trials"][0]["outcome"] == "out_of_memory" and int(kibibytes) < 4 << 10

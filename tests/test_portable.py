@@ -106,3 +106,20 @@ def test_a_block_sees_host_memory():
 def test_tracing_is_refused_before_the_command_starts(command, words):
     done = command(*words.split(), "--", sys.executable, "-c", "print('started')", codes=[125])
     assert not done.stdout and "need Linux" in done.stderr
+
+
+def test_an_output_destroys_no_input_script_or_log(command, tmp_path):
+    (tmp_path / "train.py").write_text("pass")
+    command("run", "-o", "run.jsonl", "--", sys.executable, "train.py")
+    recording = (tmp_path / "run.jsonl").read_bytes()
+    os.link(tmp_path / "run.jsonl", tmp_path / "link")
+    command("report", "run.jsonl", "--json", "link", codes=[125])
+    command("run", "-o", "train.py", "--", sys.executable, "train.py", codes=[125])
+    command("run", "-o", "new", "--json", "./new", "--", sys.executable, "train.py", codes=[125])
+    with open(tmp_path / "link", "rb") as stdin:
+        assert (
+            subprocess.run([VRAMARK, "report", "-", "--json", "run.jsonl"], cwd=tmp_path, stdin=stdin).returncode == 125
+        )
+    assert (tmp_path / "run.jsonl").read_bytes() == recording and (tmp_path / "train.py").read_text() == "pass"
+    command("report", "run.jsonl", "--json", os.devnull)
+    assert not (tmp_path / "new").exists()

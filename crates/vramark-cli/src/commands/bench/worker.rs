@@ -1,7 +1,7 @@
 //! Runs one row in a fresh Python, which tells of its phases and times through a pipe while it is measured.
 
 use std::fs;
-use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -43,6 +43,9 @@ const START: &str = "import sys
 sys.version_info >= (3, 10) or sys.exit('vramark bench needs Python 3.10 or later; choose one with --python')
 sys.path[:] = [sys.argv[1]] + [folder for folder in sys.path if folder]
 from vramark_harness.worker import main; main()";
+
+/// No mark is longer, and what else comes through the pipe is not kept.
+const MAX_MARK_BYTES: u64 = 4 << 20;
 
 pub struct Workers {
     python: PathBuf,
@@ -149,8 +152,10 @@ impl Conversation {
     /// A worker that has died shows in its exit code, so failures to write are ignored.
     fn serve(mut self, marker: &Marker) {
         let _ = writeln!(self.replies, "{}", self.job);
-        for line in BufReader::new(self.marks).lines().map_while(Result::ok) {
-            match serde_json::from_str(&line) {
+        let mut marks = BufReader::new(self.marks);
+        let mut line = Vec::new();
+        while let Ok(1..) = (&mut marks).take(MAX_MARK_BYTES).read_until(b'\n', &mut line) {
+            match serde_json::from_slice(&std::mem::take(&mut line)) {
                 Ok(Mark::Progress(done)) => terminal::progress(&progress_bar(&self.label, Some(done))),
                 Ok(mark) => marker.mark(mark),
                 // Python's start-up files can print before the worker takes the pipe over.
