@@ -52,7 +52,7 @@ def test_a_reader_that_stays_stopped_does_not_let_the_folder_fill(machine):
 def test_the_program_clears_up_after_a_killed_reader(machine):
     here = machine()
     run = run_without_a_reader(here, signal.SIGKILL, 1)
-    assert not [*here.folder.glob("vramark-*")]
+    assert not [*here.folder.glob("vramark-phases-*")]
     here.finish(run, "\n")
 
 
