@@ -20,5 +20,5 @@ def has_color() -> bool:
 
 def write(text: str) -> None:
     with contextlib.suppress(AttributeError, LookupError, OSError, ValueError):
-        sys.stderr.write(for_stream(text, sys.stderr))
+        sys.stderr.write(for_stream(text, sys.stderr, errors="replace"))
         sys.stderr.flush()

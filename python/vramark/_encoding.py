@@ -16,15 +16,15 @@ def _can_encode(text: str, encoding: str) -> bool:
     return True
 
 
-def for_stream(text: str, stream: object) -> str:
-    """vramark's own signs become ASCII where need be. Other characters that cannot be written become escapes."""
+def for_stream(text: str, stream: object, errors: str = "backslashreplace") -> str:
+    """vramark's own signs become ASCII where need be. `errors` is for any other character, as in `str.encode`."""
     encoding = getattr(stream, "encoding", None)
     if not isinstance(encoding, str) or _can_encode(text, encoding):
         return text
     plain = {sign: spelt for sign, spelt in PLAIN_SIGNS.items() if not _can_encode(sign, encoding)}
     if not _can_encode(BARS, encoding):
         plain.update(zip(BARS, PLAIN_BARS, strict=True))
-    return text.translate(str.maketrans(plain)).encode(encoding, "backslashreplace").decode(encoding)
+    return text.translate(str.maketrans(plain)).encode(encoding, errors).decode(encoding)
 
 
 def printable(text: str) -> str:

@@ -122,11 +122,12 @@ impl Claims {
     }
 
     fn check_existing_file(&mut self, flag: &str, path: &Path) -> Result<()> {
-        let opened = File::options().append(true).open(path).and_then(Handle::from_file);
-        let file = opened.map_err(|error| cannot_write(path, error))?;
-        let mut roles = self.roles_of(&file);
-        if self.streams.contains(&file) {
-            roles.push(Role::Output);
+        let mut roles = Vec::new();
+        if let Some(file) = try_writing(path)? {
+            roles = self.roles_of(&file);
+            if self.streams.contains(&file) {
+                roles.push(Role::Output);
+            }
         }
         self.claim_file(flag, path, &roles)?;
         if !roles.is_empty() {
@@ -138,8 +139,7 @@ impl Claims {
 
     /// The file is made for a moment, since only the system knows which other names would lead to it.
     fn roles_of_new_file(&self, path: &Path) -> Result<Vec<Role>> {
-        let opened = File::options().append(true).create(true).open(path).and_then(Handle::from_file);
-        let roles = self.roles_of(&opened.map_err(|error| cannot_write(path, error))?);
+        let roles = try_writing(path)?.map(|file| self.roles_of(&file)).unwrap_or_default();
         // Through a link that led nowhere, it is the target that has been made.
         let _ = path.canonicalize().and_then(fs::remove_file);
         Ok(roles)
@@ -164,6 +164,12 @@ impl Claims {
         }
         roles
     }
+}
+
+/// Opens or makes the file, and changes nothing in it. `None` if it has no identity, as Windows's `NUL` has not.
+fn try_writing(path: &Path) -> Result<Option<Handle>> {
+    let file = File::options().append(true).create(true).open(path).map_err(|error| cannot_write(path, error))?;
+    Ok(Handle::from_file(file).ok())
 }
 
 fn refuse_inputs_and_outputs(flag: &str, name: &Path, roles: &[Role]) -> Result<()> {
