@@ -18,7 +18,7 @@ use vramark_probe::tree::Tree;
 use vramark_probe::{now, os};
 
 use super::inherited;
-use super::interrupts::{ENDED_BY_SIGINT, ENDING, INHERITED_MASK, Interrupts, TOLD_TO_END, relayed};
+use super::interrupts::{ENDED_BY_SIGINT, ENDING, INHERITED_MASK, Interrupts, TOLD_TO_END, relayed, told_to_end};
 use super::job_control::{JobControl, send_to_job};
 use super::kernel::{self, take_signal};
 use super::signal::{Signal, set_of};
@@ -27,6 +27,7 @@ use crate::exit;
 
 /// A command that ends sooner than this is spared the cost of a witness.
 const WITNESS_DELAY: Nanos = Nanos::millis(3);
+const SAME_SIGNAL_DELAY: Nanos = Nanos::millis(100);
 /// The bounds on one wait for a signal. Past the deadline, the tree is killed again after each.
 const SHORTEST_WAIT: Nanos = Nanos::millis(1);
 const LONGEST_WAIT: Nanos = Nanos::secs(3600);
@@ -116,6 +117,9 @@ impl Supervisor {
                     if timeout.is_some() {
                         kill_all(tree);
                     }
+                    if let Some(number) = dead.killed_by() {
+                        await_same_signal(number);
+                    }
                     ENDED_BY_SIGINT.store(dead.killed_by() == Some(SIGINT), Relaxed);
                     let has_orphans = !kernel::ADOPTS_ORPHANS || peek_at_dead_child().is_some();
                     return CommandEnd { at, exit_code: dead.exit_code(), largest_process, has_orphans };
@@ -142,6 +146,17 @@ fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) {
     }
     // SAFETY: `command` is our child and has not been reaped, so the PID is nobody else's.
     unsafe { kill(command, signal.number) };
+}
+
+/// A scheduler signals a job's processes one by one. If vramark's turn comes after the command's death, the signal
+/// must not be taken for one that breaks off the report.
+fn await_same_signal(number: c_int) {
+    if ENDING.contains(&number)
+        && told_to_end().is_none()
+        && take_signal(&set_of([number]), SAME_SIGNAL_DELAY).is_some()
+    {
+        TOLD_TO_END.store(number, Relaxed);
+    }
 }
 
 fn kill_all(tree: &Mutex<Tree>) {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use vramark_core::Nanos;
+use vramark_probe::now;
 use windows_sys::Win32::System::Console::*;
 use windows_sys::core::BOOL;
 
@@ -11,6 +12,8 @@ use windows_sys::core::BOOL;
 static PENDING: Mutex<Option<i32>> = Mutex::new(None);
 static ARRIVED: Condvar = Condvar::new();
 static TOLD_TO_END: Mutex<Option<i32>> = Mutex::new(None);
+/// Until this time, an event counts as one that was meant for the command.
+static COMMANDS_UNTIL: Mutex<Nanos> = Mutex::new(Nanos::ZERO);
 
 /// The exit code for an event that has asked vramark to end, if there has been one.
 pub fn told_to_end() -> Option<i32> {
@@ -25,7 +28,9 @@ extern "system" fn handle(event: u32) -> BOOL {
         _ => return 0,
     };
     *TOLD_TO_END.lock() = code;
-    *PENDING.lock() = code;
+    if now() >= *COMMANDS_UNTIL.lock() {
+        *PENDING.lock() = code;
+    }
     ARRIVED.notify_all();
     if event == CTRL_CLOSE_EVENT {
         // Windows ends the process once this returns, and after 5 s at the latest. Until then, files can be finished.
@@ -47,6 +52,12 @@ impl Interrupts {
     /// No key stops a program here.
     pub fn without_stopping() -> Self {
         Self::new()
+    }
+
+    /// Drops what is pending, and what comes within `time`.
+    pub(super) fn leave_to_command(&self, time: Nanos) {
+        *COMMANDS_UNTIL.lock() = now() + time;
+        *PENDING.lock() = None;
     }
 
     /// Sleeps for `time`, unless vramark is told to end. Then it returns the exit code for that.

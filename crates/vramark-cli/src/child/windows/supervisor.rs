@@ -90,6 +90,7 @@ impl Supervisor {
         }
         // A Ctrl-C was the command's. It can reach vramark a little later, and must not end it before the report.
         self.interrupts.wait(if exit_code == STATUS_CONTROL_C_EXIT { POLL_PERIOD } else { Nanos::ZERO });
+        self.interrupts.leave_to_command(POLL_PERIOD);
         let largest_process = open.keys().copied().chain([pid]).map(peak).fold(largest_process, Bytes::max);
         CommandEnd { at, exit_code, largest_process, has_orphans: true }
     }
