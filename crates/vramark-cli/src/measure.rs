@@ -109,7 +109,7 @@ pub fn analyse_and_save(
     ending: &mut Ending,
 ) -> Result<(Analysis, Result<()>)> {
     let recording = recording.clone();
-    let analysis = ending.wait_for(ANALYSIS_GRACE, move || analyse(&recording));
+    let analysis = ending.wait_for(ANALYSIS_GRACE, move || Ok(recording.lock().analyse()));
     let saved = match recorder {
         Some(recorder) => ending.wait_for(RECORDING_GRACE, move || recorder.finish()),
         None => Ok(()),
@@ -119,10 +119,6 @@ pub fn analyse_and_save(
         terminal::fail(error);
     }
     Ok((analysis.context("there is no report")?, saved))
-}
-
-pub fn analyse(recording: &RecordingBuffer) -> Result<Analysis> {
-    recording.analyse().context("cannot read the recording back from the temporary folder")
 }
 
 /// The command's words as they may be stored and shown.

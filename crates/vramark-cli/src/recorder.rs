@@ -1,15 +1,15 @@
 //! Copies a recording to its file while it grows, on a thread of its own, so that a slow disk holds nothing up.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use anyhow::Result;
-use vramark_probe::os;
 use vramark_probe::output::{self, Opened};
-use vramark_probe::session::RecordingBuffer;
+use vramark_probe::session::{RecordingBuffer, RecordingFile};
+use vramark_probe::{now, os};
 
 use crate::outputs::cannot_write;
 use crate::terminal;
@@ -24,16 +24,12 @@ pub struct Recorder {
 }
 
 /// Opens the recording's file or, if another vramark is writing that, one of its own beside it.
-fn claim(path: &Path) -> io::Result<File> {
-    let file = match output::open(path)? {
-        Opened::Replaceable(file) => file,
-        Opened::Stream(stream) => return Ok(stream),
-    };
-    // Where locks are more than advice, one would keep readers from a growing recording.
-    let is_taken = cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-    if !is_taken {
+fn claim(path: &Path, recording: RecordingBuffer) -> io::Result<RecordingFile> {
+    let opened = output::open(path)?;
+    let Opened::Replaceable(file) = &opened else { return Ok(RecordingFile::new(recording, opened, path)) };
+    if output::claim(file) {
         file.set_len(0)?;
-        return Ok(file);
+        return Ok(RecordingFile::new(recording, opened, path));
     }
     let host = os::host_name().unwrap_or_default();
     let ending = path.extension().unwrap_or_default().display();
@@ -42,20 +38,20 @@ fn claim(path: &Path) -> io::Result<File> {
     terminal::complain(&format!(
         "another task is recording to {taken}, so this one uses {own}; put {{rank}} in the name"
     ));
-    File::create(other)
+    Ok(RecordingFile::new(recording, Opened::Replaceable(File::create(&other)?), &other))
 }
 
 impl Recorder {
-    pub fn start(path: PathBuf, mut recording: RecordingBuffer) -> Self {
+    pub fn start(path: PathBuf, recording: RecordingBuffer) -> Self {
         let (finish, finished) = channel();
         let (report, outcome) = channel();
         let target = path.clone();
-        let mut copy = move || {
-            let mut file = claim(&target)?;
+        let copy = move || {
+            let mut file = claim(&target, recording)?;
             loop {
-                io::copy(&mut recording, &mut file)?;
+                file.catch_up(now())?;
                 if finished.recv_timeout(COPY_PERIOD) != Err(RecvTimeoutError::Timeout) {
-                    return io::copy(&mut recording, &mut file).map(drop);
+                    return file.finish();
                 }
             }
         };

@@ -42,6 +42,8 @@ pub enum BlindSpot {
     LeftRunning,
     /// With its length, where that is known.
     SamplingGap(Option<Nanos>),
+    /// Old records were dropped after being judged by an attribution that did not come true.
+    ThinnedInError,
     /// A benchmark was stopped before its last call.
     Interrupted,
     /// The result is one of a saved job, which lacks others.
@@ -98,6 +100,7 @@ impl fmt::Display for BlindSpot {
             Self::LeftRunning => write!(f, "some of the program's processes were still running"),
             Self::SamplingGap(Some(length)) => write!(f, "nothing was sampled for {length}"),
             Self::SamplingGap(None) => write!(f, "nothing was sampled for a while"),
+            Self::ThinnedInError => write!(f, "its older part may have been given to the wrong processes"),
             Self::Interrupted => write!(f, "it was interrupted"),
             Self::RanksMissing => write!(f, "some of the job's recordings are missing"),
         }

@@ -1,6 +1,6 @@
 //! Opens a file that a user has named for a result. A stream is only ever added to, however it is named.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
 
@@ -43,6 +43,12 @@ pub fn identity(path: &Path) -> Option<Handle> {
     if fs::metadata(path).ok()?.is_file() { Handle::from_path(path).ok() } else { None }
 }
 
-fn is_same_file(path: &Path, file: &File) -> bool {
+/// Marks a file as being written. Returns false if another vramark has done so.
+pub fn claim(file: &File) -> bool {
+    // Where locks are more than advice, one would keep readers from a growing recording.
+    !(cfg!(unix) && matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+pub(crate) fn is_same_file(path: &Path, file: &File) -> bool {
     identity(path).is_some_and(|named| file.try_clone().and_then(Handle::from_file).is_ok_and(|open| open == named))
 }

@@ -1,6 +1,6 @@
 //! Blocks. Whatever may wait lets go of Python's lock.
 
-use std::io;
+use std::io::Write;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -105,9 +105,10 @@ impl Block {
         Ok(render::html_fragment(&build::run(&self.analyse(py)?)))
     }
 
-    fn save(&self, py: Python, path: PathBuf) -> io::Result<()> {
-        let copy = || io::copy(&mut self.0.recording().clone(), &mut output::create(&path)?).map(drop);
-        py.detach(|| os::without_file_size_signal(copy))
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        let bytes = py.detach(|| self.0.to_bytes()).map_err(value_error)?;
+        let write = || output::create(&path)?.write_all(&bytes);
+        Ok(py.detach(|| os::without_file_size_signal(write))?)
     }
 }
 

@@ -2,12 +2,16 @@
 
 mod attribution;
 pub(crate) mod findings;
+mod growing;
 mod metrics;
 mod passes;
+mod second_pass;
 mod speedups;
 mod summary;
+mod thinning;
 
 pub use self::attribution::{Enforcement, LINGERING, Scan, awaits_departures};
+pub use self::growing::{GrowingRecording, Position, Text};
 pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline};
 pub use self::passes::analyse;
 pub use self::speedups::set_speedups;

@@ -1,37 +1,57 @@
 //! Reads a recording twice, since whose memory a reading was may show only later.
 
-use super::attribution::{Attribution, Levels, Scan};
-use super::metrics::{CallTimes, Metrics};
+use super::attribution::{Attribution, Hindsight, Scan};
+use super::metrics::CallTimes;
+use super::second_pass::SecondPass;
 use super::summary::{Analysis, Facts};
+use super::thinning::{Accord, Checkpoint};
 use crate::Bytes;
 use crate::input::{ReadError, Replay};
 use crate::recording::Record;
 
-/// `budget` replaces the one that was recorded.
-pub fn analyse(recording: &mut impl Replay, budget: Option<Bytes>) -> Result<Analysis, ReadError> {
-    let mut scan = Scan::default();
-    let source = recording.replay(&mut |record| scan.observe(&record))?;
-    let attribution = Attribution::new(&scan, &source.header);
-
-    let mut levels = Levels::new(&scan, &attribution, source.header.kind);
-    let mut metrics = Metrics::new(&scan, &attribution);
-    let mut call_times = CallTimes::default();
-    recording.replay(&mut |record| match record {
-        Record::Times { ns } => call_times.add(&ns),
-        record => {
-            levels.push(record);
-            take_ready(&mut levels, &mut metrics);
-        }
-    })?;
-    levels.stop_waiting();
-    take_ready(&mut levels, &mut metrics);
-
-    let facts = Facts { source: &source, scan: &scan, attribution: &attribution, levels: &levels };
-    Ok(Analysis::build(&facts, metrics, call_times, budget.or(source.header.budget_bytes)))
+/// What the first pass leaves.
+#[derive(Default)]
+struct FirstPass {
+    scan: Scan,
+    /// The last one, and how many there were.
+    checkpoint: Option<Result<Checkpoint, ReadError>>,
+    checkpoints: usize,
 }
 
-fn take_ready(levels: &mut Levels, metrics: &mut Metrics) {
-    while let Some((record, level)) = levels.pop() {
-        metrics.observe(record, level);
+impl FirstPass {
+    fn observe(&mut self, record: Record) {
+        let Record::Checkpoint(line) = record else { return self.scan.observe(&record) };
+        let checkpoint = Checkpoint::parse(&line);
+        if let Ok(checkpoint) = &checkpoint {
+            self.scan = checkpoint.scan.clone();
+        }
+        self.checkpoint = Some(checkpoint);
+        self.checkpoints += 1;
     }
+}
+
+/// `budget` replaces the one that was recorded.
+pub fn analyse(recording: &mut impl Replay, budget: Option<Bytes>) -> Result<Analysis, ReadError> {
+    let mut first = FirstPass::default();
+    let source = recording.replay(&mut |record| first.observe(record))?;
+    let FirstPass { scan, checkpoint, checkpoints: mut checkpoints_ahead } = first;
+    let attribution = Attribution::new(&scan, &source.header);
+    let hindsight = Hindsight { scan: &scan, attribution: &attribution };
+
+    let (mut pass, accord) = match checkpoint.transpose()? {
+        Some(checkpoint) => checkpoint.resume(&attribution),
+        None => (SecondPass::new(Some(scan.length())), Accord::Exact),
+    };
+    pass.adopt(hindsight);
+    let mut call_times = CallTimes::default();
+    recording.replay(&mut |record| match record {
+        Record::Checkpoint(_) => checkpoints_ahead = checkpoints_ahead.saturating_sub(1),
+        _ if checkpoints_ahead > 0 => {}
+        Record::Times { ns } => call_times.add(&ns),
+        record => pass.push(record, hindsight),
+    })?;
+    pass.finish(hindsight);
+
+    let facts = Facts { source: &source, scan: &scan, attribution: &attribution, levels: &pass.levels, accord };
+    Ok(Analysis::build(&facts, pass.metrics, call_times, budget.or(source.header.budget_bytes)))
 }

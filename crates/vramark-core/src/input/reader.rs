@@ -2,11 +2,15 @@
 
 use std::io::{BufRead, Read, Seek};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::replay::{MAX_LINE_BYTES, ReadError, Replay, Replayed};
 use super::text::decoded;
 use crate::recording::{Header, MAX_GPUS, Record, VERSION};
+
+const CHECKPOINT_START: &[u8] = b"{\"checkpoint\"";
+const MAX_CHECKPOINT_BYTES: u64 = 256 << 20;
 
 /// A recording in a file, or in anything else that can be rewound.
 pub struct Reader<R> {
@@ -44,10 +48,17 @@ impl<R: Read + Seek> Replay for Reader<R> {
                 break;
             }
             number += 1;
-            let has_line_end = buffer.ends_with(b"\n");
-            if !has_line_end && buffer.len() == MAX_LINE_BYTES {
-                return Err(ReadError::long_line(number));
+            let is_checkpoint = header.is_some() && buffer.trim_ascii_start().starts_with(CHECKPOINT_START);
+            if !buffer.ends_with(b"\n") && buffer.len() == MAX_LINE_BYTES {
+                if !is_checkpoint {
+                    return Err(ReadError::long_line(number));
+                }
+                input.by_ref().take(MAX_CHECKPOINT_BYTES).read_until(b'\n', &mut buffer)?;
+                if buffer.len() as u64 > MAX_CHECKPOINT_BYTES {
+                    return Err(ReadError::Limit { line: number, limit: "256 MiB in a checkpoint".into() });
+                }
             }
+            let has_line_end = buffer.ends_with(b"\n");
             let line = buffer.trim_ascii();
             if line.is_empty() {
                 continue;
@@ -56,7 +67,7 @@ impl<R: Read + Seek> Replay for Reader<R> {
                 header = Some(parse_header(line)?);
                 continue;
             }
-            match parse_line(line) {
+            match if is_checkpoint { parse_checkpoint(line, has_line_end) } else { parse_line(line) } {
                 Line::Record(record) if record.gpu() >= Some(MAX_GPUS) => {
                     return Err(ReadError::Limit { line: number, limit: format!("{MAX_GPUS} GPUs") });
                 }
@@ -84,12 +95,21 @@ fn parse_header(line: &[u8]) -> Result<Header, ReadError> {
     }
 }
 
+/// Only a last line can be cut. Any other damage is for the analysis to find, since it cannot do without this line.
+fn parse_checkpoint(line: &[u8], has_line_end: bool) -> Line {
+    if !has_line_end && serde_json::from_slice::<IgnoredAny>(line).is_err() {
+        return Line::Damaged;
+    }
+    Line::Record(Record::Checkpoint(String::from_utf8_lossy(line).into()))
+}
+
 fn parse_line(line: &[u8]) -> Line {
     if let Ok(record) = serde_json::from_slice(line) {
         return Line::Record(record);
     }
     match serde_json::from_slice(line) {
         Ok(Value::Object(keys)) if keys.contains_key("vramark") => Line::Header,
+        Ok(Value::Object(keys)) if keys.contains_key("checkpoint") => parse_checkpoint(line, true),
         Ok(Value::Object(keys)) if !keys.contains_key("type") => Line::Unknown,
         _ => Line::Damaged,
     }

@@ -59,6 +59,8 @@ pub enum ReadError {
     Newer(u64),
     #[error("its first line is damaged ({0}); use an unedited copy")]
     Header(serde_json::Error),
+    #[error("its checkpoint, the line that sums up its older part, is damaged; use an unedited copy")]
+    Checkpoint,
     #[error("line {0} starts a second recording; keep each recording in a file of its own")]
     Second(u64),
     #[error("line {line} is past a limit of the format: {limit}")]

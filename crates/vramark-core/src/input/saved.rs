@@ -93,6 +93,7 @@ fn blind_spot(code: &str) -> Option<BlindSpot> {
         "limit_not_enforced" => BlindSpot::LimitNotEnforced,
         "left_running" => BlindSpot::LeftRunning,
         "sampling_gap" => BlindSpot::SamplingGap(None),
+        "thinned_in_error" => BlindSpot::ThinnedInError,
         "skipped_rows" => BlindSpot::Hole(Hole::Unreadable),
         "unknown_values" => BlindSpot::Hole(Hole::NoFigure),
         "last_row_unsure" => BlindSpot::Hole(Hole::Unsure),

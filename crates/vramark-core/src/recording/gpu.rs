@@ -147,7 +147,7 @@ pub struct Entry {
 }
 
 /// What the operating system knew of a PID when the driver first listed it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {
     /// A member of the measured tree.

@@ -6,7 +6,7 @@ use super::blocks::JobRank;
 use crate::{Bytes, Nanos};
 
 /// The format's version. It rises only when an older reader would misread a newer file.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {

@@ -23,6 +23,10 @@ pub struct Newcomer {
 }
 
 impl Newcomer {
+    pub fn has_suspects(&self) -> bool {
+        !self.in_use.is_empty() || !self.possible.is_empty()
+    }
+
     pub fn could_be(&self, member: u32) -> bool {
         self.in_use.contains(&member) || self.possible.contains(&member)
     }

@@ -172,6 +172,9 @@ pub enum Record {
     End {
         t: Nanos,
     },
+    /// A line that stands for all the records before it, as its text. Only the analysis can read that.
+    #[serde(skip)]
+    Checkpoint(String),
     #[serde(other)]
     Unknown,
 }
@@ -193,6 +196,20 @@ impl Record {
             | Self::End { t } => Some(*t),
             _ => None,
         }
+    }
+
+    /// Roughly its size in memory, in small records.
+    pub fn weight(&self) -> u64 {
+        let extra = match self {
+            Self::List(list) => list.entries.len() / 4,
+            Self::Enter { name, .. } => name.len() / 128,
+            Self::Leave { found: Some(found), .. } => found.gpus.len(),
+            Self::Torch { devices } => devices.len(),
+            Self::Traced(traced) => 1 + traced.largest.len() / 2 + traced.processes.len() / 8,
+            Self::Newcomer(newcomer) => (newcomer.in_use.len() + newcomer.possible.len()) / 32,
+            _ => 0,
+        };
+        1 + extra as u64
     }
 
     pub fn gpu(&self) -> Option<usize> {

@@ -8,6 +8,7 @@ use crate::words::spell_ranks;
 use crate::{Bounds, Bytes, Nanos};
 
 const MAX_NAMES: usize = 5;
+const KNOW_OWNERS_EARLY: &str = "Measure a shorter run or, in a container, start that with --pid=host.";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunWarning {
@@ -15,6 +16,9 @@ pub enum RunWarning {
     Damaged {
         lines: u64,
     },
+    /// What was known when old records were dropped was less than is known now, or was wrong.
+    ThinnedInDoubt,
+    ThinnedInError,
     SamplingGap(Nanos),
     NotSeenOnGpu,
     /// Nor was it, while another local process was at work on one.
@@ -112,6 +116,18 @@ impl RunWarning {
                 format!("The command ended with {} still running, but without CUDA loaded.", names(survivors)),
             )
             .remedy("If GPU work is yet to come there, make the command wait for it."),
+            Self::ThinnedInDoubt => Explanation::new(
+                "thinned_in_doubt",
+                "The older part of this long recording was summed up before all was known of the program's processes, \
+                 so its bounds may be wider than they need be.",
+            )
+            .remedy(KNOW_OWNERS_EARLY),
+            Self::ThinnedInError => Explanation::new(
+                "thinned_in_error",
+                "The older part of this long recording was summed up with a view of the program's processes that later \
+                 proved wrong, so its peak may be too high or too low.",
+            )
+            .remedy(KNOW_OWNERS_EARLY),
             Self::TooManyPhases => Explanation::new(
                 "too_many_phases",
                 "There were too many different phases, or they nested too deeply: some count only towards their \

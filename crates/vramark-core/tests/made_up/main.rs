@@ -10,5 +10,6 @@ mod late_starts;
 mod phases;
 mod script;
 mod systems;
+mod thinning;
 mod tracing;
 mod verdicts;

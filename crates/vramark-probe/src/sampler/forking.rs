@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
 use vramark_core::Nanos;
 
 use super::shared::Sampler;
@@ -28,6 +29,17 @@ impl Sampler {
                 let _ = handle.join();
             }
         }
+    }
+
+    /// Does `work` with a recording, whose lock a child must not copy while it is held.
+    pub(crate) fn between_forks<T>(&self, work: impl FnOnce() -> T) -> T {
+        let mut state = self.state.lock();
+        self.wake_callers.wait_while_for(&mut state, |state| state.forks_under_way > 0, FORK_TIMEOUT.into());
+        state.askers += 1;
+        let result = MutexGuard::unlocked(&mut state, work);
+        state.askers -= 1;
+        self.wake_callers.notify_all();
+        result
     }
 
     /// Call it in the parent, after the fork. The child must leave this sampler alone.

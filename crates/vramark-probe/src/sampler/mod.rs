@@ -29,11 +29,12 @@ mod asking;
 mod own_context;
 mod subscription;
 
+pub(crate) use self::forking::FORK_TIMEOUT;
 pub use self::inventory::{Board, Inventory};
 pub use self::opening::NoSuchGpu;
 pub use self::patience::{Interrupted, LaterTick, Patience, Waiter};
 pub use self::shared::Sampler;
 pub(crate) use self::sharing::SharedFile;
 pub use self::state::Question;
-pub use self::subscriber::Pace;
+pub use self::subscriber::{Pace, Upkeep};
 pub use self::subscription::{SessionHandle, Subscription};

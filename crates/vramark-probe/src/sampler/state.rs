@@ -103,7 +103,7 @@ pub struct State {
     pub subscribers: BTreeMap<u64, Subscriber>,
     last_subscriber_id: u64,
     pub syncs: SyncRequests,
-    /// Callers who wait for answers to their own questions, and the questions that were given up on.
+    /// Callers who wait for answers to their own questions or read a recording, and the questions that were given up on.
     pub askers: usize,
     pub unanswered: Vec<Unanswered>,
     /// When somebody last had a use for the threads.

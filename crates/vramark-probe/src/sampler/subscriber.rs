@@ -1,12 +1,19 @@
 //! One receiver of the sampler's records, and its heartbeat.
 
+use std::sync::Arc;
+
 use vramark_core::Nanos;
 use vramark_core::recording::{Fault, Record, Stop};
+
+use super::shared::Sampler;
 
 const HEARTBEAT_PERIOD: Nanos = Nanos::millis(500);
 
 /// Takes records as they are made. It runs on the sampler's threads, under its lock, so it must be quick.
 pub type Sink = Box<dyn FnMut(&Record) + Send>;
+
+/// Work that is too slow for a sink. The host's thread does it several times a second, without the lock.
+pub type Upkeep = Arc<dyn Fn(&Arc<Sampler>) + Send + Sync>;
 
 /// What a subscriber needs.
 #[derive(Clone, Copy)]
@@ -18,6 +25,7 @@ pub struct Pace {
 
 pub struct Subscriber {
     sink: Sink,
+    pub upkeep: Option<Upkeep>,
     pub pace: Pace,
     pub lists_paused: bool,
     has_stopped: bool,
@@ -35,6 +43,7 @@ impl Subscriber {
     pub fn new(sink: Sink, pace: Pace, now: Nanos) -> Self {
         Self {
             sink,
+            upkeep: None,
             pace,
             lists_paused: false,
             has_stopped: false,

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
 use vramark_core::recording::{Record, Stop};
 use vramark_core::{Bytes, Nanos};
 
 use super::patience::BRIEF_WAIT;
 use super::shared::Sampler;
-use super::subscriber::{Pace, Sink, Subscriber};
+use super::state::State;
+use super::subscriber::{Pace, Sink, Subscriber, Upkeep};
 use super::syncing::{Readings, SYNC_TIMEOUT, WATCHDOG_PERIOD};
 use crate::now;
 use crate::planner::SyncPoint;
@@ -47,6 +49,15 @@ impl Sampler {
             self.wake_driver_thread.notify_one();
         }
         Subscription { handle: SessionHandle { sampler: self.clone(), id }, started_at: t }
+    }
+
+    pub(super) fn do_upkeep(self: &Arc<Self>, state: &mut MutexGuard<State>) {
+        let all: Vec<Upkeep> = state.subscribers.values().filter_map(|subscriber| subscriber.upkeep.clone()).collect();
+        MutexGuard::unlocked(state, || {
+            for upkeep in all {
+                upkeep(self);
+            }
+        });
     }
 
     /// Hands records to every subscriber. `make` gets a way to find a GPU's number by CUDA's UUID for it.
@@ -119,6 +130,12 @@ impl SessionHandle {
     pub fn write(&self, record: &Record) {
         if let Some(subscriber) = self.sampler.state.lock().subscribers.get_mut(&self.id) {
             subscriber.write(record);
+        }
+    }
+
+    pub(crate) fn set_upkeep(&self, upkeep: Upkeep) {
+        if let Some(subscriber) = self.sampler.state.lock().subscribers.get_mut(&self.id) {
+            subscriber.upkeep = Some(upkeep);
         }
     }
 

@@ -156,6 +156,7 @@ impl Sampler {
             for subscriber in state.subscribers.values_mut() {
                 subscriber.beat_if_due(t);
             }
+            self.do_upkeep(&mut state);
             let is_wanted = !state.planner.cards_only && !state.planner.lists_paused && state.forks_under_way == 0;
             if is_wanted && host_pacing.is_due(t) {
                 self.sample_host(&mut state, &mut host_pacing);

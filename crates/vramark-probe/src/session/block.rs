@@ -7,8 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::Mutex;
-use vramark_core::analysis::Analysis;
-use vramark_core::input::ReadError;
+use vramark_core::analysis::{Analysis, GrowingRecording};
 use vramark_core::recording::{Header, Kind, Record, Stop, TorchDevice};
 use vramark_core::{Bytes, Nanos};
 
@@ -56,6 +55,10 @@ pub struct BlockSettings {
     pub interval: Nanos,
     pub budget: Option<Bytes>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("this process was forked while another thread was using the measurement; read it in the parent")]
+pub struct CopiedMidway;
 
 /// How a block ended.
 pub struct BlockEnd {
@@ -196,16 +199,28 @@ impl Block {
         }
     }
 
-    pub fn recording(&self) -> &RecordingBuffer {
-        &self.own.recording
-    }
-
     /// While the block runs, it gives the figures so far.
-    pub fn analyse(&self) -> Result<Analysis, ReadError> {
+    pub fn analyse(&self) -> Result<Analysis, CopiedMidway> {
         if self.is_running() {
             self.process.sampler.find_own_pid();
         }
-        self.recording().analyse()
+        self.read(GrowingRecording::analyse)
+    }
+
+    /// The recording so far, as a file has it.
+    pub fn to_bytes(&self) -> Result<Vec<u8>, CopiedMidway> {
+        self.read(|recording| recording.text().bytes)
+    }
+
+    fn read<T>(&self, work: impl FnOnce(&mut GrowingRecording) -> T) -> Result<T, CopiedMidway> {
+        let recording = &self.own.recording;
+        if self.pid == process::id() {
+            Ok(self.process.sampler.between_forks(|| work(&mut recording.lock())))
+        } else if recording.can_be_locked() {
+            Ok(work(&mut recording.lock()))
+        } else {
+            Err(CopiedMidway)
+        }
     }
 }
 

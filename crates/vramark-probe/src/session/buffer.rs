@@ -1,128 +1,45 @@
-//! A recording while it is being made: in memory, and in a nameless temporary file once it is long.
+//! A recording that threads share while it is being made. It is all in memory, so it takes no descriptor and no disk.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use vramark_core::analysis::{Analysis, analyse};
-use vramark_core::input::{ReadError, Reader};
-use vramark_core::recording::{Header, Record, write_line};
+use parking_lot::{Mutex, MutexGuard};
+use vramark_core::analysis::GrowingRecording;
+use vramark_core::recording::{Header, Record};
 
-/// How much gathers in memory before it goes to the file.
-const CHUNK_BYTES: usize = 1 << 20;
+use crate::sampler::FORK_TIMEOUT;
 
-#[derive(Default)]
-struct Spool {
-    file: Option<File>,
-    /// How much of the recording is in the file. The rest is in `tail`.
-    spilled: u64,
-    tail: Vec<u8>,
-    /// How long the tail was when a spill last failed.
-    failed_at: usize,
+struct Shared {
+    /// New records wait here, so that the sampler never waits for an analysis.
+    inbox: Mutex<Vec<Record>>,
+    recording: Mutex<GrowingRecording>,
 }
 
-impl Spool {
-    fn spill(&mut self) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
-        };
-        file.seek(SeekFrom::Start(self.spilled))?;
-        file.write_all(&self.tail)?;
-        self.spilled += self.tail.len() as u64;
-        self.tail.clear();
-        Ok(())
-    }
-}
-
-/// Clones share the recording, and each reads it from a position of its own.
+/// Clones share the recording.
 #[derive(Clone)]
-pub struct RecordingBuffer {
-    spool: Arc<Mutex<Spool>>,
-    position: u64,
-}
+pub struct RecordingBuffer(Arc<Shared>);
 
 impl RecordingBuffer {
-    pub fn new(header: &Header) -> Self {
-        let mut spool = Spool::default();
-        write_line(&mut spool.tail, header).expect("writing to memory cannot fail");
-        Self { spool: Arc::new(Mutex::new(spool)), position: 0 }
+    pub fn new(header: Header) -> Self {
+        Self(Arc::new(Shared { inbox: Mutex::default(), recording: Mutex::new(GrowingRecording::new(header)) }))
     }
 
     pub fn append(&self, record: &Record) {
-        let mut spool = self.spool.lock();
-        write_line(&mut spool.tail, record).expect("writing to memory cannot fail");
-        // Where the disk is full the recording stays in memory, so nothing is lost.
-        if spool.tail.len() >= spool.failed_at + CHUNK_BYTES {
-            spool.failed_at = if spool.spill().is_ok() { 0 } else { spool.tail.len() };
+        self.0.inbox.lock().push(record.clone());
+    }
+
+    /// The recording with every record so far.
+    pub fn lock(&self) -> MutexGuard<'_, GrowingRecording> {
+        let mut recording = self.0.recording.lock();
+        let new = std::mem::take(&mut *self.0.inbox.lock());
+        for record in new {
+            recording.push(record);
         }
+        recording
     }
 
-    /// The size so far, in bytes.
-    pub fn size(&self) -> u64 {
-        let spool = self.spool.lock();
-        spool.spilled + spool.tail.len() as u64
-    }
-
-    pub fn analyse(&self) -> Result<Analysis, ReadError> {
-        analyse(&mut Reader::new(self.clone()), None)
-    }
-}
-
-impl Read for RecordingBuffer {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let spool = &mut *self.spool.lock();
-        let count = match &mut spool.file {
-            Some(file) if self.position < spool.spilled => {
-                file.seek(SeekFrom::Start(self.position))?;
-                file.take(spool.spilled - self.position).read(buffer)?
-            }
-            _ => spool.tail.get((self.position - spool.spilled) as usize..).unwrap_or_default().read(buffer)?,
-        };
-        self.position += count as u64;
-        Ok(count)
-    }
-}
-
-impl Seek for RecordingBuffer {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let SeekFrom::Start(position) = to else { return Err(io::ErrorKind::Unsupported.into()) };
-        self.position = position;
-        Ok(position)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use vramark_core::Nanos;
-    use vramark_core::input::Replay;
-    use vramark_core::recording::Kind;
-
-    use super::*;
-
-    /// Appends a record for each time, and returns how much of the recording is in the file then.
-    fn append(buffer: &RecordingBuffer, times: std::ops::Range<u64>) -> u64 {
-        for t in times {
-            buffer.append(&Record::Start { t: Nanos(t) });
-        }
-        buffer.spool.lock().spilled
-    }
-
-    #[test]
-    fn a_recording_reads_back_whole_though_its_file_could_not_be_written_for_a_while() {
-        let buffer = RecordingBuffer::new(&Header::new(Kind::Block, Nanos(1)));
-        let spilled = append(&buffer, 0..50_000);
-        assert!(spilled > 0);
-
-        let other = tempfile::NamedTempFile::new().unwrap();
-        let writable = buffer.spool.lock().file.replace(File::open(other.path()).unwrap());
-        assert_eq!(append(&buffer, 50_000..100_000), spilled);
-        buffer.spool.lock().file = writable;
-        assert!(append(&buffer, 100_000..150_000) > spilled);
-
-        let mut times = Vec::new();
-        Reader::new(buffer).replay(&mut |record| times.extend(record.time())).unwrap();
-        assert!(times.into_iter().eq((0..150_000).map(Nanos)));
+    /// In a forked child, a lock that another thread held at the fork stays held.
+    pub(super) fn can_be_locked(&self) -> bool {
+        let patience = FORK_TIMEOUT.into();
+        self.0.recording.try_lock_for(patience).is_some() && self.0.inbox.try_lock_for(patience).is_some()
     }
 }

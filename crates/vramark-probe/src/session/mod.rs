@@ -8,13 +8,15 @@ mod block;
 mod buffer;
 mod channel;
 mod command;
+mod file;
 mod header;
 mod marks;
 mod running;
 
-pub use self::block::{Block, BlockEnd, BlockSettings, ThisProcess};
+pub use self::block::{Block, BlockEnd, BlockSettings, CopiedMidway, ThisProcess};
 pub use self::buffer::RecordingBuffer;
 pub use self::command::{CommandEnd, CommandRecording, CommandSession, Marker, StartError};
+pub use self::file::RecordingFile;
 pub use self::header::header;
 pub use self::marks::Mark;
 pub use self::running::Session;

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use vramark_core::analysis::{LINGERING, Scan, awaits_departures};
+use vramark_core::analysis::{LINGERING, awaits_departures};
 use vramark_core::recording::{Header, Kind, Record, Stop};
 use vramark_core::{Bytes, Nanos};
 
 use super::buffer::RecordingBuffer;
 use crate::now;
 use crate::planner::SyncPoint;
-use crate::sampler::{Pace, Sampler, SessionHandle, Subscription};
+use crate::sampler::{Pace, Sampler, SessionHandle, Subscription, Upkeep};
 
 /// How long the driver is given to take back a dead process's memory, and how often it is asked meanwhile.
 const DEPARTURE_TIMEOUT: Nanos = Nanos(LINGERING.0 + Nanos::secs(1).0);
@@ -25,9 +24,6 @@ pub struct Session {
     sampler: Arc<Sampler>,
     subscription: Subscription,
     recording: RecordingBuffer,
-    /// The analysis's first pass, which knows whether more readings are worth waiting for. A block has no use for it,
-    /// since its process lives on.
-    scan: Option<Arc<Mutex<Scan>>>,
 }
 
 /// Blocks may come by the thousand, so they do not get a process list at each end unless time allows.
@@ -36,6 +32,19 @@ fn sync_point(kind: Kind) -> SyncPoint {
         Kind::Block => SyncPoint::Paced,
         Kind::Run | Kind::Attach | Kind::Device => SyncPoint::Eager,
     }
+}
+
+fn thinning(recording: RecordingBuffer, kind: Kind) -> Upkeep {
+    Arc::new(move |sampler| {
+        if !recording.lock().is_due_for_thinning() {
+            return;
+        }
+        // What is dropped cannot be judged again, so a block does not leave this until its end.
+        if kind == Kind::Block {
+            sampler.find_own_pid();
+        }
+        recording.lock().thin();
+    })
 }
 
 impl Session {
@@ -53,25 +62,21 @@ impl Session {
         header: &Header,
         mut observe: impl FnMut(&Record) + Send + 'static,
     ) -> Self {
-        let recording = RecordingBuffer::new(&Header { some_gpus_only: sampler.has_selection(), ..header.clone() });
+        let recording = RecordingBuffer::new(Header { some_gpus_only: sampler.has_selection(), ..header.clone() });
         for record in first {
             recording.append(record);
         }
-        let scan: Option<Arc<Mutex<Scan>>> = (header.kind != Kind::Block).then(Arc::default);
         let sink = {
             let recording = recording.clone();
-            let scan = scan.clone();
             move |record: &Record| {
                 observe(record);
                 recording.append(record);
-                if let Some(scan) = &scan {
-                    scan.lock().observe(record);
-                }
             }
         };
         let pace = Pace { interval: header.interval_ns, cards_only: false };
         let subscription = sampler.subscribe(Box::new(sink), pace, sync_point(header.kind));
-        Self { kind: header.kind, budget: header.budget_bytes, sampler: sampler.clone(), subscription, recording, scan }
+        subscription.handle.set_upkeep(thinning(recording.clone(), header.kind));
+        Self { kind: header.kind, budget: header.budget_bytes, sampler: sampler.clone(), subscription, recording }
     }
 
     pub fn started_at(&self) -> Nanos {
@@ -118,6 +123,7 @@ impl Session {
         }
         self.subscription.await_late_calls(sleep);
         self.subscription.end();
+        self.sampler.between_forks(|| self.recording.lock().thin_for_good());
         self.recording
     }
 
@@ -127,16 +133,15 @@ impl Session {
         match (self.kind, self.budget) {
             (Kind::Run | Kind::Attach, _) => true,
             (Kind::Block, Some(budget)) if !self.sampler.are_lists_current() => {
-                self.recording.analyse().is_ok_and(|analysis| analysis.summary.peak_bytes > Some(budget))
+                self.sampler.between_forks(|| self.recording.lock().analyse()).summary.peak_bytes > Some(budget)
             }
             (Kind::Block | Kind::Device, _) => false,
         }
     }
 
     fn await_departures(&self, mut sleep: impl FnMut(Nanos) -> bool) {
-        let Some(scan) = &self.scan else { return };
         let deadline = now() + DEPARTURE_TIMEOUT;
-        let is_waiting = || awaits_departures(&scan.lock(), self.kind, now());
+        let is_waiting = || awaits_departures(self.recording.lock().scan(), self.kind, now());
         while is_waiting() && now() < deadline && sleep(DEPARTURE_PERIOD) {
             self.handle().sync(SyncPoint::Eager);
         }

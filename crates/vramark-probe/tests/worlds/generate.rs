@@ -32,6 +32,18 @@ pub struct Maker {
 pub fn any_world(seed: u64) -> World {
     let mut maker = Maker::new(seed);
     maker.pick_a_machine();
+    populated(maker)
+}
+
+/// It lasts long enough for most of its records to be thinned.
+pub fn long_world(seed: u64) -> World {
+    let mut maker = Maker::new(seed);
+    maker.pick_a_machine();
+    maker.world.stop = START + maker.millis(6000..30_000);
+    populated(maker)
+}
+
+fn populated(mut maker: Maker) -> World {
     maker.add_a_program();
     for _ in 0..maker.pick(&[0, 0, 0, 1, 1, 2, 3]) {
         maker.add_any_neighbour();

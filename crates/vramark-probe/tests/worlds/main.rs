@@ -2,10 +2,12 @@
 //!
 //! `SEED=7 cargo test -p vramark-probe --test worlds one_world -- --ignored --nocapture` shows one in full.
 
+mod blocks;
 mod generate;
 mod judge;
 mod measure;
 mod system;
+mod thinning;
 mod world;
 
 use std::collections::{BTreeMap, BTreeSet};

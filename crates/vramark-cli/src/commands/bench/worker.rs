@@ -8,7 +8,6 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 use vramark_core::analysis::Analysis;
-use vramark_core::input::{Reader, Replay};
 use vramark_core::recording::{Bench, BenchError, Header, Record};
 use vramark_core::report::layout::progress_bar;
 use vramark_core::summary::Summary;
@@ -18,7 +17,7 @@ use vramark_probe::session::{Mark, Marker, RecordingBuffer};
 use super::Device;
 use super::arguments::Job;
 use super::diagnosis::{Symptoms, diagnose};
-use crate::measure::{Measured, Outcome, Plan, analyse, measure};
+use crate::measure::{Measured, Outcome, Plan, measure};
 use crate::terminal;
 use crate::transcript::{Listener, Transcript};
 
@@ -96,8 +95,8 @@ impl Workers {
         match self.untold_error(job, &analysis.summary, &listener.finish()) {
             None => Ok(Some(analysis)),
             Some(error) => {
-                record_error(&recording, error)?;
-                analyse(&recording).map(Some)
+                record_error(&recording, error);
+                Ok(Some(recording.lock().analyse()))
             }
         }
     }
@@ -129,15 +128,9 @@ fn unpack_harness() -> io::Result<TempDir> {
 }
 
 /// Repeats the recording's last account of the benchmark with the error, which then replaces it.
-fn record_error(recording: &RecordingBuffer, error: BenchError) -> Result<()> {
-    let mut last = Box::<Bench>::default();
-    Reader::new(recording.clone()).replay(&mut |record| {
-        if let Record::Bench(bench) = record {
-            last = bench;
-        }
-    })?;
-    recording.append(&Record::Bench(Box::new(Bench { error: Some(error), ..*last })));
-    Ok(())
+fn record_error(recording: &RecordingBuffer, error: BenchError) {
+    let last = recording.lock().scan().bench.clone().unwrap_or_default();
+    recording.append(&Record::Bench(Box::new(Bench { error: Some(error), ..last })));
 }
 
 /// The worker reads its job, and then waits for an empty line after each of its marks.

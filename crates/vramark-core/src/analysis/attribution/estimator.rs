@@ -2,6 +2,8 @@
 //!
 //! A list gives a level at once. A reading between two lists is judged by both, so it waits for the second.
 
+use serde::{Deserialize, Serialize};
+
 use super::level::Level;
 use super::list_totals::ListTotals;
 use super::ownership::Owners;
@@ -10,26 +12,28 @@ use super::recent_moves::{RecentMoves, WARINESS};
 use super::stage::Stage;
 use super::unlisted_stretch::{Rest, UnlistedStretch};
 use super::visitors::{self, Change, Reading};
-use crate::recording::{BARE_CARD, Identity, ProcessList, USUAL_LAG};
+use crate::recording::{BARE_CARD, ProcessList, USUAL_LAG};
 use crate::{Bounds, Bytes, Nanos};
 
 /// A block that has no time for a list at its start takes the neighbours to be as they were at a list this young.
 const RECENT_LIST: Nanos = Nanos::secs(1);
 
 /// When the measurement started and, if it is a block, when it stopped.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Edges {
     pub start: Nanos,
     pub block_stop: Option<Nanos>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct BoundsEstimator {
     /// The program was listed on this GPU at some time.
-    is_present: bool,
+    pub is_present: bool,
+    /// Some reading's level has depended on that, since the caller last cleared this.
+    pub has_presence_mattered: bool,
     /// The most unlisted memory that can be the driver's own.
-    most_unlisted: Bytes,
-    edges: Edges,
+    pub most_unlisted: Bytes,
+    pub edges: Edges,
     latest_reading: Option<Bytes>,
     /// The next reading may show a change from as early as this.
     pub unread_since: Option<Nanos>,
@@ -55,8 +59,9 @@ pub struct BoundsEstimator {
 }
 
 impl BoundsEstimator {
-    pub fn new(identity: &Identity, is_present: bool, edges: Edges) -> Self {
-        Self { is_present, most_unlisted: identity.most_when_bare(), edges, ..Self::default() }
+    /// The oldest reading that waits for a list.
+    pub fn waiting_since(&self) -> Option<Ticket> {
+        Some(self.pending.first()?.ticket)
     }
 
     pub fn reading(&mut self, ticket: Ticket, t: Nanos, used: Bytes) {
@@ -117,15 +122,15 @@ impl BoundsEstimator {
         totals.is_alone = explains_the_card && totals.names_only_the_program();
         let hidden_neighbours = totals.unlisted.at_least - self.most_unlisted;
         self.recent_moves.observe(list.t, totals.theirs() + hidden_neighbours);
-        self.resolve_pending(Some(&totals));
+        self.resolve_pending(Some(&totals), owners);
         let level = Level { t: list.t, held: totals.bounds(self.least_unlisted), card: self.latest_reading };
         self.resolve(ticket, level, self.phase);
         self.latest_list = Some(totals);
     }
 
     /// From now on no list will say who else has come.
-    pub fn lists_failed(&mut self, t: Nanos) {
-        self.stop_waiting();
+    pub fn lists_failed(&mut self, t: Nanos, owners: &Owners) {
+        self.stop_waiting(owners);
         self.wary_until = t + WARINESS;
         if let Some(list) = &mut self.latest_list {
             list.is_alone = false;
@@ -133,8 +138,8 @@ impl BoundsEstimator {
     }
 
     /// Judges the pending readings without a second list.
-    pub fn stop_waiting(&mut self) {
-        self.resolve_pending(None);
+    pub fn stop_waiting(&mut self, owners: &Owners) {
+        self.resolve_pending(None, owners);
     }
 
     /// What the card held beyond a list's processes.
@@ -170,7 +175,7 @@ impl BoundsEstimator {
     }
 
     /// Judges the pending readings by the lists on either side of them, or by the one that there is.
-    fn resolve_pending(&mut self, after: Option<&ListTotals>) {
+    fn resolve_pending(&mut self, after: Option<&ListTotals>, owners: &Owners) {
         let pending = std::mem::take(&mut self.pending);
         if pending.is_empty() {
             return;
@@ -183,12 +188,12 @@ impl BoundsEstimator {
         let mut stretch = UnlistedStretch::new(before, after, &changes, self.rest(before, last, earlier.is_some()));
         changes.push(self.end_of_visits(changes[changes.len() - 1], after));
         let visits = visitors::could_be_in(before.used(), &changes, |used| stretch.explains(used));
-        let may_linger_after = before.may_linger_after(last, self.edges.start);
+        let may_linger_after = before.may_linger_after(last, owners, self.edges.start);
 
         for (position, &Reading { ticket, change: Change { t, used, .. }, phase }) in pending.iter().enumerate() {
             let next = pending.get(position + 1);
             let mut held = stretch.bounds(used);
-            let is_alone = self.is_present && t >= self.wary_until && stretch.is_alone_at_both_lists();
+            let is_alone = t >= self.wary_until && stretch.is_alone_at_both_lists();
             if let Some(list) = after.filter(|list| next.is_none() && list.card == Some(used)) {
                 held = list.bounds(self.least_unlisted);
             } else if is_alone && may_linger_after.is_none_or(|end| t <= end) {
@@ -196,7 +201,10 @@ impl BoundsEstimator {
                 if visits[position] {
                     own = own.min(self.most_beside_a_visitor(phase, next, after));
                 }
-                held = held.max(Bounds::exactly(own));
+                self.has_presence_mattered |= own > held.at_least;
+                if self.is_present {
+                    held = held.max(Bounds::exactly(own));
+                }
             }
             self.resolve(ticket, Level { t, held, card: Some(used) }, phase);
         }

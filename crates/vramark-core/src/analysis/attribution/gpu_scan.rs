@@ -1,5 +1,7 @@
 //! What the first pass learns of one GPU: which of its sources answered, and how well they agree.
 
+use serde::{Deserialize, Serialize};
+
 use super::stage::Stage;
 use super::tracer::TracerTotals;
 use super::wddm::Wddm;
@@ -7,7 +9,7 @@ use crate::Bytes;
 use crate::recording::{BARE_CARD, Cause, Fault, Identity, Owner, ProcessList, Source};
 use crate::summary::Method;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GpuScan {
     pub identity: Identity,
     /// The first fault of each source and cause.
@@ -26,6 +28,8 @@ pub struct GpuScan {
     pub has_figureless_readings: bool,
     /// The card was in use at the start, and no list has said by whom yet.
     pub awaits_baseline_list: bool,
+    /// How many members were listed on it, and have been forgotten since.
+    pub forgotten_members: u32,
     /// The least that the card has held beyond its listed processes.
     least_unlisted: Option<Bytes>,
 }

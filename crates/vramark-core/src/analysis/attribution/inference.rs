@@ -5,13 +5,15 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::pairing::Pairing;
 use super::suspects::{Candidate, Fit, Member, Suspect};
 use super::ties::Ties;
 use crate::Nanos;
 use crate::recording::Context;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Ownership {
     Ours,
     /// One of several PIDs, of which some are the program's, and nothing says which.

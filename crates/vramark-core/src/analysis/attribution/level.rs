@@ -1,8 +1,10 @@
 //! What is known of one moment on one GPU.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Bounds, Bytes, Nanos};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Level {
     pub t: Nanos,
     /// What the program held.

@@ -1,18 +1,22 @@
 //! The second pass begins here: every record goes on in its order, a reading or a list with the level that it shows.
 
 use std::collections::BTreeMap;
+use std::mem::discriminant;
+
+use serde::{Deserialize, Serialize};
 
 use super::estimator::{BoundsEstimator, Edges};
-use super::hindsight::Attribution;
+use super::hindsight::{GpuAttribution, Hindsight};
 use super::level::Level;
+use super::ownership::Owners;
 use super::queue::{Queue, Ticket};
-use super::scan::Scan;
 use super::stage::Stage;
 use crate::recording::{BENCH_PHASE_ID, Kind, ProcessList, Record, Source};
 use crate::summary::Method;
 use crate::{Bounds, Bytes};
 
 /// Where a GPU's levels come from.
+#[derive(Clone, Serialize, Deserialize)]
 enum Rule {
     Lists(Box<BoundsEstimator>),
     /// The card's growth over its reading at the start.
@@ -28,88 +32,119 @@ enum Rule {
     AllListed,
 }
 
-pub struct Levels<'a> {
-    attribution: &'a Attribution,
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Levels {
     rules: BTreeMap<usize, Rule>,
     queue: Queue,
+    /// No reading has waited too long before this ticket.
+    patient_until: Ticket,
     stage: Stage,
 }
 
-impl<'a> Levels<'a> {
-    pub fn new(scan: &Scan, attribution: &'a Attribution, kind: Kind) -> Self {
-        let edges = Edges { start: scan.start_time(), block_stop: (kind == Kind::Block).then(|| scan.stop_time()) };
-        let mut rules = BTreeMap::new();
+impl Levels {
+    /// Goes by `hindsight` from here on.
+    pub fn adopt(&mut self, Hindsight { scan, attribution }: Hindsight) {
+        let block_stop = (attribution.kind == Kind::Block).then(|| scan.stop_time());
         for (&gpu, seen) in &scan.gpus {
-            let rule = match attribution.method(gpu) {
+            let GpuAttribution { method, is_present, .. } = attribution.gpus[&gpu];
+            let wanted = match method {
                 None => continue,
                 Some(Method::DeviceDelta) if seen.has_readings => Rule::CardGrowth { at_start: None },
                 Some(Method::DeviceDelta) => Rule::ListedGrowth { at_start: None },
                 Some(Method::Device) if seen.has_readings => Rule::WholeCard,
                 Some(Method::Device) => Rule::AllListed,
-                Some(_) => {
-                    let is_present = attribution.processes_on(gpu) > 0;
-                    Rule::Lists(Box::new(BoundsEstimator::new(&seen.identity, is_present, edges)))
-                }
+                Some(_) => Rule::Lists(Box::default()),
             };
-            rules.insert(gpu, rule);
+            if self.rules.get(&gpu).is_none_or(|rule| discriminant(rule) != discriminant(&wanted)) {
+                self.rules.insert(gpu, wanted);
+            }
+            if let Some(Rule::Lists(estimator)) = self.rules.get_mut(&gpu) {
+                estimator.is_present = is_present;
+                estimator.has_presence_mattered = false;
+                estimator.most_unlisted = seen.identity.most_when_bare();
+                estimator.edges = Edges { start: scan.start_time(), block_stop };
+            }
         }
-        Self { attribution, rules, queue: Queue::default(), stage: Stage::Baseline }
     }
 
-    pub fn push(&mut self, record: Record) {
+    pub fn push(&mut self, record: Record, owners: &Owners) {
         self.stage = self.stage.after(&record);
         if is_edge_of_an_inner_block(&record) {
             for rule in self.rules.values_mut() {
                 if let Rule::Lists(estimator) = rule {
-                    estimator.phase += 1;
+                    estimator.phase = estimator.phase.wrapping_add(1);
                 }
             }
         }
-        let Some(rule) = record.gpu().and_then(|gpu| self.rules.get_mut(&gpu)) else {
-            return self.queue.push(record, false);
-        };
-        let ticket = self.queue.next_ticket();
-        if let Rule::Lists(estimator) = rule {
-            let awaits_level = estimate(estimator, ticket, &record, self.attribution, self.stage);
-            self.queue.push(record, awaits_level);
-            for (ticket, level) in estimator.resolved.drain(..) {
-                self.queue.resolve(ticket, level);
+        let ticket = self.queue.next_ticket;
+        match record.gpu().and_then(|gpu| self.rules.get_mut(&gpu)) {
+            None => self.queue.push(record, false),
+            Some(Rule::Lists(estimator)) => {
+                let awaits_level = estimate(estimator, ticket, &record, owners, self.stage);
+                self.queue.push(record, awaits_level);
+                for (ticket, level) in estimator.resolved.drain(..) {
+                    self.queue.resolve(ticket, level);
+                }
             }
-        } else {
-            let level = rule.level_at_once(&record, self.stage);
-            self.queue.push(record, level.is_some());
-            if let Some(level) = level {
-                self.queue.resolve(ticket, level);
+            Some(rule) => {
+                let level = rule.level_at_once(&record, self.stage);
+                self.queue.push(record, level.is_some());
+                if let Some(level) = level {
+                    self.queue.resolve(ticket, level);
+                }
             }
+        }
+        self.limit_waiting(owners);
+    }
+
+    fn limit_waiting(&mut self, owners: &Owners) {
+        let next = self.queue.next_ticket;
+        if next <= self.patient_until {
+            return;
+        }
+        let oldest = self.estimators().filter_map(|(_, estimator)| estimator.waiting_since()).min();
+        self.patient_until = oldest.unwrap_or(next).expiry();
+        if next > self.patient_until {
+            self.stop_waiting(owners);
         }
     }
 
     /// The next record, with its level if it has one. `None` while that waits for a list.
     pub fn pop(&mut self) -> Option<(Record, Option<Level>)> {
-        if self.queue.is_full() {
-            self.stop_waiting();
-        }
         self.queue.pop()
     }
 
     /// Makes every record ready, without the lists that have yet to come.
-    pub fn stop_waiting(&mut self) {
+    pub fn stop_waiting(&mut self, owners: &Owners) {
         for rule in self.rules.values_mut() {
             let Rule::Lists(estimator) = rule else { continue };
-            estimator.stop_waiting();
+            estimator.stop_waiting(owners);
             for (ticket, level) in estimator.resolved.drain(..) {
                 self.queue.resolve(ticket, level);
             }
         }
     }
 
+    /// Drops the records that have not been popped, and returns their number. Later ones get the same levels as before.
+    pub fn clear_queue(&mut self) -> usize {
+        self.queue.clear()
+    }
+
+    fn estimators(&self) -> impl Iterator<Item = (usize, &BoundsEstimator)> {
+        self.rules.iter().filter_map(|(&gpu, rule)| match rule {
+            Rule::Lists(estimator) => Some((gpu, &**estimator)),
+            _ => None,
+        })
+    }
+
+    /// The GPUs on which a level has depended on the program's presence, since [`Self::adopt`].
+    pub fn where_presence_mattered(&self) -> impl Iterator<Item = usize> {
+        self.estimators().filter(|(_, estimator)| estimator.has_presence_mattered).map(|(gpu, _)| gpu)
+    }
+
     /// The most that the driver took for the program on any GPU, and listed under no process.
     pub fn unlisted_overhead(&self) -> Bytes {
-        let on_gpu = |rule: &Rule| match rule {
-            Rule::Lists(estimator) => estimator.unlisted_overhead,
-            _ => Bytes::ZERO,
-        };
-        self.rules.values().map(on_gpu).max().unwrap_or_default()
+        self.estimators().map(|(_, estimator)| estimator.unlisted_overhead).max().unwrap_or_default()
     }
 
     /// The most by which a card outgrew its lists.
@@ -130,18 +165,12 @@ fn is_edge_of_an_inner_block(record: &Record) -> bool {
 }
 
 /// Returns whether the record will get a level.
-fn estimate(
-    estimator: &mut BoundsEstimator,
-    ticket: Ticket,
-    record: &Record,
-    attribution: &Attribution,
-    stage: Stage,
-) -> bool {
+fn estimate(estimator: &mut BoundsEstimator, ticket: Ticket, record: &Record, owners: &Owners, stage: Stage) -> bool {
     match record {
         Record::Unread { since, .. } => estimator.unread_since = Some(*since),
         Record::Card { t, used, .. } => estimator.reading(ticket, *t, *used),
-        Record::List(list) => estimator.list(ticket, list, &attribution.owners, stage),
-        Record::Fault(fault) if fault.source == Source::List => estimator.lists_failed(fault.t),
+        Record::List(list) => estimator.list(ticket, list, owners, stage),
+        Record::Fault(fault) if fault.source == Source::List => estimator.lists_failed(fault.t, owners),
         _ => {}
     }
     matches!(record, Record::Card { .. } | Record::List(_))

@@ -1,6 +1,8 @@
 //! A process list, added up by owner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
 
 use super::inference::Ownership;
 use super::ownership::Owners;
@@ -8,7 +10,7 @@ use crate::recording::ProcessList;
 use crate::{Bounds, Bytes, Nanos};
 
 /// The maps are by PID.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ListTotals {
     pub t: Nanos,
     /// What the list gives to the program.
@@ -18,8 +20,8 @@ pub struct ListTotals {
     /// The processes that may be the program's or not, and the most of them that can be.
     unsure: BTreeMap<u32, Bytes>,
     most_members: Option<usize>,
-    /// The program's own processes, each with how long it is known to have lived if it may have ended.
-    own: BTreeMap<u32, Option<Nanos>>,
+    /// The program's own processes.
+    own: BTreeSet<u32>,
     /// What the card holds beyond its listed processes.
     pub unlisted: Bounds,
     /// The reading that the list explains.
@@ -56,7 +58,7 @@ impl ListTotals {
             let bytes = entry.bytes.unwrap_or_default();
             let ownership = owners.of(entry);
             if ownership == Ownership::Ours {
-                totals.own.insert(entry.pid, owners.alive_at(entry.pid));
+                totals.own.insert(entry.pid);
             } else if ownership == Ownership::Theirs {
                 totals.neighbours.insert(entry.pid, bytes);
             } else {
@@ -124,9 +126,9 @@ impl ListTotals {
     }
 
     /// After this time, the card between two lists may hold a dead member's memory beside a living one's.
-    pub fn may_linger_after(&self, other: &Self, start: Nanos) -> Option<Nanos> {
-        let both: BTreeMap<_, _> = self.own.iter().chain(&other.own).collect();
-        let first_end = both.values().filter_map(|alive_at| **alive_at).min()?;
+    pub fn may_linger_after(&self, other: &Self, owners: &Owners, start: Nanos) -> Option<Nanos> {
+        let both = &self.own | &other.own;
+        let first_end = both.iter().filter_map(|&pid| owners.alive_at(pid)).min()?;
         (both.len() > 1 || first_end < start).then_some(first_end)
     }
 }

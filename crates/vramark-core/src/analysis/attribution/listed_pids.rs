@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::recording::{BARE_CARD, Newcomer, Owner, ProcessList, USUAL_LAG};
+use serde::{Deserialize, Serialize};
+
+use crate::recording::{BARE_CARD, Entry, Newcomer, Owner, ProcessList, USUAL_LAG};
 use crate::{Bytes, Nanos};
 
 /// Beyond this many, further unmatched PIDs only raise the upper bound.
@@ -11,12 +13,13 @@ pub const MAX_PIDS: usize = 50_000;
 const LONGEST_LIST: Nanos = Nanos::secs(1);
 
 /// Something happened between these two times.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Between {
     pub after: Nanos,
     pub by: Nanos,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ListedPid {
     pub owner: Owner,
     /// The members that it could be. Older recordings do not say.
@@ -43,7 +46,7 @@ impl ListedPid {
 }
 
 /// A GPU's latest list.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Latest {
     sizes: HashMap<u32, Option<Bytes>>,
     /// The list held at least until then, since the card had not moved. `None` while it still has not.
@@ -54,7 +57,7 @@ struct Latest {
     lag: Nanos,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ListedPids {
     pub all: HashMap<u32, ListedPid>,
     /// Those whose lists are yet to come.
@@ -147,6 +150,17 @@ impl ListedPids {
     /// The GPUs whose latest lists have a PID.
     pub fn gpus_with(&self, pid: u32) -> impl Iterator<Item = usize> {
         self.latest.iter().filter(move |(_, latest)| latest.sizes.contains_key(&pid)).map(|(&gpu, _)| gpu)
+    }
+
+    /// Each GPU's latest list, in no order.
+    pub fn latest_lists(&self) -> Vec<(usize, Vec<Entry>)> {
+        let entry = |(&pid, &bytes)| Some(Entry { pid, bytes, shared: None, owner: self.all.get(&pid)?.owner });
+        self.latest.iter().map(|(&gpu, latest)| (gpu, latest.sizes.iter().filter_map(entry).collect())).collect()
+    }
+
+    /// Every GPU that it refers to, some more than once.
+    pub fn gpus(&self) -> impl Iterator<Item = usize> {
+        self.latest.keys().chain(self.all.values().flat_map(|listed| &listed.gpus)).copied()
     }
 
     pub fn any(&self, test: impl Fn(&ListedPid) -> bool) -> bool {

@@ -5,6 +5,7 @@
 
 pub mod blind_spots;
 mod estimator;
+mod forgetting;
 mod gpu_scan;
 mod hindsight;
 mod inference;
@@ -30,15 +31,17 @@ mod visitors;
 mod wddm;
 
 pub use self::gpu_scan::GpuScan;
-pub use self::hindsight::Attribution;
+pub use self::hindsight::{Attribution, GpuAttribution, Hindsight};
 pub use self::inference::Ownership;
 pub use self::level::Level;
 pub use self::levels::Levels;
 pub use self::limit::{Enforcement, UnderLimit};
-pub use self::ownership::awaits_departures;
+pub use self::listed_pids::ListedPid;
+pub use self::ownership::{Owners, awaits_departures};
+pub use self::queue::LONGEST_WAIT;
 pub use self::scan::Scan;
 pub use self::stage::Stage;
 pub use self::suspects::LINGERING;
 pub use self::torch_floor::{Reserved, Stretch, TorchFloor};
-pub use self::tracer::{TracedFigures, TracerAndDriver};
+pub use self::tracer::{Reliance, TracedFigures, TracerAndDriver};
 pub use self::wddm::Spill;

@@ -19,7 +19,8 @@ pub fn are_matched(scan: &Scan, kind: Kind, now: Nanos) -> bool {
         return context.among.contains(&context.pid) || !has_foreign_pids(scan);
     }
     let doubted = doubted_members(scan, kind, now);
-    scan.pids.any(ListedPid::is_member)
+    let has_forgotten_members = scan.gpus.values().any(|gpu| gpu.forgotten_members > 0);
+    (scan.pids.any(ListedPid::is_member) || has_forgotten_members)
         && doubted.into_iter().all(|(member, since)| is_listed(scan, member, since, now))
 }
 

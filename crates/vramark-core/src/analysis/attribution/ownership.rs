@@ -12,12 +12,12 @@ use super::numbering::{are_matched, has_foreign_pids};
 use super::scan::Scan;
 use super::suspects::{Candidate, Fit, Member};
 use crate::Nanos;
-use crate::recording::{Context, Entry, Header, Kind, Owner, SANDBOX_PID};
+use crate::recording::{Context, Entry, Header, Kind, Newcomer, Owner, SANDBOX_PID};
 
 /// With more candidates than this, none is inferred to be the program's or a neighbour's.
 const MAX_CANDIDATES: usize = 5000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Owners {
     /// The driver's PIDs are the tree's own.
     pub are_matched: bool,
@@ -46,6 +46,9 @@ impl Owners {
             Inference { by_pid, ..Inference::default() }
         };
         let mut owners = Self { are_matched, counts, by_pid, alive_at, ..Self::default() };
+        for (&number, gpu) in scan.gpus.iter().filter(|(_, gpu)| gpu.forgotten_members > 0) {
+            owners.own_processes.insert(number, gpu.forgotten_members as usize);
+        }
         for (&pid, listed) in &scan.pids.all {
             if are_matched && listed.is_member() {
                 let exit = scan.exits.get(&pid);
@@ -74,7 +77,11 @@ impl Owners {
     }
 
     pub fn of(&self, entry: &Entry) -> Ownership {
-        match (entry.owner, self.by_pid.get(&entry.pid)) {
+        self.of_pid(entry.pid, entry.owner)
+    }
+
+    pub fn of_pid(&self, pid: u32, listed_as: Owner) -> Ownership {
+        match (listed_as, self.by_pid.get(&pid)) {
             // Its number was given out again, to a member.
             (Owner::Other, Some(Ownership::Ours)) => Ownership::Theirs,
             (_, Some(&ownership)) => ownership,
@@ -87,6 +94,12 @@ impl Owners {
     /// How long a PID's process is known to have lived. `None` if it lived to the end.
     pub fn alive_at(&self, pid: u32) -> Option<Nanos> {
         self.alive_at.get(&pid).copied()
+    }
+
+    /// Takes back every claim that one of `pids` is the program's, and what was known of their number.
+    pub fn doubt(&mut self, pids: &[u32]) {
+        self.by_pid.extend(pids.iter().map(|&pid| (pid, Ownership::Maybe)));
+        self.counts = Counts::default();
     }
 
     pub fn found_the_program(&self) -> bool {
@@ -139,7 +152,7 @@ fn is_sandbox(pid: u32, listed: &ListedPid) -> bool {
 
 /// A sandbox's memory counts as the program's only if the sandbox had none until a member could take some.
 fn of_sandbox(listed: &ListedPid) -> Ownership {
-    let has_suspects = listed.newcomer.as_ref().is_none_or(|it| !it.in_use.is_empty() || !it.possible.is_empty());
+    let has_suspects = listed.newcomer.as_ref().is_none_or(Newcomer::has_suspects);
     if has_suspects && !listed.came_early { Ownership::Ours } else { Ownership::Maybe }
 }
 

@@ -2,68 +2,74 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::level::Level;
 use crate::recording::Record;
 
-/// About so many small records may wait, which bounds the memory used.
-const MAX_WEIGHT: usize = 30_000;
+/// A reading waits behind records of at most this weight, which bounds the memory used.
+pub const LONGEST_WAIT: u64 = 50_000;
 
-/// A record's place in the queue.
-#[derive(Clone, Copy, Debug)]
+/// A record's place: the weight of all those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ticket(u64);
 
+impl Ticket {
+    /// The last ticket that this one's record waits for.
+    pub fn expiry(self) -> Self {
+        Self(self.0.saturating_add(LONGEST_WAIT))
+    }
+}
+
+#[derive(Clone)]
 enum Answer {
     NotNeeded,
     Awaited,
     Given(Level),
 }
 
-#[derive(Default)]
+#[derive(Clone)]
+struct Queued {
+    ticket: Ticket,
+    record: Record,
+    answer: Answer,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Queue {
-    records: VecDeque<(Record, Answer)>,
-    /// How many records have left the queue.
-    served: u64,
-    weight: usize,
+    #[serde(skip)]
+    records: VecDeque<Queued>,
+    pub next_ticket: Ticket,
 }
 
 impl Queue {
-    /// The ticket of the record that is pushed next.
-    pub fn next_ticket(&self) -> Ticket {
-        Ticket(self.served + self.records.len() as u64)
-    }
-
     /// With `awaits_level`, this record and all after it wait until its ticket is resolved.
     pub fn push(&mut self, record: Record, awaits_level: bool) {
-        self.weight += weight(&record);
-        self.records.push_back((record, if awaits_level { Answer::Awaited } else { Answer::NotNeeded }));
+        let ticket = self.next_ticket;
+        self.next_ticket = Ticket(ticket.0.saturating_add(record.weight()));
+        let answer = if awaits_level { Answer::Awaited } else { Answer::NotNeeded };
+        self.records.push_back(Queued { ticket, record, answer });
     }
 
+    /// A record that has been cleared away needs no level.
     pub fn resolve(&mut self, ticket: Ticket, level: Level) {
-        self.records[(ticket.0 - self.served) as usize].1 = Answer::Given(level);
+        if let Ok(position) = self.records.binary_search_by_key(&ticket, |queued| queued.ticket) {
+            self.records[position].answer = Answer::Given(level);
+        }
     }
 
     /// The oldest record with its level, unless it still waits.
     pub fn pop(&mut self) -> Option<(Record, Option<Level>)> {
-        let level = match self.records.front()?.1 {
+        let level = match self.records.front()?.answer {
             Answer::Awaited => return None,
             Answer::NotNeeded => None,
             Answer::Given(level) => Some(level),
         };
-        let (record, _) = self.records.pop_front()?;
-        self.served += 1;
-        self.weight -= weight(&record);
-        Some((record, level))
+        Some((self.records.pop_front()?.record, level))
     }
 
-    pub fn is_full(&self) -> bool {
-        self.weight > MAX_WEIGHT
-    }
-}
-
-/// Roughly its size, in small records.
-fn weight(record: &Record) -> usize {
-    match record {
-        Record::List(list) => 1 + list.entries.len() / 4,
-        _ => 1,
+    /// Returns how many records there were.
+    pub fn clear(&mut self) -> usize {
+        std::mem::take(&mut self.records).len()
     }
 }

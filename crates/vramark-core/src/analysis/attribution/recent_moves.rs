@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Bytes, Nanos};
 
 /// How long a neighbour's last move, or a sign of a hidden one, is held against the lists.
@@ -9,12 +11,13 @@ pub const WARINESS: Nanos = Nanos::secs(10);
 const MAX_MOVES: usize = 64;
 
 /// A change in what the neighbours hold together.
+#[derive(Clone, Serialize, Deserialize)]
 struct Move {
     t: Nanos,
     theirs: Bytes,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RecentMoves(VecDeque<Move>);
 
 impl RecentMoves {

@@ -2,17 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::gpu_scan::GpuScan;
 use super::listed_pids::{ListedPids, MAX_PIDS};
 use super::stage::Stage;
 use crate::Nanos;
 use crate::recording::{
-    Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, LATE_CALL, Record, Stop, Survivor,
+    Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, LATE_CALL, MAX_GPUS, Record, Stop, Survivor,
 };
 
 const MAX_TRACER_FAILURES: usize = 8;
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scan {
     pub gpus: BTreeMap<usize, GpuScan>,
     pub pids: ListedPids,
@@ -101,7 +103,7 @@ impl Scan {
         }
     }
 
-    fn gpu(&mut self, gpu: usize) -> &mut GpuScan {
+    pub(in crate::analysis) fn gpu(&mut self, gpu: usize) -> &mut GpuScan {
         self.gpus.entry(gpu).or_insert_with(|| GpuScan::new(gpu))
     }
 
@@ -136,6 +138,16 @@ impl Scan {
         self.driver_faults.iter().chain(&gpu.faults).any(Fault::is_late_start)
     }
 
+    /// Whether all that refers to a GPU refers to one that there is. A file's need not.
+    pub fn is_consistent(&self) -> bool {
+        self.gpus.iter().all(|(&number, gpu)| gpu.identity.gpu == number && number < MAX_GPUS)
+            && self.pids.gpus().all(|gpu| self.gpus.contains_key(&gpu))
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.start.is_some()
+    }
+
     pub fn start_time(&self) -> Nanos {
         self.start.unwrap_or(self.latest)
     }
@@ -157,7 +169,7 @@ impl Scan {
 
     /// A record's time as a time within the measurement.
     pub fn since_start(&self, t: Nanos) -> Nanos {
-        (t - self.start_time()).min(self.length())
+        self.stop.as_ref().map_or(t, |stop| t.min(stop.t)) - self.start_time()
     }
 
     pub fn reached_its_end(&self) -> bool {

@@ -1,8 +1,10 @@
 //! How far a measurement has come.
 
+use serde::{Deserialize, Serialize};
+
 use crate::recording::Record;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
     /// Before the start. Only the last of these readings counts.
     #[default]

@@ -5,18 +5,20 @@
 //! other libraries' memory. Below an earlier peak the counter of peaks stands still, and the only sign is that PyTorch
 //! took more from the driver than the readings rose by.
 
+use serde::{Deserialize, Serialize};
+
 use crate::recording::BARE_CARD;
 use crate::{Bounds, Bytes};
 
 /// PyTorch's reserved memory on one device.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Reserved {
     pub now: Bytes,
     /// What happened since its counters were last read. There is none at the start.
     pub stretch: Option<Stretch>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
     /// The least that the reserved memory peaked at.
     pub peak: Bytes,
@@ -27,7 +29,7 @@ pub struct Stretch {
 }
 
 /// What the driver has shown in the current stretch.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Readings {
     latest: Bytes,
     highest: Bytes,
@@ -35,7 +37,7 @@ struct Readings {
     risen: Bytes,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TorchFloor {
     /// What the program held beyond PyTorch's when the current stretch began.
     rest: Bounds,

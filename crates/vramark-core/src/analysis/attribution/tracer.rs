@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::recording::{Allocation, LARGEST_CONTEXT, Refusal, Traced};
 use crate::summary::{Method, SIGN_OF_USE};
 use crate::{Bounds, Bytes};
@@ -12,8 +14,18 @@ const FAR_MORE: Bytes = Bytes::mib(256);
 const MUCH_OVERHEAD: Bytes = Bytes::mib(1024);
 const MAX_REFUSALS: usize = 256;
 
+/// Whose figure a GPU's levels have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Reliance {
+    #[default]
+    Driver,
+    Tracer,
+    /// The tracer's, or what the driver's lists show beyond it.
+    Higher,
+}
+
 /// The tracer's own counts for the whole recording. A total is what was allocated, with the overhead.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TracerTotals {
     allocated_peak: Bytes,
     total_peak: Bytes,
@@ -70,6 +82,16 @@ impl TracerTotals {
         self.saw_memory() || self.took_back
     }
 
+    pub fn reliance(&self, driver_method: Option<Method>) -> Reliance {
+        if !self.saw_the_program() {
+            Reliance::Driver
+        } else if driver_method == Some(Method::DeviceDelta) || self.driver_overstates() {
+            Reliance::Tracer
+        } else {
+            Reliance::Higher
+        }
+    }
+
     /// Whether all that the driver shows beyond the tracer's figure is put down to memory that the program does not
     /// have: that of dead processes, which is slow to leave, or what the limit took back.
     fn driver_overstates(&self) -> bool {
@@ -90,9 +112,17 @@ pub struct TracedFigures {
 }
 
 /// Follows the tracer's figure and the driver's through the second pass.
-pub struct TracerAndDriver<'a> {
-    pub totals: &'a TracerTotals,
-    driver_method: Option<Method>,
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct TracerAndDriver {
+    /// These three are from the first pass.
+    #[serde(skip)]
+    pub totals: TracerTotals,
+    #[serde(skip)]
+    pub driver_method: Option<Method>,
+    #[serde(skip)]
+    pub reliance: Reliance,
+    /// The driver has shown something since the reliance was last set.
+    pub has_reliance_mattered: bool,
     traced_now: Bytes,
     managed_so_far: Bytes,
     /// What processes that have ended may still hold. Older recordings do not tell.
@@ -102,19 +132,7 @@ pub struct TracerAndDriver<'a> {
     driver_peak_of_living: Bytes,
 }
 
-impl<'a> TracerAndDriver<'a> {
-    pub fn new(totals: &'a TracerTotals, driver_method: Option<Method>) -> Self {
-        Self {
-            totals,
-            driver_method,
-            traced_now: Bytes::ZERO,
-            managed_so_far: Bytes::ZERO,
-            departed: None,
-            driver_peak: Bounds::default(),
-            driver_peak_of_living: Bytes::ZERO,
-        }
-    }
-
+impl TracerAndDriver {
     pub fn tracer_showed(&mut self, traced: &Traced) {
         self.traced_now = traced.total;
         self.managed_so_far = self.managed_so_far.max(traced.managed_peak);
@@ -126,24 +144,23 @@ impl<'a> TracerAndDriver<'a> {
         Bounds { at_least: total, at_most: total + self.managed_so_far }
     }
 
-    /// Returns what the program held. Beside the tracer, the driver counts only for what its lists show beyond that.
+    /// Returns what the program held.
     pub fn driver_showed(&mut self, held: Bounds) -> Bounds {
         self.driver_peak = self.driver_peak.max(held);
         if let Some(departed) = self.departed {
             self.driver_peak_of_living = self.driver_peak_of_living.max(held.at_least - departed);
         }
-        if !self.totals.saw_the_program() {
-            held
-        } else if self.driver_method == Some(Method::DeviceDelta) || self.totals.driver_overstates() {
-            self.with_managed(self.traced_now)
-        } else {
-            self.with_managed(self.traced_now.max(held.at_least))
+        self.has_reliance_mattered |= held.at_most > Bytes::ZERO;
+        match self.reliance {
+            Reliance::Driver => held,
+            Reliance::Tracer => self.with_managed(self.traced_now),
+            Reliance::Higher => self.with_managed(self.traced_now.max(held.at_least)),
         }
     }
 
     /// Whether the driver showed far more for the program than was traced.
     pub fn fell_short(&self) -> bool {
-        let totals = self.totals;
+        let totals = &self.totals;
         let shown = self.driver_peak.at_least;
         let excess = shown - totals.total_peak.max(totals.overlap_peak) - totals.managed_peak - totals.taken_back;
         // With several processes, a dead one's memory may linger beside its successor's.
@@ -160,14 +177,14 @@ impl<'a> TracerAndDriver<'a> {
     }
 
     pub fn has_much_overhead(&self) -> bool {
-        let totals = self.totals;
+        let totals = &self.totals;
         let overhead = totals.total_peak - totals.allocated_peak - totals.managed_peak;
         overhead > totals.allocated_peak.times(2.0) && overhead > MUCH_OVERHEAD.times(totals.pids.len() as f64)
     }
 
     /// The most that the total was, if all the growth that may be late overhead is that.
     pub fn peak_with_late_overhead(&self) -> Bytes {
-        let totals = self.totals;
+        let totals = &self.totals;
         let with_growth = match self.driver_method {
             // Nothing follows a context's growth here but the card's own.
             Some(Method::DeviceDelta) if totals.pids.len() == 1 => self.driver_peak.at_least - totals.taken_back,
@@ -194,7 +211,7 @@ impl<'a> TracerAndDriver<'a> {
 
     /// `peak` is the highest level. Contexts' sizes are unknown if the tracer failed anywhere.
     pub fn figures(&self, peak: Option<Bytes>, knows_contexts: bool) -> TracedFigures {
-        let totals = self.totals;
+        let totals = &self.totals;
         let refusals = totals.refusals.clone();
         if !totals.saw_memory() {
             let driver_agrees = self.driver_method.is_some() && peak.is_some() && !self.fell_short();

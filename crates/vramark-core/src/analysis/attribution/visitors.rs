@@ -3,6 +3,8 @@
 //! While the card holds just what one of the lists explains, nobody else is on it. In between, a visitor needs a rise
 //! for its context, a later fall for its end, and the time that those take.
 
+use serde::{Deserialize, Serialize};
+
 use super::queue::Ticket;
 use crate::recording::{BARE_CARD, USUAL_LAG};
 use crate::{Bytes, Nanos};
@@ -10,7 +12,7 @@ use crate::{Bytes, Nanos};
 const SHORTEST_VISIT: Nanos = Nanos::millis(100);
 
 /// The card has come to hold `used`, at some time between `since` and `t`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Change {
     pub since: Nanos,
     pub t: Nanos,
@@ -25,6 +27,7 @@ impl Change {
 }
 
 /// A reading that waits for the next list.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Reading {
     pub ticket: Ticket,
     pub change: Change,

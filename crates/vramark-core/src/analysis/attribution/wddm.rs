@@ -1,6 +1,8 @@
 //! What is special where Windows manages a GPU's memory, as on WSL2 too: sizes come from its performance counters,
 //! which can fail, and CUDA spills into shared system memory instead of running out.
 
+use serde::{Deserialize, Serialize};
+
 use super::stage::Stage;
 use crate::Bytes;
 use crate::recording::{Entry, Identity, Owner, ProcessList, nearly_full};
@@ -18,7 +20,7 @@ pub enum Spill {
 }
 
 /// The peaks of memory on the card, and of system memory that is held through it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct CountedPeaks {
     pub dedicated: Option<Bytes>,
     pub shared: Option<Bytes>,
@@ -34,7 +36,7 @@ impl CountedPeaks {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Wddm {
     pub adapter: CountedPeaks,
     program: CountedPeaks,

@@ -1,5 +1,7 @@
 //! The figures that describe a whole card, whoever uses it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::analysis::attribution::Stage;
 use crate::recording::Sensors;
 use crate::{Bytes, Nanos};
@@ -20,7 +22,7 @@ const SPARSE_READINGS: Nanos = Nanos::millis(1500);
 const SHORTEST_FOR_ENERGY: Nanos = Nanos::secs(1);
 
 /// A mean over time of readings that each describe the stretch before them.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Mean {
     sum: f64,
     weight: f64,
@@ -41,13 +43,13 @@ impl Mean {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct EnergyReading {
     t: Nanos,
     millijoules: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Card {
     pub peak: Option<Bytes>,
     pub least_free: Option<Bytes>,

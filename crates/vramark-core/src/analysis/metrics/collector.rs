@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use super::gpu::GpuMetrics;
 use super::host::Host;
 use super::laps::{Lap, Laps};
@@ -9,17 +11,18 @@ use super::phases::{Call, Phases};
 use super::processes::MAX_PROCESSES;
 use super::remote_phases::{self, RemoteCall, Unfinished};
 use super::torch::TorchCounters;
-use crate::analysis::attribution::{Attribution, Level, Scan, Stage};
+use crate::analysis::attribution::{Hindsight, Level, Stage};
 use crate::recording::{BlockPeaks, Cause, Fault, Record, Refusal, Source, Traced};
 use crate::summary::Sampling;
 use crate::{Bounds, Bytes, Nanos};
 
-pub struct Metrics<'a> {
-    scan: &'a Scan,
-    attribution: &'a Attribution,
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Metrics {
+    /// `None` where the measurement was still going on when these figures were begun.
+    length: Option<Nanos>,
     stage: Stage,
     /// By their numbers in the recording.
-    pub gpus: BTreeMap<usize, GpuMetrics<'a>>,
+    pub gpus: BTreeMap<usize, GpuMetrics>,
     pub all_gpus_peak: Option<Bytes>,
     pub host: Host,
     pub phases: Phases,
@@ -31,41 +34,35 @@ pub struct Metrics<'a> {
     pub stated_sampling: Option<Sampling>,
 }
 
-impl<'a> Metrics<'a> {
-    pub fn new(scan: &'a Scan, attribution: &'a Attribution) -> Self {
-        let length = scan.length();
-        let gpus = scan.gpus.iter().map(|(&gpu, seen)| (gpu, GpuMetrics::new(seen, attribution.method(gpu), length)));
-        Self {
-            scan,
-            attribution,
-            stage: Stage::Baseline,
-            gpus: gpus.collect(),
-            all_gpus_peak: None,
-            host: Host::new(length),
-            phases: Phases::default(),
-            torch: TorchCounters::default(),
-            laps: Laps::default(),
-            names: HashMap::new(),
-            stated_sampling: None,
+impl Metrics {
+    pub fn new(length: Option<Nanos>) -> Self {
+        Self { length, host: Host::new(length), ..Self::default() }
+    }
+
+    /// Goes by `hindsight` from here on.
+    pub fn adopt(&mut self, hindsight: Hindsight) {
+        for (&number, seen) in &hindsight.scan.gpus {
+            let gpu = self.gpus.entry(number).or_insert_with(|| GpuMetrics::new(self.length));
+            gpu.adopt(seen, hindsight.attribution.gpus[&number]);
         }
     }
 
-    pub fn observe(&mut self, record: Record, level: Option<Level>) {
+    pub fn observe(&mut self, record: Record, level: Option<Level>, hindsight: Hindsight) {
         if is_block_boundary(&record) {
             self.end_torch_stretch();
         }
         let earlier_stage = self.stage;
         self.stage = earlier_stage.after(&record);
         if earlier_stage == Stage::Baseline && self.stage == Stage::Running {
-            self.start();
+            self.start(hindsight);
         }
         match record.gpu() {
-            Some(number) => self.observe_gpu(number, record, level),
-            None => self.observe_program(record),
+            Some(number) => self.observe_gpu(number, record, level, hindsight),
+            None => self.observe_program(record, hindsight),
         }
     }
 
-    fn observe_gpu(&mut self, number: usize, record: Record, level: Option<Level>) {
+    fn observe_gpu(&mut self, number: usize, record: Record, level: Option<Level>, hindsight: Hindsight) {
         let Some(gpu) = self.gpus.get_mut(&number) else { return };
         let level = level.map(|level| gpu.driver_showed(level, self.stage));
         match record {
@@ -74,41 +71,41 @@ impl<'a> Metrics<'a> {
                 if let Some(level) = level
                     && self.stage != Stage::Stopped
                 {
-                    self.take_level(number, level);
+                    self.take_level(number, level, hindsight);
                 }
             }
             Record::List(list) => {
-                gpu.list(self.scan.since_start(list.t), &list, self.attribution, self.stage);
+                gpu.list(hindsight.scan.since_start(list.t), &list, hindsight.attribution, self.stage);
                 if let Some(level) = level {
-                    self.take_level(number, level);
+                    self.take_level(number, level, hindsight);
                 }
             }
-            Record::Traced(traced) => self.take_traced(&traced),
+            Record::Traced(traced) => self.take_traced(&traced, hindsight),
             Record::Sensors { t, values, .. } if self.stage != Stage::Stopped => {
-                gpu.timeline.busy.set(self.scan.since_start(t), values.percent.map(u64::from));
-                gpu.card.sensors(t, &values, self.stage, self.scan.start_time());
+                gpu.timeline.busy.set(hindsight.scan.since_start(t), values.percent.map(u64::from));
+                gpu.card.sensors(t, &values, self.stage, hindsight.scan.start_time());
             }
             Record::Energy { t, millijoules, .. } => gpu.card.energy(t, millijoules, self.stage),
             Record::Refused { refusal, .. } => gpu.last_refusal = Some(refusal),
             Record::GaveUp { pid, held_bytes, by, .. } => {
                 gpu.last_refusal = Some(Refusal { bytes: Bytes::ZERO, held_bytes, pid, by });
             }
-            Record::Fault(fault) if hides_the_card(&fault) => gpu.go_blank(self.scan.since_start(fault.t)),
-            Record::Hole { t, .. } => gpu.go_blank(self.scan.since_start(t)),
+            Record::Fault(fault) if hides_the_card(&fault) => gpu.go_blank(hindsight.scan.since_start(fault.t)),
+            Record::Hole { t, .. } => gpu.go_blank(hindsight.scan.since_start(t)),
             _ => {}
         }
     }
 
-    fn observe_program(&mut self, record: Record) {
+    fn observe_program(&mut self, record: Record, hindsight: Hindsight) {
         match record {
             Record::Enter { t, id, parent, name, caller } => {
                 let remote_pid = caller.map(|caller| caller.pid);
-                let rank = remote_pid.and_then(|pid| self.attribution.rank(pid));
+                let rank = remote_pid.and_then(|pid| hindsight.attribution.rank(pid));
                 self.phases.enter(t, id, Call { parent, name, remote_pid, rank }, self.highest_now());
             }
             Record::Leave { t, id, out_of_memory, found } => {
                 if let Some(found) = found {
-                    self.take_remote_peaks(t, id, &found);
+                    self.take_remote_peaks(t, id, &found, hindsight);
                 }
                 self.phases.note_ending(id, out_of_memory);
                 self.phases.leave(t, id);
@@ -118,10 +115,10 @@ impl<'a> Metrics<'a> {
                 self.phases.reach_torch(stretch);
             }
             Record::Lap { calls, .. } => {
-                self.laps.push(Lap { calls, held: self.total_for_growth(), torch: self.torch.now() })
+                self.laps.push(Lap { calls, held: self.total_for_growth(hindsight), torch: self.torch.now() })
             }
             Record::Host { t, bytes, peak, at_most } => {
-                self.host.observe(self.scan.since_start(t), bytes, peak, at_most)
+                self.host.observe(hindsight.scan.since_start(t), bytes, peak, at_most)
             }
             Record::PhasesLost { detail } => self.phases.lost = Some(detail),
             Record::Process { pid, name } => self.name(pid, name),
@@ -136,27 +133,48 @@ impl<'a> Metrics<'a> {
         }
     }
 
-    /// Closes the phases of processes that died in them, and says which those were.
-    pub fn close_unfinished_phases(&mut self) -> Option<Unfinished> {
-        remote_phases::close_unfinished(&self.gpus, &mut self.phases, self.scan.stop_time())
-    }
-
-    /// The baseline's last levels are the measurement's first.
-    fn start(&mut self) {
-        let levels: Vec<_> = self.gpus.iter().filter_map(|(&number, gpu)| Some((number, gpu.now?))).collect();
-        for (number, level) in levels {
-            self.take_level(number, Level { t: self.scan.start_time(), ..level });
+    /// Fits what was begun without a known length to the `length` that it turned out to have.
+    pub fn end_at(&mut self, length: Nanos) {
+        self.host.series.end_at(length);
+        for gpu in self.gpus.values_mut() {
+            gpu.timeline.end_at(length);
+            gpu.peak.at = gpu.peak.at.map(|at| at.min(length));
         }
     }
 
-    fn take_level(&mut self, number: usize, level: Level) {
+    /// Whether all that refers to a phase or a bucket of time refers to one that there is. A file's need not.
+    pub fn is_consistent(&self) -> bool {
+        let is_gpu_consistent =
+            |gpu: &GpuMetrics| gpu.timeline.is_consistent() && gpu.fullest.phases().all(|phase| self.phases.has(phase));
+        self.phases.is_consistent() && self.host.series.is_consistent() && self.gpus.values().all(is_gpu_consistent)
+    }
+
+    /// Closes the phases of processes that died in them, and says which those were.
+    pub fn close_unfinished_phases(&mut self, hindsight: Hindsight) -> Option<Unfinished> {
+        remote_phases::close_unfinished(&self.gpus, &mut self.phases, hindsight.scan.stop_time())
+    }
+
+    /// The baseline's last levels are the measurement's first.
+    fn start(&mut self, hindsight: Hindsight) {
+        let levels: Vec<_> = self.gpus.iter().filter_map(|(&number, gpu)| Some((number, gpu.now?))).collect();
+        for (number, level) in levels {
+            self.take_level(number, Level { t: hindsight.scan.start_time(), ..level }, hindsight);
+        }
+    }
+
+    fn take_level(&mut self, number: usize, level: Level, hindsight: Hindsight) {
         let Some(gpu) = self.gpus.get_mut(&number) else { return };
-        let level = Level { t: self.scan.since_start(level.t), ..level };
+        let level = Level { t: hindsight.scan.since_start(level.t), ..level };
         match self.stage {
             Stage::Baseline => gpu.now = Some(level),
             Stage::Running => {
                 gpu.reach(level);
-                if self.scan.stop.as_ref().is_some_and(|stop| stop.out_of_memory || stop.exit_code.unwrap_or(0) != 0) {
+                if hindsight
+                    .scan
+                    .stop
+                    .as_ref()
+                    .is_none_or(|stop| stop.out_of_memory || stop.exit_code.unwrap_or(0) != 0)
+                {
                     gpu.note_fullness(level, self.phases.innermost());
                 }
                 self.all_gpus_peak = self.all_gpus_peak.max(self.total_now());
@@ -167,7 +185,7 @@ impl<'a> Metrics<'a> {
         }
     }
 
-    fn take_traced(&mut self, traced: &Traced) {
+    fn take_traced(&mut self, traced: &Traced, hindsight: Hindsight) {
         let Some(gpu) = self.gpus.get_mut(&traced.gpu) else { return };
         gpu.tracer.tracer_showed(traced);
         for &(pid, peak) in &traced.processes {
@@ -175,14 +193,14 @@ impl<'a> Metrics<'a> {
         }
         let card = gpu.now.and_then(|now| now.card);
         for held in [traced.recent, traced.total].map(|total| gpu.tracer.with_managed(total)) {
-            self.take_level(traced.gpu, Level { t: traced.t, held, card });
+            self.take_level(traced.gpu, Level { t: traced.t, held, card }, hindsight);
         }
     }
 
-    fn take_remote_peaks(&mut self, t: Nanos, id: u64, found: &BlockPeaks) {
+    fn take_remote_peaks(&mut self, t: Nanos, id: u64, found: &BlockPeaks, hindsight: Hindsight) {
         let Some(open) = self.phases.remote_call(id) else { return };
-        let call = RemoteCall { open, left: t, left_since_start: self.scan.since_start(t) };
-        let peaks = self.gpus.values_mut().filter_map(|gpu| call.merge(found, gpu, self.attribution));
+        let call = RemoteCall { open, left: t, left_since_start: hindsight.scan.since_start(t) };
+        let peaks = self.gpus.values_mut().filter_map(|gpu| call.merge(found, gpu, hindsight.attribution));
         self.phases.take_own_figures(id, Bounds::highest(peaks), found.torch);
         self.torch.take_remote(found.torch);
     }
@@ -213,8 +231,8 @@ impl<'a> Metrics<'a> {
     }
 
     /// The same, with the whole card in its place where that shows its growth better.
-    fn total_for_growth(&self) -> Option<Bytes> {
-        let on_gpu = |(&number, gpu): (&usize, &GpuMetrics)| match self.attribution.candidates_on(number) {
+    fn total_for_growth(&self, hindsight: Hindsight) -> Option<Bytes> {
+        let on_gpu = |(&number, gpu): (&usize, &GpuMetrics)| match hindsight.attribution.candidates_on(number) {
             Some(_) if !gpu.is_traced() => gpu.now?.card,
             _ => Some(gpu.now?.held.at_least),
         };

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use super::phases::PhaseId;
 use crate::analysis::attribution::Level;
 use crate::{Bytes, Nanos};
@@ -10,6 +12,7 @@ use crate::{Bytes, Nanos};
 const DYING: Nanos = Nanos::secs(15);
 const MAX_MOMENTS: usize = 50_000;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Moment {
     pub level: Level,
     pub phase: Option<PhaseId>,
@@ -27,7 +30,7 @@ impl Moment {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Fullest {
     pub at_start: Option<Level>,
     /// The recent moments that no later one has matched, so the fullest comes first.
@@ -48,6 +51,10 @@ impl Fullest {
         while self.recent.len() > MAX_MOMENTS || !self.recent[0].is_shortly_before(level.t) {
             self.recent.pop_front();
         }
+    }
+
+    pub fn phases(&self) -> impl Iterator<Item = PhaseId> {
+        self.recent.iter().filter_map(|moment| moment.phase)
     }
 
     pub fn shortly_before(&self, end: Nanos) -> Option<&Moment> {

@@ -1,5 +1,7 @@
 //! One GPU's running figures.
 
+use serde::{Deserialize, Serialize};
+
 use super::card::Card;
 use super::fullest::Fullest;
 use super::neighbours::Neighbours;
@@ -8,17 +10,20 @@ use super::phases::PhaseId;
 use super::processes::Processes;
 use super::timeline::Timeline;
 use crate::analysis::attribution::{
-    Attribution, GpuScan, Level, Ownership, Reserved, Stage, TorchFloor, TracerAndDriver,
+    Attribution, GpuAttribution, GpuScan, Level, Ownership, Reliance, Reserved, Stage, TorchFloor, TracerAndDriver,
 };
 use crate::recording::{Entry, ProcessList, Refusal};
 use crate::summary::Method;
 use crate::{Bounds, Bytes, Nanos};
 
-pub struct GpuMetrics<'a> {
-    pub scan: &'a GpuScan,
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct GpuMetrics {
+    #[serde(skip)]
+    pub scan: GpuScan,
     /// How the driver's figures are obtained.
+    #[serde(skip)]
     pub driver_method: Option<Method>,
-    pub tracer: TracerAndDriver<'a>,
+    pub tracer: TracerAndDriver,
     pub torch_floor: TorchFloor,
     pub now: Option<Level>,
     pub at_start: Option<Bytes>,
@@ -37,30 +42,22 @@ pub struct GpuMetrics<'a> {
     pub timeline: Timeline,
 }
 
-impl<'a> GpuMetrics<'a> {
-    pub fn new(scan: &'a GpuScan, driver_method: Option<Method>, length: Nanos) -> Self {
-        Self {
-            scan,
-            driver_method,
-            tracer: TracerAndDriver::new(&scan.tracer, driver_method),
-            torch_floor: TorchFloor::default(),
-            now: None,
-            at_start: None,
-            card_at_start: None,
-            peak: Peak::default(),
-            largest_step: Bytes::ZERO,
-            rest_of_card: None,
-            last_refusal: None,
-            card: Card::default(),
-            processes: Processes::default(),
-            neighbours: Neighbours::default(),
-            fullest: Fullest::default(),
-            timeline: Timeline::new(length),
-        }
+impl GpuMetrics {
+    pub fn new(length: Option<Nanos>) -> Self {
+        Self { timeline: Timeline::new(length), ..Self::default() }
+    }
+
+    pub fn adopt(&mut self, scan: &GpuScan, attribution: GpuAttribution) {
+        self.scan = scan.clone();
+        self.driver_method = attribution.method;
+        self.tracer.totals = scan.tracer.clone();
+        self.tracer.driver_method = attribution.method;
+        self.tracer.reliance = attribution.reliance;
+        self.tracer.has_reliance_mattered = false;
     }
 
     pub fn is_traced(&self) -> bool {
-        self.scan.tracer.saw_the_program()
+        self.tracer.reliance != Reliance::Driver
     }
 
     /// `t` is the list's time, counted from the start.

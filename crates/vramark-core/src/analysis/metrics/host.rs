@@ -1,17 +1,20 @@
 //! The program's resident memory on the host.
 
+use serde::{Deserialize, Serialize};
+
 use super::timeline::Series;
 use crate::{Bounds, Bytes, Nanos};
 
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Host {
     peak: Option<Bytes>,
     /// The highest sum of processes that may share pages.
     highest_sum: Bytes,
-    series: Series,
+    pub series: Series,
 }
 
 impl Host {
-    pub fn new(length: Nanos) -> Self {
+    pub fn new(length: Option<Nanos>) -> Self {
         Self { peak: None, highest_sum: Bytes::ZERO, series: Series::coarse(length) }
     }
 
@@ -40,7 +43,7 @@ impl Host {
     }
 
     /// It is empty if the peak is unknown.
-    pub fn into_series(self, length: Nanos) -> Series {
-        if self.open_bounds().is_some() { Series::coarse(length) } else { self.series }
+    pub fn into_series(self) -> Series {
+        if self.open_bounds().is_some() { Series::default() } else { self.series }
     }
 }

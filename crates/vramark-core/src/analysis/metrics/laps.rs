@@ -1,5 +1,7 @@
 //! How a benchmark's memory grows from call to call.
 
+use serde::{Deserialize, Serialize};
+
 use super::torch::TorchTotals;
 use crate::Bytes;
 
@@ -7,6 +9,7 @@ use crate::Bytes;
 const SEGMENT: Bytes = Bytes::mib(32);
 
 /// A pause between timed calls.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Lap {
     /// How many had been made.
     pub calls: u64,
@@ -32,7 +35,7 @@ impl Lap {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Laps(Vec<Lap>);
 
 impl Laps {

@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Bytes;
 use crate::recording::{Entry, Owner};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Grower {
     pub growth: Bytes,
     held: Bytes,
     pub pid: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Neighbours {
     pub now: Bytes,
     pub peak: Bytes,

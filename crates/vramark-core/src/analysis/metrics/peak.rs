@@ -1,8 +1,10 @@
 //! The one place where a GPU's peak is raised.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Bounds, Nanos};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Peak {
     pub bounds: Option<Bounds>,
     /// When the lower bound was first reached, counted from the start. Unknown if no reading saw it.

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::spans::{Span, Spans};
 use super::torch::widen;
 use crate::recording::Torch;
@@ -31,6 +33,7 @@ pub struct OpenRemoteCall {
     pub entered: Nanos,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct OpenCall {
     phase: PhaseId,
     entered: Nanos,
@@ -39,13 +42,14 @@ struct OpenCall {
     tree_peak: Option<Bounds>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Key {
     parent: Option<PhaseId>,
     name: Arc<str>,
     rank: Option<u32>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 struct Node {
     key: Key,
     depth: usize,
@@ -55,9 +59,11 @@ struct Node {
     torch: Option<Torch>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Phases {
     nodes: Vec<Node>,
+    /// An index of `nodes`, which is filled in where it is needed.
+    #[serde(skip)]
     ids: HashMap<Key, PhaseId>,
     open: BTreeMap<u64, OpenCall>,
     /// The innermost phase that an error for want of GPU memory came from, unless the program got over it.
@@ -86,7 +92,7 @@ impl Phases {
             self.ran_out = None;
         }
         let node = &mut self.nodes[phase];
-        node.calls += 1;
+        node.calls = node.calls.saturating_add(1);
         if call.remote_pid.is_none() {
             node.peak = higher(node.peak, held);
         }
@@ -97,6 +103,9 @@ impl Phases {
     fn find_or_add(&mut self, key: Key) -> Option<PhaseId> {
         if self.open.len() >= MAX_PHASES {
             return None;
+        }
+        if self.ids.is_empty() {
+            self.ids.extend(self.nodes.iter().enumerate().map(|(phase, node)| (node.key.clone(), phase)));
         }
         if let Some(&known) = self.ids.get(&key) {
             return Some(known);
@@ -170,6 +179,19 @@ impl Phases {
     /// The phase that ran out of memory, or else the one that the program ended in.
     pub fn at_fault(&self) -> Option<PhaseId> {
         self.ran_out.or(self.innermost())
+    }
+
+    pub fn has(&self, phase: PhaseId) -> bool {
+        phase < self.nodes.len()
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        let follows_its_parent = |(phase, node): (PhaseId, &Node)| match node.key.parent {
+            Some(parent) => parent < phase && node.depth <= MAX_DEPTH && self.nodes[parent].depth + 1 == node.depth,
+            None => node.depth == 1,
+        };
+        let mut named = self.open.values().map(|call| call.phase).chain(self.ran_out);
+        self.nodes.iter().enumerate().all(follows_its_parent) && named.all(|phase| self.has(phase))
     }
 
     pub fn rank(&self, phase: PhaseId) -> Option<u32> {

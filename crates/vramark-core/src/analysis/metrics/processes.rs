@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use serde::{Deserialize, Serialize};
+
 use crate::analysis::attribution::{Attribution, Stage};
 use crate::recording::Entry;
 use crate::{Bytes, Nanos};
@@ -13,13 +15,14 @@ pub const MAX_PROCESSES: usize = 1024;
 const MAX_HIGHS: usize = 256;
 
 /// A listed size that no later list has matched.
+#[derive(Clone, Serialize, Deserialize)]
 struct High {
     t: Nanos,
     bytes: Bytes,
 }
 
 /// The maps are by PID, but for the ranks.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Processes {
     /// As the latest list had them.
     pub now: HashMap<u32, Bytes>,

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Nanos;
 
 const MAX_SPANS: usize = 2000;
 /// Deeper phases are only in the summary.
 const MAX_DEPTH: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span {
     /// 1 for a phase without a parent.
     pub depth: usize,
@@ -35,7 +37,7 @@ impl Span {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spans(Vec<Span>);
 
 impl Spans {

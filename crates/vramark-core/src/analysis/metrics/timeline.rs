@@ -1,9 +1,14 @@
 //! A step function of time, thinned to a fixed number of buckets without losing a peak.
 
+use serde::{Deserialize, Serialize};
+
 use super::spans::Spans;
 use crate::Nanos;
 
 pub const BUCKETS: usize = 8000;
+/// A series of unknown length is stored in checkpoints, so it has fewer. It uses at least half of them.
+const OPEN_ENDED_BUCKETS: usize = 2000;
+const FIRST_SPAN: Nanos = Nanos::millis(1);
 
 /// The lowest and the highest value in one bucket of time.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,29 +28,60 @@ impl Range {
 }
 
 /// A bucket in which the value changed, and the value at its end.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "StoredChange", into = "StoredChange")]
 struct Change {
     bucket: usize,
     range: Option<Range>,
     then: Option<u64>,
 }
 
+impl Change {
+    fn absorb(&mut self, later: Self) {
+        self.range = Range::merge(self.range, later.range);
+        self.then = later.then;
+    }
+}
+
+/// The same without keys, which would take most of a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct StoredChange(usize, Option<[u64; 2]>, Option<u64>);
+
+impl From<StoredChange> for Change {
+    fn from(StoredChange(bucket, range, then): StoredChange) -> Self {
+        Self { bucket, range: range.map(|[low, high]| Range { low: low.min(high), high }), then }
+    }
+}
+
+impl From<Change> for StoredChange {
+    fn from(Change { bucket, range, then }: Change) -> Self {
+        Self(bucket, range.map(|range| [range.low, range.high]), then)
+    }
+}
+
 /// Only changes are stored, so a short or steady run costs next to nothing.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Series {
     span: Nanos,
+    /// The span doubles whenever it has been filled.
+    is_open_ended: bool,
     buckets: usize,
     changes: Vec<Change>,
 }
 
 impl Series {
-    pub fn new(span: Nanos) -> Self {
-        Self { span, buckets: BUCKETS, changes: Vec::new() }
+    /// `span` is `None` while it is unknown.
+    pub fn new(span: impl Into<Option<Nanos>>) -> Self {
+        match span.into() {
+            Some(span) => Self { span, is_open_ended: false, buckets: BUCKETS, changes: Vec::new() },
+            None => Self { span: FIRST_SPAN, is_open_ended: true, buckets: OPEN_ENDED_BUCKETS, changes: Vec::new() },
+        }
     }
 
     /// For what is read only a few times a second.
-    pub fn coarse(span: Nanos) -> Self {
-        Self { buckets: BUCKETS / 8, ..Self::new(span) }
+    pub fn coarse(span: impl Into<Option<Nanos>>) -> Self {
+        let fine = Self::new(span);
+        Self { buckets: fine.buckets.min(BUCKETS / 8), ..fine }
     }
 
     /// The value is `value` from `t` on, counted from the start. `None` is unknown.
@@ -55,15 +91,50 @@ impl Series {
         if before == then {
             return;
         }
+        self.make_room(t);
+        self.add(Change { bucket: self.bucket_of(t), range: Range::merge(Range::of(before), Range::of(then)), then });
+    }
+
+    fn bucket_of(&self, t: Nanos) -> usize {
         let bucket = (t.0 as f64 * self.buckets as f64 / self.span.0.max(1) as f64) as usize;
-        let bucket = bucket.min(self.buckets.saturating_sub(1));
+        bucket.min(self.buckets.saturating_sub(1))
+    }
+
+    fn add(&mut self, change: Change) {
         match self.changes.last_mut() {
-            Some(last) if last.bucket >= bucket => {
-                last.range = Range::merge(last.range, Range::of(then));
-                last.then = then;
-            }
-            _ => self.changes.push(Change { bucket, range: Range::merge(Range::of(before), Range::of(then)), then }),
+            Some(last) if last.bucket >= change.bucket => last.absorb(change),
+            _ => self.changes.push(change),
         }
+    }
+
+    fn make_room(&mut self, t: Nanos) {
+        while self.is_open_ended && t > self.span {
+            self.span = self.span + self.span;
+            for change in std::mem::take(&mut self.changes) {
+                self.add(Change { bucket: change.bucket / 2, ..change });
+            }
+        }
+    }
+
+    /// Cuts an open-ended series to its length.
+    pub fn end_at(&mut self, length: Nanos) {
+        if !self.is_open_ended {
+            return;
+        }
+        self.make_room(length);
+        let last = self.bucket_of(length);
+        let beyond = self.changes.split_off(self.changes.partition_point(|change| change.bucket <= last));
+        for change in beyond {
+            self.add(Change { bucket: last, ..change });
+        }
+        self.span = length;
+        self.buckets = last + 1;
+        self.is_open_ended = false;
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        let fits = self.buckets <= BUCKETS && self.changes.iter().all(|change| change.bucket < self.buckets);
+        fits && self.span > Nanos::ZERO
     }
 
     /// The whole span in `count` buckets. Those in which nothing was known are `None`.
@@ -84,7 +155,7 @@ impl Series {
 }
 
 /// One GPU over time.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
     pub held: Series,
     pub card: Series,
@@ -95,13 +166,23 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(span: Nanos) -> Self {
+    pub fn new(span: Option<Nanos>) -> Self {
         Self {
             held: Series::new(span),
             card: Series::new(span),
             others: Series::coarse(span),
             busy: Series::coarse(span),
         }
+    }
+
+    pub fn end_at(&mut self, length: Nanos) {
+        for series in [&mut self.held, &mut self.card, &mut self.others, &mut self.busy] {
+            series.end_at(length);
+        }
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        [&self.held, &self.card, &self.others, &self.busy].into_iter().all(Series::is_consistent)
     }
 }
 
@@ -126,6 +207,18 @@ mod tests {
         series.set(Nanos::secs(50_000) + Nanos(1), 2);
         let highs: Vec<_> = series.ranges(4).iter().map(|range| range.unwrap().high).collect();
         assert_eq!(highs, [1, 1, 9, 2]);
+    }
+
+    #[test]
+    fn an_open_ended_series_stays_small_and_keeps_a_spike_in_its_place() {
+        let mut series = Series::new(None);
+        for second in 0..600_000 {
+            series.set(Nanos::secs(second), if second == 155_000 { 9 } else { 1 + second % 2 });
+        }
+        assert!(series.changes.len() <= OPEN_ENDED_BUCKETS);
+        series.end_at(Nanos::secs(600_000));
+        let ranges: Vec<_> = series.ranges(4).into_iter().flatten().map(|range| (range.low, range.high)).collect();
+        assert_eq!(ranges, [(1, 2), (1, 9), (1, 2), (1, 2)]);
     }
 
     #[test]

@@ -5,6 +5,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Bytes;
 use crate::analysis::attribution::{Reserved, Stage, Stretch};
 use crate::recording::{Counter, Identity, Torch, TorchDevice};
@@ -70,13 +72,13 @@ fn joined(first: Stretch, second: Stretch) -> Stretch {
 }
 
 /// What PyTorch has on all devices together.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct TorchTotals {
     pub allocated: Bytes,
     pub reserved: Bytes,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Device {
     /// Before the first reading CUDA had not started, and all was 0.
     latest: TorchDevice,
@@ -91,7 +93,7 @@ impl Device {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TorchCounters {
     /// By CUDA's ordinal.
     devices: BTreeMap<u8, Device>,

@@ -103,7 +103,7 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         out_of_memory: None,
         leak: None,
     };
-    if facts.scan.started_without(gpu.scan) {
+    if facts.scan.started_without(&gpu.scan) {
         late_start::forget_on_gpu(&mut figures, facts.header().kind);
     }
     figures

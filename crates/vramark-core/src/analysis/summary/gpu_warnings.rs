@@ -31,7 +31,7 @@ pub fn findings(gpu: &Gpu) -> Vec<Warning> {
 
 pub fn of_figures(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
     let header = facts.header();
-    let seen = metrics.scan;
+    let seen = &metrics.scan;
     let faults = faults(gpu, seen);
     let is_explained = !faults.is_empty() || seen.has_figureless_readings || facts.scan.started_without(seen);
     let mut warnings = Vec::new();

@@ -6,9 +6,10 @@ use super::benchmark::Timed;
 use super::facts::Facts;
 use super::{gpu, gpu_warnings, late_start, run_warnings};
 use crate::Bytes;
-use crate::analysis::attribution::{Enforcement, Scan, UnderLimit, blind_spots};
+use crate::analysis::attribution::{Enforcement, Hindsight, Scan, UnderLimit, blind_spots};
 use crate::analysis::findings::stray_contexts::{self, RankOnGpus};
 use crate::analysis::metrics::{CallTimes, GpuMetrics, Metrics, RunTimeline, Timeline};
+use crate::analysis::thinning::Accord;
 use crate::doubt::{BlindSpot, Failure};
 use crate::input::Clock;
 use crate::summary::{Budget, Gpu, Method, SCHEMA, SIGN_OF_USE, Sampling, Summary};
@@ -37,7 +38,8 @@ impl Analysis {
         let Facts { source, scan, attribution, .. } = *facts;
         let header = facts.header();
         let stop = scan.stop.clone().unwrap_or_default();
-        let unfinished = metrics.close_unfinished_phases();
+        metrics.end_at(scan.length());
+        let unfinished = metrics.close_unfinished_phases(Hindsight { scan, attribution });
         let worker_ranks: BTreeSet<u32> = attribution.workers.values().map(|place| place.rank).collect();
 
         // The figures.
@@ -49,7 +51,10 @@ impl Analysis {
 
         // How far they can be trusted.
         let UnderLimit { enforcement, loophole } = under_limit(facts, &watched);
-        let blind_spots = blind_spots::of(source, scan, numbers.iter().copied().zip(&gpus), loophole.as_ref());
+        let mut blind_spots = blind_spots::of(source, scan, numbers.iter().copied().zip(&gpus), loophole.as_ref());
+        if facts.accord == Accord::Mistaken {
+            blind_spots.push(BlindSpot::ThinnedInError);
+        }
         let complete = !blind_spots.iter().any(BlindSpot::cuts_short);
         let seen_on_gpu = attribution.owners.found_the_program() || gpus.iter().any(shows_the_program);
         let bench_error = scan.bench.as_ref().and_then(|bench| bench.error.as_ref());
@@ -122,7 +127,7 @@ impl Analysis {
             late_start::forget_in_summary(&mut summary);
         }
         let timelines = numbers.iter().filter_map(|gpu| metrics.gpus.remove(gpu)).map(|gpu| gpu.timeline).collect();
-        let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.into_series(scan.length()), spans };
+        let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.into_series(), spans };
         Self { summary, timelines, run_timeline, enforcement, unlisted_overhead: facts.levels.unlisted_overhead() }
     }
 }

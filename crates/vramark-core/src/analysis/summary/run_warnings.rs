@@ -3,6 +3,7 @@
 use super::facts::Facts;
 use crate::Bytes;
 use crate::analysis::metrics::{GpuMetrics, Phases, Unfinished};
+use crate::analysis::thinning::Accord;
 use crate::recording::Kind;
 use crate::summary::Gpu;
 use crate::warning::{DriverWarning, Launcher, Loophole, RunWarning, Warning};
@@ -18,6 +19,11 @@ pub fn of_source(facts: &Facts) -> Vec<Warning> {
     }
     if facts.source.damaged_lines > 0 {
         warnings.push(Warning::Run(RunWarning::Damaged { lines: facts.source.damaged_lines }));
+    }
+    match facts.accord {
+        Accord::Exact => {}
+        Accord::Cautious => warnings.push(Warning::Run(RunWarning::ThinnedInDoubt)),
+        Accord::Mistaken => warnings.push(Warning::Run(RunWarning::ThinnedInError)),
     }
     warnings
 }
