@@ -66,7 +66,7 @@ def test_a_damaged_line_is_counted_and_passes_nothing(machine):
         ("hello\n", "not a vramark recording"),
         (bytes(range(256)) * 99, "not a vramark recording"),
         (gzip.compress(RECORDING.encode()), "compressed"),
-        (RECORDING.replace('"vramark":1', '"vramark":2'), "upgrade vramark"),
+        (RECORDING.replace('"vramark":1', '"vramark":3'), "upgrade vramark"),
         (RECORDING * 2, "second recording"),
         (RECORDING + "x" * (5 << 20), "4 MiB"),
         (RECORDING.replace('"gpu":0', '"gpu":5000'), "1024 GPUs"),

@@ -71,8 +71,19 @@ impl Checkpoint {
     /// Moves on past the `old` records. Those `ahead` follow them, and `latest` has seen them all.
     pub fn advance(&mut self, old: &[Record], ahead: &[Record], latest: &Scan, header: &Header) {
         let mut drafts: Vec<Draft> = Vec::new();
+        let mut tried = Vec::new();
         for forecast in forecasts(latest, header) {
-            let mut draft = self.drafts[self.best_draft(&forecast).0].clone();
+            let earlier = &self.drafts[self.best_draft(&forecast).0];
+            // Forecasts often differ only in what these records do not touch.
+            let mut assumed = earlier.assumed.clone();
+            assumed.note(old, &forecast);
+            assumed.note(ahead, &forecast);
+            let at_stake = (assumed, forecast.gpus.clone());
+            if tried.contains(&at_stake) {
+                continue;
+            }
+            tried.push(at_stake);
+            let mut draft = earlier.clone();
             draft.take(old, ahead, Hindsight { scan: latest, attribution: &forecast });
             if drafts.iter().all(|other| other.assumed != draft.assumed) {
                 drafts.push(draft);
