@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import statistics
 import subprocess
@@ -12,15 +13,15 @@ from pathlib import Path
 from .tools import VRAMARK, Line, machine
 
 PYTHON = str(Path(__file__).parents[1] / ".venv-frameworks/bin/python")
-STARTS = 6
-TURNS = 40
-#: It times a fifth of a second's launches for each line of its input.
+STARTS = 7
+TURNS = 150
+#: It times some 30 ms of launches for each line of its input. The machine's speed drifts too much for longer turns.
 LOOP = """
 import sys, time, torch
 small = torch.ones(1, device="cuda")
 for _ in sys.stdin:
     began = time.perf_counter()
-    for _ in range(30_000): small.add_(1)
+    for _ in range(5000): small.add_(1)
     torch.cuda.synchronize()
     print(time.perf_counter() - began, flush=True)
 """
@@ -46,7 +47,7 @@ class Loop:
         assert self.process.stdout
         os.killpg(self.process.pid, signal.SIGCONT)
         # The sampler first catches up on what fell due meanwhile.
-        time.sleep(0.02)
+        time.sleep(0.005)
         print(file=self.process.stdin, flush=True)
         seconds = float(self.process.stdout.readline())
         os.killpg(self.process.pid, signal.SIGSTOP)
@@ -64,10 +65,12 @@ def run() -> Iterator[Line]:
         with machine(runtime=True) as driver, contextlib.ExitStack() as stack:
             env = {**driver.env, "PYTHONHASHSEED": "0"}
             loops = {name: stack.enter_context(contextlib.closing(Loop(it, env))) for name, it in WRAPPERS.items()}
+            seconds = dict.fromkeys(loops, 0.0)
             for _ in range(TURNS):
-                seconds = {name: loop.seconds() for name, loop in loops.items()}
-                for name, own in ratios.items():
-                    own.append(seconds[name] / seconds["plain"])
+                for name in random.sample(list(loops), len(loops)):
+                    seconds[name] += loops[name].seconds()
+        for name, own in ratios.items():
+            own.append(seconds[name] / seconds["plain"])
     for name, own in ratios.items():
         ratio = statistics.median(own)
         yield Line(f"a launch-bound PyTorch loop under {name}", f"{ratio:.3f} times the plain loop", ratio <= 1.02)

@@ -8,6 +8,7 @@ use super::shared::Sampler;
 use super::state::State;
 use crate::host::HostMeter;
 use crate::pacing::Pacing;
+use crate::tree::Root;
 use crate::{frameworks, now};
 
 /// A smaller change is not recorded.
@@ -17,13 +18,14 @@ impl Sampler {
     pub(super) fn sample_host(&self, state: &mut MutexGuard<State>, pacing: &mut Pacing) {
         let t = now();
         let has_card_changed = std::mem::take(&mut state.has_card_changed);
-        let resident = MutexGuard::unlocked(state, || {
+        let (resident, members) = MutexGuard::unlocked(state, || {
             if has_card_changed {
                 self.tree.lock().look_for_libraries();
             }
             let members = self.tree.lock().living();
-            self.host.lock().sample_tree(&members, self.root.pid())
+            (self.host.lock().sample_tree(&members, self.root.pid()), members)
         });
+        state.is_command_one_process = self.root == Root::NewChildren && members.len() == 1;
         pacing.done(t, now());
         let Some(resident) = resident else { return };
         let last = state.host_bytes.unwrap_or_default();

@@ -97,6 +97,8 @@ pub struct State {
     pub unlisted_contexts: Vec<usize>,
     /// A card has changed since the members' libraries were looked at.
     pub has_card_changed: bool,
+    /// As of the last sample of the host.
+    pub is_command_one_process: bool,
     pub host_bytes: Option<Bytes>,
     pub host_at_most: Option<Bytes>,
     pub frameworks: FrameworkWatch,

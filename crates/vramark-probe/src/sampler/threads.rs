@@ -24,8 +24,12 @@ const LONGEST_PLAIN_SLEEP: Nanos = Nanos::millis(1);
 
 /// The host is sampled more often early on, for the sake of short commands and blocks.
 const EARLY_TIME: Nanos = Nanos::secs(2);
+/// That ends sooner for a command of one process, whose peak the kernel keeps.
+const EARLY_TIME_OF_ONE_PROCESS: Nanos = Nanos::millis(200);
 const EARLY_HOST_PERIOD: Nanos = Nanos::millis(20);
 const HOST_PERIOD: Nanos = Nanos::millis(100);
+/// When a member ended matters little while it is the only one listed, and is known by its PID.
+const SOLE_MEMBER_EXIT_PERIOD: Nanos = Nanos::millis(500);
 
 impl State {
     fn has_work(&self) -> bool {
@@ -37,7 +41,8 @@ impl State {
     }
 
     fn host_period(&self) -> Nanos {
-        let is_early = now() < self.last_used_at + EARLY_TIME;
+        let early_time = if self.is_command_one_process { EARLY_TIME_OF_ONE_PROCESS } else { EARLY_TIME };
+        let is_early = now() < self.last_used_at + early_time;
         if is_early && !self.planner.lists_paused { EARLY_HOST_PERIOD } else { HOST_PERIOD }
     }
 }
@@ -138,6 +143,7 @@ impl Sampler {
         let mut state = self.state.lock();
         let mut host_pacing = Pacing::default();
         let mut use_pacing = Pacing::default();
+        let mut next_exit_look = Nanos::ZERO;
         let mut period = EARLY_HOST_PERIOD;
         while !state.threads_should_end() {
             let asleep_since = now();
@@ -151,7 +157,10 @@ impl Sampler {
             if std::mem::take(&mut state.frameworks.is_look_due) && !state.planner.cards_only {
                 self.look_for_frameworks(&mut state);
             }
-            self.note_exits(&mut state, ExitWatch::look_if_due);
+            if state.may_list_several_members() || state.has_unmatched_pids() || now() >= next_exit_look {
+                self.note_exits(&mut state, ExitWatch::look_if_due);
+                next_exit_look = now() + SOLE_MEMBER_EXIT_PERIOD;
+            }
             let t = now();
             for subscriber in state.subscribers.values_mut() {
                 subscriber.beat_if_due(t);
