@@ -41,9 +41,10 @@ pub fn host_name() -> Option<String> {
     Some(read("/proc/sys/kernel/hostname")?.trim().into())
 }
 
-/// It is the same for processes that know each other by the same PIDs.
-pub fn pid_namespace() -> u64 {
-    fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino())
+/// It is the same for processes that have the same PIDs and the same clock.
+pub fn namespaces() -> u64 {
+    let number = |path| fs::metadata(path).map_or(0, |namespace| namespace.ino());
+    (number("/proc/self/ns/pid") << 32) | number("/proc/self/ns/time")
 }
 
 pub fn pids() -> Vec<u32> {

@@ -46,7 +46,7 @@ pub fn description() -> String {
     format!("macOS (Darwin {}) {}", text(&system().release), std::env::consts::ARCH)
 }
 
-pub fn pid_namespace() -> u64 {
+pub fn namespaces() -> u64 {
     0
 }
 

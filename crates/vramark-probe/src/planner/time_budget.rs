@@ -20,8 +20,6 @@ const MAX_DEBT_FOR_EDGES: f64 = 0.02 * CARD_SHARE;
 const EDGE_SHARE: f64 = 0.003;
 /// One part in so many of the lists' income pays off the loan.
 const REPAYMENT_DIVISOR: f64 = 3.0;
-/// A time this far ahead is from another clock, as in a time namespace, and would leave the rest without income.
-const FOREIGN_CLOCK: Nanos = Nanos::secs(10);
 
 /// How much a call matters, the most urgent first. The less it does, the more time must have been saved up for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,10 +102,6 @@ impl Account {
     /// Whoever moves the clock on enters the income, so none is entered twice.
     pub fn earn(&self, now: Nanos) {
         let earned_until = Nanos(self.earned_until.fetch_max(now.0, Relaxed));
-        if earned_until > now + FOREIGN_CLOCK {
-            self.earned_until.store(now.0, Relaxed);
-            self.listing_until.store(now.0, Relaxed);
-        }
         let elapsed = (now - earned_until).seconds();
         self.edges.add(elapsed * EDGE_SHARE, MAX_CARD_BALANCE);
         let spare = self.cards.add(elapsed * CARD_SHARE, MAX_CARD_BALANCE);

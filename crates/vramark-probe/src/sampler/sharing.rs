@@ -24,8 +24,8 @@ const MAGIC: u64 = u64::from_le_bytes(*b"vrampee1");
 #[repr(C)]
 struct Contents {
     magic: AtomicU64,
-    /// A driver may list other PIDs, and fewer, to a process in another one.
-    pid_namespace: AtomicU64,
+    /// A process in other ones has another clock, or is shown other PIDs by the driver.
+    namespaces: AtomicU64,
     state: SharedState,
 }
 
@@ -71,7 +71,7 @@ impl Sampler {
         // With its space taken in advance, a full disk cannot crash whoever writes to the mapping.
         os::without_file_size_signal(|| file.write_all(&vec![0; size_of::<Contents>()]))?;
         let mapping = Mapping::new(file.as_file())?;
-        mapping.contents().pid_namespace.store(os::pid_namespace(), SeqCst);
+        mapping.contents().namespaces.store(os::namespaces(), SeqCst);
         mapping.contents().magic.store(MAGIC, SeqCst);
         command.env(VARIABLE, std::path::absolute(file.path())?);
         self.state.lock().planner.set_peers(Peers::new(Role::Run, Arc::new(mapping), clock::origin()));
@@ -83,8 +83,8 @@ impl Sampler {
         let Some(path) = std::env::var_os(VARIABLE) else { return };
         let file = File::options().read(true).write(true).open(path);
         let Ok(mapping) = file.and_then(|file| Mapping::new(&file)) else { return };
-        let Contents { magic, pid_namespace, .. } = mapping.contents();
-        if magic.load(SeqCst) == MAGIC && pid_namespace.load(SeqCst) == os::pid_namespace() {
+        let Contents { magic, namespaces, .. } = mapping.contents();
+        if magic.load(SeqCst) == MAGIC && namespaces.load(SeqCst) == os::namespaces() {
             let peers = Peers::new(Role::Blocks, Arc::new(mapping), clock::origin());
             peers.announce(now());
             self.state.lock().planner.set_peers(peers);

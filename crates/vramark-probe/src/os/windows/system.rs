@@ -44,7 +44,7 @@ pub fn is_wsl() -> bool {
     false
 }
 
-pub fn pid_namespace() -> u64 {
+pub fn namespaces() -> u64 {
     0
 }
 
