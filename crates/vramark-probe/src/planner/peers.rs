@@ -72,9 +72,13 @@ impl Peers {
         self.state().joined.fetch_add(1, SeqCst);
     }
 
+    pub(super) fn have_several_joined(&self) -> bool {
+        self.state().joined.load(SeqCst) > 1
+    }
+
     /// `None` unless this process has blocks, and is not the only one to have had any.
     pub(super) fn last_of_several_joined_at(&self) -> Option<Nanos> {
-        let is_among_several = self.role == Role::Blocks && self.state().joined.load(SeqCst) > 1;
+        let is_among_several = self.role == Role::Blocks && self.have_several_joined();
         is_among_several.then(|| Nanos(self.state().last_joined_at.load(SeqCst)) - self.origin)
     }
 

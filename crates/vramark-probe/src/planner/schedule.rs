@@ -283,7 +283,7 @@ impl Planner {
     }
 
     fn earn(&self, now: Nanos) {
-        self.peers.account().earn(self.peers.system_time(now));
+        self.peers.account().earn(self.peers.system_time(now), self.peers.have_several_joined());
     }
 
     fn can_afford(&self, priority: Priority, now: Nanos) -> bool {

@@ -18,6 +18,8 @@ const MAX_CARD_BALANCE: f64 = 0.003;
 const MAX_DEBT_FOR_EDGES: f64 = 0.02 * CARD_SHARE;
 /// While they take less than this part, edges read every GPU. It is only a yardstick: the card readings' part pays.
 const EDGE_SHARE: f64 = 0.003;
+/// Several processes earn less: more of their time goes uncharged, at edges and while they wait for a processor.
+const INCOME_OF_SEVERAL: f64 = 0.8;
 /// One part in so many of the lists' income pays off the loan.
 const REPAYMENT_DIVISOR: f64 = 3.0;
 
@@ -100,9 +102,9 @@ impl Default for Account {
 
 impl Account {
     /// Whoever moves the clock on enters the income, so none is entered twice.
-    pub fn earn(&self, now: Nanos) {
+    pub fn earn(&self, now: Nanos, has_several_ranks: bool) {
         let earned_until = Nanos(self.earned_until.fetch_max(now.0, Relaxed));
-        let elapsed = (now - earned_until).seconds();
+        let elapsed = (now - earned_until).seconds() * if has_several_ranks { INCOME_OF_SEVERAL } else { 1.0 };
         self.edges.add(elapsed * EDGE_SHARE, MAX_CARD_BALANCE);
         let spare = self.cards.add(elapsed * CARD_SHARE, MAX_CARD_BALANCE);
         let income = elapsed * (SHARE - CARD_SHARE) + spare;
