@@ -13,6 +13,7 @@ SUITES = [
     "ranks",
     "launches",
     "channel",
+    "week",
     "queries",
     "latency",
     "inputs",
