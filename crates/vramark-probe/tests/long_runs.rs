@@ -142,9 +142,7 @@ impl Run {
     }
 
     fn upkeep(&mut self) {
-        if self.recording.lock().is_due_for_thinning() {
-            self.recording.lock().thin();
-        }
+        self.recording.lock().thin_if_due();
         for file in &mut self.files {
             file.catch_up(self.now).unwrap();
         }

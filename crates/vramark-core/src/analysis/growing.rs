@@ -88,6 +88,12 @@ impl GrowingRecording {
         self.weight_until_due == 0
     }
 
+    pub fn thin_if_due(&mut self) {
+        if self.is_due_for_thinning() {
+            self.thin();
+        }
+    }
+
     /// Puts a checkpoint in the place of all the records that are old enough.
     pub fn thin(&mut self) {
         self.weight_until_due = THINNING_STEP;
@@ -106,7 +112,7 @@ impl GrowingRecording {
 
     /// After the last record, it leaves a thinned recording as small as it can be.
     pub fn thin_for_good(&mut self) {
-        if self.is_thinned() {
+        if self.is_thinned() || self.is_due_for_thinning() {
             self.thin();
         }
         self.recent.shrink_to_fit();

@@ -147,3 +147,18 @@ fn a_checkpoint_that_is_cut_or_damaged_gives_no_figure() {
         assert!(matches!(read(text.replacen(sound, damaged, 1).as_bytes()), Err(ReadError::Checkpoint)), "{damaged}");
     }
 }
+
+#[test]
+fn a_leak_and_the_failure_that_it_ends_in_are_found() {
+    let mut script = Script::holding(1000).enter(1, None, "train");
+    for step in 0..7000 {
+        script = script.holds(&[ours(2000 + 3 * step)]).holds(&[ours(1000 + 3 * step)]).wait(80_000);
+    }
+    let script = script.holds(&[ours(23_900)]).wait(3000).holds(&[ours(1000)]).wait(3000).exit(1).end();
+    let thinned = thinned(&script, 1000).analyse().summary.gpus.remove(0);
+    let whole = script.summary().gpus.remove(0);
+    assert_eq!(thinned.out_of_memory.as_ref().unwrap().phase.as_deref(), Some("train"));
+    assert_eq!(thinned.out_of_memory, whole.out_of_memory);
+    let ratio = thinned.leak.unwrap().bytes_per_second / whole.leak.unwrap().bytes_per_second;
+    assert!((0.99..1.01).contains(&ratio), "{ratio}");
+}

@@ -36,14 +36,11 @@ fn sync_point(kind: Kind) -> SyncPoint {
 
 fn thinning(recording: RecordingBuffer, kind: Kind) -> Upkeep {
     Arc::new(move |sampler| {
-        if !recording.lock().is_due_for_thinning() {
-            return;
-        }
         // What is dropped cannot be judged again, so a block does not leave this until its end.
-        if kind == Kind::Block {
+        if kind == Kind::Block && recording.lock().is_due_for_thinning() {
             sampler.find_own_pid();
         }
-        recording.lock().thin();
+        recording.lock().thin_if_due();
     })
 }
 

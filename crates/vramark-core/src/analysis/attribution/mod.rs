@@ -36,7 +36,6 @@ pub use self::inference::Ownership;
 pub use self::level::Level;
 pub use self::levels::Levels;
 pub use self::limit::{Enforcement, UnderLimit};
-pub use self::listed_pids::ListedPid;
 pub use self::ownership::{Owners, awaits_departures};
 pub use self::queue::LONGEST_WAIT;
 pub use self::scan::Scan;

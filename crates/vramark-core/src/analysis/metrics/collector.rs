@@ -142,10 +142,16 @@ impl Metrics {
         }
     }
 
+    /// Roughly its size in memory, in steps of a timeline.
+    pub fn weight(&self) -> usize {
+        3 * self.phases.count() + self.gpus.values().map(|gpu| gpu.timeline.steps()).sum::<usize>()
+    }
+
     /// Whether all that refers to a phase or a bucket of time refers to one that there is. A file's need not.
     pub fn is_consistent(&self) -> bool {
-        let is_gpu_consistent =
-            |gpu: &GpuMetrics| gpu.timeline.is_consistent() && gpu.fullest.phases().all(|phase| self.phases.has(phase));
+        let is_gpu_consistent = |gpu: &GpuMetrics| {
+            gpu.timeline.is_consistent() && gpu.fullest.phases().all(|phase| phase < self.phases.count())
+        };
         self.phases.is_consistent() && self.host.series.is_consistent() && self.gpus.values().all(is_gpu_consistent)
     }
 

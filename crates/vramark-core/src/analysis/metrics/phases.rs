@@ -181,8 +181,8 @@ impl Phases {
         self.ran_out.or(self.innermost())
     }
 
-    pub fn has(&self, phase: PhaseId) -> bool {
-        phase < self.nodes.len()
+    pub fn count(&self) -> usize {
+        self.nodes.len()
     }
 
     pub fn is_consistent(&self) -> bool {
@@ -191,7 +191,7 @@ impl Phases {
             None => node.depth == 1,
         };
         let mut named = self.open.values().map(|call| call.phase).chain(self.ran_out);
-        self.nodes.iter().enumerate().all(follows_its_parent) && named.all(|phase| self.has(phase))
+        self.nodes.iter().enumerate().all(follows_its_parent) && named.all(|phase| phase < self.count())
     }
 
     pub fn rank(&self, phase: PhaseId) -> Option<u32> {

@@ -181,8 +181,16 @@ impl Timeline {
         }
     }
 
+    fn series(&self) -> impl Iterator<Item = &Series> {
+        [&self.held, &self.card, &self.others, &self.busy].into_iter()
+    }
+
+    pub fn steps(&self) -> usize {
+        self.series().map(|series| series.changes.len()).sum()
+    }
+
     pub fn is_consistent(&self) -> bool {
-        [&self.held, &self.card, &self.others, &self.busy].into_iter().all(Series::is_consistent)
+        self.series().all(Series::is_consistent)
     }
 }
 

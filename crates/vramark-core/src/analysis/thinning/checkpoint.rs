@@ -9,6 +9,10 @@ use crate::analysis::second_pass::SecondPass;
 use crate::input::ReadError;
 use crate::recording::{Header, Record};
 
+/// Once the drafts weigh this much, the less likely forecasts get none, as long as a few have one.
+const MAX_WEIGHT: usize = 200_000;
+const FEWEST_DRAFTS: usize = 3;
+
 /// The second pass so far, under one forecast.
 #[derive(Clone, Serialize, Deserialize)]
 struct Draft {
@@ -73,6 +77,10 @@ impl Checkpoint {
         let mut drafts: Vec<Draft> = Vec::new();
         let mut tried = Vec::new();
         for forecast in forecasts(latest, header) {
+            let weight: usize = drafts.iter().map(|draft| draft.pass.metrics.weight()).sum();
+            if weight > MAX_WEIGHT && drafts.len() >= FEWEST_DRAFTS {
+                break;
+            }
             let earlier = &self.drafts[self.best_draft(&forecast).0];
             // Forecasts often differ only in what these records do not touch.
             let mut assumed = earlier.assumed.clone();

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use crate::Nanos;
-use crate::analysis::attribution::{Attribution, GpuAttribution, LINGERING, ListedPid, Ownership, Reliance, Scan};
+use crate::analysis::attribution::{Attribution, GpuAttribution, LINGERING, Ownership, Reliance, Scan};
 use crate::recording::{Context, Entry, Exit, Header, Kind, Newcomer, ProcessList, Record, Stop};
 use crate::summary::Method;
 
@@ -16,88 +16,101 @@ const A_WHILE: Nanos = Nanos(2 * LINGERING.0);
 
 pub fn forecasts(scan: &Scan, header: &Header) -> Vec<Attribution> {
     let as_it_stands = Attribution::new(scan, header);
-    let mut all = vec![as_it_stands.clone()];
     if scan.ended {
-        return all;
+        return vec![as_it_stands];
     }
-    if scan.pids.any(|listed| !listed.owner.is_matched()) {
-        all.extend(of_ownership(scan, header));
+    if !scan.pids.any(|listed| !listed.owner.is_matched()) {
+        let arrivals = of_arrivals(scan, header, &as_it_stands);
+        return [vec![as_it_stands], arrivals].concat();
     }
-    let likeliest = all.get(1).unwrap_or(&as_it_stands).clone();
-    all.extend(of_arrivals(scan, header, &likeliest));
+    let outlook = Outlook::new(scan, header);
+    let expected = first_come(scan, &outlook.open);
+    let [settled, wary] = outlook.if_ours_are(&expected);
+    let arrivals = of_arrivals(scan, header, &settled);
+    let mut all = vec![settled, outlook.unknowing(), as_it_stands, wary, outlook.going_on.clone()];
+    all.extend(arrivals);
+    for ours in choices(&outlook.open).into_iter().filter(|ours| *ours != expected) {
+        all.extend(outlook.if_ours_are(&ours));
+    }
     all
 }
 
-/// For lists with another namespace's PIDs.
-fn of_ownership(scan: &Scan, header: &Header) -> Vec<Attribution> {
-    let mut later = scan.clone();
-    list_again(&mut later, A_WHILE, |_| true);
-    let going_on = Attribution::new(&later, header);
-    let mut suspected = Vec::new();
-    let mut unsettled = Vec::new();
-    let mut open = Vec::new();
-    for (&pid, listed) in &scan.pids.all {
-        let is_neighbour = going_on.owners.of_pid(pid, listed.owner) == Ownership::Theirs;
-        if going_on.owners.are_matched && listed.owner.is_matched() {
-            continue;
-        }
-        if !is_neighbour || listed.newcomer.as_ref().is_some_and(Newcomer::has_suspects) {
-            suspected.push(pid);
-        }
-        if !is_neighbour {
-            unsettled.push(pid);
-        }
-        if !is_neighbour && listed.is_still_listed() {
-            open.push((pid, listed));
-        }
-    }
-    open.sort_by_key(|(pid, listed)| (listed.came.by, *pid));
-
-    let mut all = Vec::new();
-    let mut wary = Vec::new();
-    for ours in choices(scan, &open) {
-        let future = if header.kind == Kind::Block { with_context(&later, &ours) } else { ended(&later, &ours) };
-        let settled = Attribution::new(&future, header);
-        // The others may never be cleared.
-        let others: Vec<u32> = unsettled.iter().copied().filter(|pid| !ours.contains(pid)).collect();
-        wary.push(doubting(&settled, &others));
-        all.push(settled);
-    }
-    all.append(&mut wary);
-    // Whatever comes, this one is not mistaken.
-    let mut unknowing = doubting(&going_on, &suspected);
-    for gpu in unknowing.gpus.values_mut() {
-        gpu.is_present = false;
-    }
-    all.extend([going_on, unknowing]);
-    all
+/// What is still to be decided, where the lists have another namespace's PIDs.
+struct Outlook<'a> {
+    header: &'a Header,
+    /// The first pass after a while in which nothing has changed, and its attribution.
+    later: Scan,
+    going_on: Attribution,
+    /// The PIDs that could be a member's, and those of them that are not cleared even then.
+    suspected: Vec<u32>,
+    unsettled: Vec<u32>,
+    /// The unsettled ones that are still listed, in the order of their coming.
+    open: Vec<u32>,
 }
 
-fn doubting(attribution: &Attribution, pids: &[u32]) -> Attribution {
-    let mut doubting = attribution.clone();
-    doubting.owners.doubt(pids);
-    doubting
+impl<'a> Outlook<'a> {
+    fn new(scan: &Scan, header: &'a Header) -> Self {
+        let mut later = scan.clone();
+        list_again(&mut later, A_WHILE, |_| true);
+        let going_on = Attribution::new(&later, header);
+        let mut suspected = Vec::new();
+        let mut unsettled = Vec::new();
+        for (&pid, listed) in &scan.pids.all {
+            if going_on.owners.are_matched && listed.owner.is_matched() {
+                continue;
+            }
+            if going_on.owners.of_pid(pid, listed.owner) != Ownership::Theirs {
+                unsettled.push(pid);
+                suspected.push(pid);
+            } else if listed.newcomer.as_ref().is_some_and(Newcomer::has_suspects) {
+                suspected.push(pid);
+            }
+        }
+        let mut open: Vec<u32> = unsettled.iter().copied().filter(|pid| scan.pids.all[pid].is_still_listed()).collect();
+        open.sort_by_key(|pid| (scan.pids.all[pid].came.by, *pid));
+        Self { header, later, going_on, suspected, unsettled, open }
+    }
+
+    /// The attribution if the other PIDs are cleared, and if they never are.
+    fn if_ours_are(&self, ours: &[u32]) -> [Attribution; 2] {
+        let future = match self.header.kind {
+            Kind::Block => with_context(&self.later, ours),
+            Kind::Run | Kind::Attach | Kind::Device => ended(&self.later, ours),
+        };
+        let settled = Attribution::new(&future, self.header);
+        let others: Vec<u32> = self.unsettled.iter().copied().filter(|pid| !ours.contains(pid)).collect();
+        let mut wary = settled.clone();
+        wary.owners.doubt(&others);
+        [settled, wary]
+    }
+
+    /// It claims so little that hardly any ending proves it wrong.
+    fn unknowing(&self) -> Attribution {
+        let mut unknowing = on_every_gpu(&self.going_on, |gpu| GpuAttribution { is_present: false, ..gpu });
+        unknowing.owners.doubt(&self.suspected);
+        unknowing
+    }
 }
 
-/// Which of the `open` PIDs, in the order of their coming, may be the program's.
-fn choices(scan: &Scan, open: &[(u32, &ListedPid)]) -> Vec<Vec<u32>> {
-    let pids: Vec<u32> = open.iter().map(|&(pid, _)| pid).collect();
-    let mut others = vec![pids.clone()];
-    if pids.len() <= MAX_CHOICES {
-        let subset = |bits: usize| (0..pids.len()).filter(|bit| bits & (1 << bit) != 0).map(|bit| pids[bit]).collect();
-        others = (0..1 << pids.len()).rev().map(subset).collect();
+/// Which of the `open` PIDs may be the program's.
+fn choices(open: &[u32]) -> Vec<Vec<u32>> {
+    if open.len() > MAX_CHOICES {
+        return vec![open.to_vec()];
     }
-    let expected = first_come(scan, open);
-    others.retain(|choice| *choice != expected);
-    [vec![expected], others].concat()
+    let mut subsets = vec![Vec::new()];
+    for &pid in open {
+        let with_it: Vec<Vec<u32>> = subsets.iter().map(|subset| [subset.as_slice(), &[pid]].concat()).collect();
+        subsets.extend(with_it);
+    }
+    subsets
 }
 
 /// Each living member that uses a GPU is the first PID that it could be.
-fn first_come(scan: &Scan, open: &[(u32, &ListedPid)]) -> Vec<u32> {
+fn first_come(scan: &Scan, open: &[u32]) -> Vec<u32> {
     let mut taken = BTreeSet::new();
     let mut pids = Vec::new();
-    for &(pid, listed) in open {
-        let mut members = listed.newcomer.iter().flat_map(|newcomer| &newcomer.in_use);
+    for &pid in open {
+        let mut members = scan.pids.all[&pid].newcomer.iter().flat_map(|newcomer| &newcomer.in_use);
         if let Some(&member) = members.find(|member| !scan.exits.contains_key(member) && !taken.contains(*member)) {
             taken.insert(member);
             pids.push(pid);
