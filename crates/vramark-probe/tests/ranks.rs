@@ -22,6 +22,8 @@ struct Rank {
     gpu: usize,
     life: Range<Nanos>,
     block_length: Nanos,
+    /// What it holds between those.
+    base: Bytes,
 }
 
 impl Rank {
@@ -30,12 +32,12 @@ impl Rank {
     }
 
     fn peak_of(&self, block: u64) -> Bytes {
-        CONTEXT + Bytes::mib(Rng::with_seed(block << 8 | u64::from(self.pid)).u64(100..1000))
+        self.base + Bytes::mib(Rng::with_seed(block << 8 | u64::from(self.pid)).u64(100..1000))
     }
 
     fn held(&self, t: Nanos) -> Option<Bytes> {
         let quarter = (t - self.life.start).0 % self.block_length.0 * 4 / self.block_length.0;
-        let held = if matches!(quarter, 1 | 2) { self.peak_of(self.block_at(t)) } else { CONTEXT };
+        let held = if matches!(quarter, 1 | 2) { self.peak_of(self.block_at(t)) } else { self.base };
         self.life.contains(&t).then_some(held)
     }
 }
@@ -59,6 +61,8 @@ struct Sampler<'a> {
 
 struct MeasuredBlock {
     peak: Bounds,
+    /// The most that it can have held on any GPU.
+    at_most_anywhere: Bytes,
     truth: Bytes,
 }
 
@@ -93,7 +97,7 @@ impl World {
         let mut rng = Rng::with_seed(1);
         let rank = |pid: u32| {
             let life = Nanos::micros(rng.u64(100_000..500_000))..LENGTH;
-            Rank { pid, gpu: pid as usize % gpus, life, block_length }
+            Rank { pid, gpu: pid as usize % gpus, life, block_length, base: CONTEXT }
         };
         Self { gpus, ranks: (1..=ranks).map(rank).collect(), runs_interval: INTERVAL }
     }
@@ -213,7 +217,11 @@ impl Sampler<'_> {
         let block_began = rank.life.start + Nanos(rank.block_length.0 * number);
         let quarter = rank.block_length.times(0.25);
         let is_aligned = start < block_began + quarter && t < block_began + rank.block_length + quarter;
-        is_aligned.then_some(MeasuredBlock { peak, truth: rank.peak_of(number) })
+        is_aligned.then_some(MeasuredBlock {
+            peak,
+            at_most_anywhere: summary.peak_at_most_bytes?,
+            truth: rank.peak_of(number),
+        })
     }
 }
 
@@ -236,6 +244,15 @@ fn ranks_may_come_late_and_die_anywhere_under_a_run_that_seldom_reads() {
     let outcome = world.run();
     assert!(outcome.share_in_the_driver() <= 0.05, "{}", outcome.share_in_the_driver());
     assert!(outcome.blocks.len() > 150 && outcome.share_wrong() == 0.0, "{}", outcome.share_wrong());
+}
+
+#[test]
+fn a_larger_rank_on_another_gpu_stays_out_of_a_blocks_bound() {
+    let mut world = World::new(8, 8, Nanos::millis(50));
+    world.ranks[0].base = Bytes::mib(40_000);
+    let outcome = world.run();
+    let share = outcome.share_of_blocks(|block| block.at_most_anywhere > block.truth + Bytes::mib(20_000));
+    assert!(share < 0.05, "{share}");
 }
 
 #[test]

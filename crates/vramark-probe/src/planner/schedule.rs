@@ -172,7 +172,16 @@ impl Planner {
 
     /// Everything that a new recording must know of the GPUs.
     pub fn snapshot(&self) -> impl Iterator<Item = Record> {
-        self.gpus.iter().flat_map(|gpu| gpu.snapshot(self.last_sync_at, gpu.is_list_void(&self.peers, &self.own_pids)))
+        self.gpus.iter().flat_map(|gpu| {
+            let is_list_void = gpu.is_list_void(&self.peers, &self.own_pids) && !self.is_only_on_others_than(gpu);
+            gpu.snapshot(self.last_sync_at, is_list_void)
+        })
+    }
+
+    /// Whether the lists have this process on some GPU, and not on this one.
+    fn is_only_on_others_than(&self, gpu: &WatchedGpu) -> bool {
+        let is_in_use = |gpu: &WatchedGpu| gpu.lists_the_program(&self.own_pids);
+        !is_in_use(gpu) && self.gpus.iter().any(is_in_use)
     }
 
     /// A new measurement begins: peaks count from here.
@@ -325,11 +334,9 @@ impl Planner {
 
     /// Where blocks come too fast for the account, their edges read only the GPUs that their process is known to use.
     fn can_skip_at_edge(&self, number: usize) -> bool {
-        let is_in_use = |gpu: &WatchedGpu| gpu.lists_the_program(&self.own_pids);
         self.is_at_shared_edge()
             && self.peers.account().is_short_for_edges()
-            && !is_in_use(&self.gpus[number])
-            && self.gpus.iter().any(is_in_use)
+            && self.is_only_on_others_than(&self.gpus[number])
     }
 
     fn is_at_shared_edge(&self) -> bool {
