@@ -159,7 +159,7 @@ impl Run {
             self.list(gpu);
         }
         self.write(Record::End { t });
-        self.recording.lock().thin_for_good();
+        self.recording.lock().finish();
         for file in self.files {
             file.finish().unwrap();
         }

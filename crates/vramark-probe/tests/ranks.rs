@@ -256,6 +256,19 @@ fn a_larger_rank_on_another_gpu_stays_out_of_a_blocks_bound() {
 }
 
 #[test]
+fn a_rank_on_the_same_gpu_widens_a_blocks_bound_only_by_how_much_it_moves() {
+    let mut world = World::new(2, 1, Nanos::millis(50));
+    for rank in &mut world.ranks {
+        rank.base = Bytes::mib(20_000);
+    }
+    // A card that was emptier a moment ago says little of the other rank.
+    world.ranks[1].life.start = world.ranks[0].life.start;
+    let outcome = world.run();
+    let share = outcome.share_of_blocks(|block| block.peak.at_most > block.truth + Bytes::mib(5000));
+    assert!(share < 0.05 && outcome.share_wrong() < 0.005, "{share} {}", outcome.share_wrong());
+}
+
+#[test]
 fn a_single_process_still_gets_exact_peaks() {
     let outcome = World::new(1, 1, Nanos::millis(50)).run();
     assert!(outcome.share_in_the_driver() <= 0.05, "{}", outcome.share_in_the_driver());

@@ -8,11 +8,13 @@ use super::second_pass::SecondPass;
 use super::summary::{Analysis, Facts};
 use super::thinning::{Accord, Assumptions, Checkpoint, ready_to_thin};
 use crate::input::Replayed;
-use crate::recording::{Header, Record, write_line};
+use crate::recording::{Header, Kind, Record, write_line};
 
 /// A recording of less weight is kept whole.
 const WHOLE_UP_TO: u64 = 30_000;
-/// After that it is thinned whenever it has gained so much.
+/// A program may keep thousands of finished blocks.
+const BLOCK_WHOLE_UP_TO: u64 = 6000;
+/// A long recording is thinned whenever it has gained so much.
 const THINNING_STEP: u64 = 10_000;
 
 /// A number of records from the start.
@@ -110,9 +112,11 @@ impl GrowingRecording {
         self.progress = None;
     }
 
-    /// After the last record, it leaves a thinned recording as small as it can be.
-    pub fn thin_for_good(&mut self) {
-        if self.is_thinned() || self.is_due_for_thinning() {
+    /// After the last record, it leaves a long recording as small as it can be.
+    pub fn finish(&mut self) {
+        let weight: u64 = self.recent.iter().map(Record::weight).sum();
+        let most = if self.header.kind == Kind::Block { BLOCK_WHOLE_UP_TO } else { WHOLE_UP_TO };
+        if self.is_thinned() || weight >= most {
             self.thin();
         }
         self.recent.shrink_to_fit();

@@ -48,20 +48,20 @@ impl SecondPass {
     /// Returns the levels that looked ahead, and how many records they took.
     pub fn look_ahead(&mut self, ahead: &[Record], hindsight: Hindsight) -> (Levels, usize) {
         let owners = &hindsight.attribution.owners;
-        let mut scout = self.levels.clone();
+        let mut levels_ahead = self.levels.clone();
         let mut waiting = self.levels.clear_queue();
         let mut taken = 0;
         while waiting > 0 {
-            if let Some((record, level)) = scout.pop() {
+            if let Some((record, level)) = levels_ahead.pop() {
                 self.metrics.observe(record, level, hindsight);
                 waiting -= 1;
             } else if let Some(record) = ahead.get(taken) {
-                scout.push(record.clone(), owners);
+                levels_ahead.push(record.clone(), owners);
                 taken += 1;
             } else {
-                scout.stop_waiting(owners);
+                levels_ahead.stop_waiting(owners);
             }
         }
-        (scout, taken)
+        (levels_ahead, taken)
     }
 }

@@ -41,6 +41,9 @@ pub enum Record {
     Unread {
         gpu: usize,
         since: Nanos,
+        /// In a baseline: the last list is out of date, and the other processes are only known to hold this much.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        others_at_least: Option<Bytes>,
     },
     List(ProcessList),
     /// It comes before the first list that has its PID, and again when more is known.

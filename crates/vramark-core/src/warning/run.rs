@@ -136,7 +136,7 @@ impl RunWarning {
             .remedy("Give the calls of one step one name."),
             Self::PhasesLost { detail } => {
                 Explanation::new("phases_lost", format!("The program's phases may be missing: {detail}.")).remedy(
-                    "Set TMPDIR, or TMP on Windows, to a folder with room, and stop vramark only with the program.",
+                    "Set TMPDIR, or TMP on Windows, to a folder with room. Do not suspend vramark while the program runs on.",
                 )
             }
             Self::UnfinishedPhase { ranks, phase } => {

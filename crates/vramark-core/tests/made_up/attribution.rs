@@ -53,7 +53,11 @@ fn growth_that_lasts_as_long_as_a_visit_sets_no_peak_unless_a_list_shows_it() {
     let spike = |script: Script, length| script.card(4020).wait(length).card(1020).list(&[ours(1000)]);
     let peak = |script: Script| bounds(&script.succeeds().gpus[0]);
     assert_eq!([80, 100].map(|length| peak(spike(Script::holding(1000), length))), [(4000, 4000), (1000, 4000)]);
-    let unread = Script::holding(1000).wait(200).record(|t| Record::Unread { gpu: 0, since: t - Nanos::millis(200) });
+    let unread = Script::holding(1000).wait(200).record(|t| Record::Unread {
+        gpu: 0,
+        since: t - Nanos::millis(200),
+        others_at_least: None,
+    });
     assert_eq!(peak(spike(unread, 1)), (1000, 4000));
 }
 

@@ -96,3 +96,10 @@ fn a_command_that_works_elsewhere_is_told_where_vramark_belongs() {
     let summary = Script::run().with(|header| header.command = Some(command)).succeeds();
     assert!(summary.warnings[0].explain().remedy.unwrap().contains("docker run --gpus all IMAGE vramark run"));
 }
+
+#[test]
+fn growth_that_no_list_follows_does_not_leave_a_failed_program_with_nothing() {
+    let script = Script::run().holds(&[ours(9000), theirs(13_000)]).card(23_900).holds(&[theirs(13_000)]);
+    let found = script.fails().gpus.remove(0).out_of_memory.unwrap();
+    assert_eq!(Some(found.held_bytes), mib(9000));
+}

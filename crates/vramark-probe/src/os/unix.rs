@@ -1,8 +1,8 @@
 //! What Linux and macOS have in common.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use tempfile::TempDir;
 use vramark_core::Nanos;
@@ -53,6 +53,13 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: `before` was filled above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
     result
+}
+
+/// Gives a new file the owner and the permissions of an old one.
+pub fn copy_access(old: &File, new: &File) -> io::Result<()> {
+    let old = old.metadata()?;
+    fchown(new, Some(old.uid()), Some(old.gid()))?;
+    new.set_permissions(old.permissions())
 }
 
 /// Runs `work` so that a write past `ulimit -f` only fails, whatever the program does with SIGXFSZ.

@@ -10,6 +10,7 @@
 
 mod borrowing;
 mod charge;
+mod extremes;
 mod list_policy;
 mod peers;
 mod schedule;

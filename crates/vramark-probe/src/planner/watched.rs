@@ -6,6 +6,7 @@ use vramark_core::recording::{
 use vramark_core::{Bytes, Nanos};
 
 use super::charge::charge;
+use super::extremes::RecentExtremes;
 use super::list_policy::ListPolicy;
 use super::step::Call;
 use crate::gpu::{Failure, ListKind, Memory};
@@ -40,6 +41,7 @@ pub struct WatchedGpu {
     /// Where its answers are shared, if they are.
     pub place: Option<usize>,
     pub policy: ListPolicy,
+    extremes: RecentExtremes,
     /// The latest of each reading.
     pub memory: Option<Dated<Memory>>,
     pub sensors: Option<Dated<Sensors>>,
@@ -158,9 +160,10 @@ impl WatchedGpu {
         {
             records.push(Record::List(list.clone()));
             if is_list_void {
-                records.push(Record::Unread { gpu, since: Nanos::ZERO });
+                let others_at_least = Some(self.extremes.others_at_least() - BARE_CARD);
+                records.push(Record::Unread { gpu, since: Nanos::ZERO, others_at_least });
             } else if self.policy.is_stale() && self.policy.have_neighbours_moved_lately() {
-                records.push(Record::Unread { gpu, since: list.t });
+                records.push(Record::Unread { gpu, since: list.t, others_at_least: None });
             }
         }
         if let Some(Dated { t, value }) = self.memory {
@@ -187,12 +190,13 @@ impl WatchedGpu {
         let last_reading_began = self.reading_began.replace(began);
         if self.used() != Some(memory.used) {
             if let Some(since) = last_reading_began.filter(|&since| t > since + USUAL_LAG) {
-                out.push(Record::Unread { gpu: self.identity.gpu, since });
+                out.push(Record::Unread { gpu: self.identity.gpu, since, others_at_least: None });
             }
             self.card_has_changed = true;
             out.push(Record::Card { t, gpu: self.identity.gpu, used: memory.used, free: Some(memory.free) });
         }
         self.policy.observe_card(memory.used);
+        self.extremes.observe_card(t, memory.used);
         self.has_new_reading = true;
         self.memory = Some(Dated { t, value: memory });
         self.is_unwatched = false;
@@ -231,6 +235,7 @@ impl WatchedGpu {
     /// A list that says nothing new is not recorded.
     pub fn observe_list(&mut self, list: ProcessList, card_changed_meanwhile: bool, out: &mut Vec<Record>) {
         self.faults.retain(|fault| fault.source != Source::List);
+        self.extremes.observe_list(&list);
         if let Some(card) = list.card() {
             self.unlisted = Some(unlisted(card, &list));
         }

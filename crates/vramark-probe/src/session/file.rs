@@ -8,9 +8,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use vramark_core::Nanos;
-use vramark_core::analysis::Position;
+use vramark_core::analysis::{GrowingRecording, Position, Text};
 
 use super::buffer::RecordingBuffer;
+use crate::os;
 use crate::output::{self, Opened};
 
 /// A file is replaced when it has grown by this much, or has doubled if that is more.
@@ -48,9 +49,9 @@ impl RecordingFile {
         }
         let is_thinned = self.recording.lock().is_thinned();
         if !is_thinned || self.appended < REPLACED_AFTER.max(self.replaced_size) {
-            self.append(false)?;
+            self.append_news()?;
         } else if !self.replace() {
-            let size = self.append(false)?;
+            let size = self.append_news()?;
             self.resting_until = now + Nanos::from_seconds(size as f64 / STREAM_BYTES_PER_SECOND);
         }
         Ok(())
@@ -59,21 +60,29 @@ impl RecordingFile {
     /// The file ends with the recording's own checkpoint, so that both give one report.
     pub fn finish(mut self) -> io::Result<()> {
         let is_thinned = self.recording.lock().is_thinned();
-        if !is_thinned || !self.replace() {
-            self.append(is_thinned)?;
+        if !is_thinned {
+            self.append_news()?;
+        } else if !self.replace() {
+            let text = self.all_kept(&self.recording.lock());
+            self.append(text)?;
         }
         Ok(())
     }
 
-    /// Returns how many bytes that took.
-    fn append(&mut self, with_checkpoint: bool) -> io::Result<u64> {
+    fn append_news(&mut self) -> io::Result<u64> {
         let recording = self.recording.lock();
-        let text = match self.written {
-            None => recording.text(),
-            Some(_) if with_checkpoint => recording.text_without_header(),
-            Some(written) => recording.text_since(written).unwrap_or_else(|| recording.text_without_header()),
-        };
+        let news = self.written.and_then(|written| recording.text_since(written));
+        let text = news.unwrap_or_else(|| self.all_kept(&recording));
         drop(recording);
+        self.append(text)
+    }
+
+    fn all_kept(&self, recording: &GrowingRecording) -> Text {
+        if self.written.is_some() { recording.text_without_header() } else { recording.text() }
+    }
+
+    /// Returns its size.
+    fn append(&mut self, text: Text) -> io::Result<u64> {
         self.file.write_all(&text.bytes)?;
         self.written = Some(text.end);
         self.appended += text.bytes.len() as u64;
@@ -98,7 +107,7 @@ fn write_in_place_of(old: &File, path: &Path, bytes: &[u8]) -> io::Result<File> 
     let folder = path.parent().unwrap_or(path);
     let new = tempfile::Builder::new().prefix(".vramark-").make_in(folder, |name| File::create_new(name))?;
     let (mut file, name) = new.into_parts();
-    file.set_permissions(old.metadata()?.permissions())?;
+    os::copy_access(old, &file)?;
     file.write_all(bytes)?;
     output::claim(&file);
     fs::rename(&name, path)?;

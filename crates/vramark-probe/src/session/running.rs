@@ -120,7 +120,7 @@ impl Session {
         }
         self.subscription.await_late_calls(sleep);
         self.subscription.end();
-        self.sampler.between_forks(|| self.recording.lock().thin_for_good());
+        self.sampler.between_forks(|| self.recording.lock().finish());
         self.recording
     }
 

@@ -8,7 +8,7 @@ use vramark_core::Nanos;
 use vramark_core::analysis::{GrowingRecording, analyse};
 use vramark_core::input::Reader;
 use vramark_core::recording::{Header, Record};
-use vramark_core::summary::Summary;
+use vramark_core::summary::{Phase, Summary};
 
 use crate::blocks::with_blocks;
 use crate::generate::long_world;
@@ -58,6 +58,10 @@ fn differences(path: &str, whole: &Value, thinned: &Value) -> Vec<String> {
     }
 }
 
+fn totals(phases: &[Phase]) -> Vec<(u64, f64)> {
+    phases.iter().flat_map(|phase| [vec![(phase.calls, phase.seconds)], totals(&phase.phases)].concat()).collect()
+}
+
 fn outcome(seed: u64, whole: &Summary, thinned: &Summary) -> Outcome {
     let warns = |code| thinned.warnings.iter().any(|warning| warning.code() == code);
     if warns("thinned_in_error") {
@@ -70,7 +74,9 @@ fn outcome(seed: u64, whole: &Summary, thinned: &Summary) -> Outcome {
     assert!(warns("thinned_in_doubt"), "seed {seed}: {differences:#?}");
     for (whole, thinned) in whole.gpus.iter().zip(&thinned.gpus) {
         assert!(thinned.peak_bytes <= whole.peak_bytes, "seed {seed}: {differences:#?}");
+        assert!(thinned.peak_at_most_bytes >= whole.peak_bytes, "seed {seed}: {differences:#?}");
     }
+    assert_eq!(totals(&whole.phases), totals(&thinned.phases), "seed {seed}");
     Outcome::InDoubt
 }
 
@@ -84,7 +90,10 @@ fn thin_at_random(seed: u64) -> (Lists, Outcome) {
             growing.thin();
         }
     }
-    growing.thin();
+    // A recording that is never finished, as after kill -9, keeps its last records.
+    if rng.bool() || !growing.is_thinned() {
+        growing.thin();
+    }
     assert!(growing.is_thinned(), "seed {seed}");
     let thinned = growing.analyse().summary;
     let from_its_file = analyse(&mut Reader::new(Cursor::new(growing.text().bytes)), None).unwrap().summary;
@@ -137,15 +146,18 @@ fn one_thinned_world() {
 #[cfg_attr(windows, ignore = "it is the same everywhere, and slow in the unoptimised build")]
 fn a_running_measurement_gives_the_figures_of_its_records_so_far() {
     for seed in 0..100 {
-        let (_, header, records) = recording(seed);
+        let (lists, header, records) = recording(seed);
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut growing = GrowingRecording::new(header.clone());
         for (position, record) in records.iter().enumerate() {
             growing.push(record.clone());
+            if seed % 2 == 1 && rng.usize(..records.len()) < 4 {
+                growing.thin();
+            }
             if rng.usize(..records.len()) < 20 && growing.scan().has_started() {
-                let so_far = figures(&growing.analyse().summary);
-                let differences = differences("", &figures(&whole(&header, &records[..=position])), &so_far);
-                assert!(differences.is_empty(), "seed {seed}, record {position}: {differences:#?}");
+                let outcome = outcome(seed, &whole(&header, &records[..=position]), &growing.analyse().summary);
+                let may_be_unsure = growing.is_thinned() && matches!(lists, Lists::Host | Lists::Threads);
+                assert!(outcome == Outcome::Same || may_be_unsure, "seed {seed}, record {position}");
             }
         }
     }

@@ -36,7 +36,7 @@ pub struct BoundsEstimator {
     pub edges: Edges,
     latest_reading: Option<Bytes>,
     /// The next reading may show a change from as early as this.
-    pub unread_since: Option<Nanos>,
+    unread_since: Option<Nanos>,
     latest_list: Option<ListTotals>,
     /// Unlisted memory above this is growth that could be the program's.
     least_unlisted: Option<Bytes>,
@@ -64,6 +64,13 @@ impl BoundsEstimator {
         Some(self.pending.first()?.ticket)
     }
 
+    pub fn unread(&mut self, since: Nanos, others_at_least: Option<Bytes>) {
+        self.unread_since = Some(since);
+        if let (Some(list), Some(floor)) = (&mut self.latest_list, others_at_least) {
+            list.shrink_the_others(floor);
+        }
+    }
+
     pub fn reading(&mut self, ticket: Ticket, t: Nanos, used: Bytes) {
         self.latest_reading = Some(used);
         let unread_since = self.unread_since.take();
@@ -80,9 +87,6 @@ impl BoundsEstimator {
             // Between blocks nobody reads the card, so the program may have freed anything since an earlier one's list.
             Some(list) if t <= self.edges.start && (unread_since.is_some() || t > list.t + RECENT_LIST) => {
                 list.program.at_least = Bytes::ZERO;
-                if unread_since == Some(Nanos::ZERO) {
-                    list.forget_the_others();
-                }
                 list.t
             }
             Some(list) if self.pending.is_empty() && list.fits_no_reading => Nanos::ZERO,

@@ -167,7 +167,7 @@ fn is_edge_of_an_inner_block(record: &Record) -> bool {
 /// Returns whether the record will get a level.
 fn estimate(estimator: &mut BoundsEstimator, ticket: Ticket, record: &Record, owners: &Owners, stage: Stage) -> bool {
     match record {
-        Record::Unread { since, .. } => estimator.unread_since = Some(*since),
+        Record::Unread { since, others_at_least, .. } => estimator.unread(*since, *others_at_least),
         Record::Card { t, used, .. } => estimator.reading(ticket, *t, *used),
         Record::List(list) => estimator.list(ticket, list, owners, stage),
         Record::Fault(fault) if fault.source == Source::List => estimator.lists_failed(fault.t, owners),

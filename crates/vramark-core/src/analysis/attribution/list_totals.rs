@@ -96,11 +96,12 @@ impl ListTotals {
         self.card.unwrap_or(self.listed + self.unlisted.at_least)
     }
 
-    /// Since the list, other processes may have come, or shrunk to nothing.
-    pub fn forget_the_others(&mut self) {
+    /// Since the list, other processes may have come, or shrunk to `floor` together.
+    pub fn shrink_the_others(&mut self, mut floor: Bytes) {
         self.is_alone = false;
         for size in self.neighbours.values_mut().chain(self.unsure.values_mut()) {
-            *size = Bytes::ZERO;
+            *size = floor.min(*size);
+            floor = floor - *size;
         }
     }
 

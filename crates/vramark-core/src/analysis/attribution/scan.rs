@@ -53,7 +53,7 @@ impl Scan {
         match record {
             Record::Driver { version } => self.driver_version = Some(version.clone()),
             Record::Gpu(identity) => self.gpu(identity.gpu).identity = identity.clone(),
-            Record::Unread { gpu, since } => self.pids.card_moved(*gpu, *since),
+            Record::Unread { gpu, since, .. } => self.pids.card_moved(*gpu, *since),
             Record::Card { t, gpu, used, free } => {
                 self.pids.card_read(*gpu, *t, *used);
                 self.gpu(*gpu).reading(*used, *free, stage);

@@ -33,6 +33,9 @@ pub struct GpuMetrics {
     pub largest_step: Bytes,
     /// How much of the card was not the program's, when that was last known.
     pub rest_of_card: Option<Bytes>,
+    /// What the program held, when that was last known.
+    #[serde(default)]
+    last_known: Bytes,
     /// The last request that was not met. Its size is 0 where that is unknown.
     pub last_refusal: Option<Refusal>,
     pub card: Card,
@@ -109,7 +112,12 @@ impl GpuMetrics {
     pub fn note_fullness(&mut self, level: Level, phase: Option<PhaseId>) {
         // The tracer's figure moves ahead of the card's.
         let card = if self.is_traced() { self.rest_of_card.map(|rest| rest + level.held.at_least) } else { level.card };
-        self.fullest.observe(Level { card, ..level }, phase);
+        // Growth that no list follows has no lower bound, but a program does not give everything back just as it fails.
+        if level.held.is_exact() || level.held.at_least > self.last_known {
+            self.last_known = level.held.at_least;
+        }
+        let held = Bounds { at_least: self.last_known.min(level.held.at_most), ..level.held };
+        self.fullest.observe(Level { card, held, ..level }, phase);
     }
 
     /// Returns a peak that only PyTorch's counter saw. The tracer misses none.

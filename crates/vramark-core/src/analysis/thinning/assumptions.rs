@@ -119,6 +119,16 @@ impl Assumptions {
         misses
     }
 
+    /// No assumptions, but ready for the same next records.
+    pub fn afresh(&self) -> Self {
+        Self { listed: self.listed.clone(), ..Self::default() }
+    }
+
+    /// Roughly their size in memory, in steps of a timeline.
+    pub fn weight(&self) -> usize {
+        8 * self.all.len()
+    }
+
     /// Notes what judging these records by `attribution` assumes.
     pub fn note(&mut self, records: &[Record], attribution: &Attribution) {
         let mut latest_on_gpu = BTreeMap::new();
@@ -163,6 +173,7 @@ impl Assumptions {
             self.all.insert(Assumption::Rank { pid, rank: attribution.rank(pid) });
         }
         self.all.insert(Assumption::List { listed, shares });
+        // The readings before this list depend on the processes in it, and on those in the list before.
         self.note_lives(list.gpu, list.t, attribution);
         self.listed.insert(list.gpu, ours);
         self.note_lives(list.gpu, list.t, attribution);

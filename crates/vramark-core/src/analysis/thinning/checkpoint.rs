@@ -10,7 +10,7 @@ use crate::input::ReadError;
 use crate::recording::{Header, Record};
 
 /// Once the drafts weigh this much, the less likely forecasts get none, as long as a few have one.
-const MAX_WEIGHT: usize = 200_000;
+const MAX_WEIGHT: usize = 100_000;
 const FEWEST_DRAFTS: usize = 3;
 
 /// The second pass so far, under one forecast.
@@ -77,20 +77,21 @@ impl Checkpoint {
         let mut drafts: Vec<Draft> = Vec::new();
         let mut tried = Vec::new();
         for forecast in forecasts(latest, header) {
-            let weight: usize = drafts.iter().map(|draft| draft.pass.metrics.weight()).sum();
+            let weight: usize = drafts.iter().map(|draft| draft.pass.metrics.weight() + draft.assumed.weight()).sum();
             if weight > MAX_WEIGHT && drafts.len() >= FEWEST_DRAFTS {
                 break;
             }
-            let earlier = &self.drafts[self.best_draft(&forecast).0];
+            let (position, _) = self.best_draft(&forecast);
+            let earlier = &self.drafts[position];
             // Forecasts often differ only in what these records do not touch.
-            let mut assumed = earlier.assumed.clone();
+            let mut assumed = earlier.assumed.afresh();
             assumed.note(old, &forecast);
             assumed.note(ahead, &forecast);
-            let at_stake = (assumed, forecast.gpus.clone());
-            if tried.contains(&at_stake) {
+            let inputs = (position, assumed, forecast.gpus.clone());
+            if tried.contains(&inputs) {
                 continue;
             }
-            tried.push(at_stake);
+            tried.push(inputs);
             let mut draft = earlier.clone();
             draft.take(old, ahead, Hindsight { scan: latest, attribution: &forecast });
             if drafts.iter().all(|other| other.assumed != draft.assumed) {

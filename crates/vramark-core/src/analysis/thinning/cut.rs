@@ -13,11 +13,14 @@ const SETTLING: Nanos = Nanos::secs(2);
 pub fn ready_to_thin(records: &[Record], scan: &Scan, kind: Kind) -> usize {
     let is_stop = |record: &Record| matches!(record, Record::Stop(_));
     let measured = &records[..records.iter().position(is_stop).unwrap_or(records.len())];
+    if scan.ended {
+        return measured.len();
+    }
     // However fast records come, only so many are kept.
     let overdue = past_waiting(measured);
     // A member has just ended, and which PID leaves with it is about to show.
     let is_evidence_due = scan.stop.is_some() || awaits_departures(scan, kind, scan.end_time());
-    if is_evidence_due && !scan.ended {
+    if is_evidence_due {
         return overdue;
     }
     let is_young = |record: &Record| record.time() > Some(scan.stop_time() - SETTLING);

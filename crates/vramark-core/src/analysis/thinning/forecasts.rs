@@ -25,9 +25,9 @@ pub fn forecasts(scan: &Scan, header: &Header) -> Vec<Attribution> {
     }
     let outlook = Outlook::new(scan, header);
     let expected = first_come(scan, &outlook.open);
-    let [settled, wary] = outlook.if_ours_are(&expected);
+    let [settled, unsure_of_others] = outlook.if_ours_are(&expected);
     let arrivals = of_arrivals(scan, header, &settled);
-    let mut all = vec![settled, outlook.unknowing(), as_it_stands, wary, outlook.going_on.clone()];
+    let mut all = vec![settled, outlook.all_unsure(), as_it_stands, unsure_of_others, outlook.going_on.clone()];
     all.extend(arrivals);
     for ours in choices(&outlook.open).into_iter().filter(|ours| *ours != expected) {
         all.extend(outlook.if_ours_are(&ours));
@@ -79,16 +79,16 @@ impl<'a> Outlook<'a> {
         };
         let settled = Attribution::new(&future, self.header);
         let others: Vec<u32> = self.unsettled.iter().copied().filter(|pid| !ours.contains(pid)).collect();
-        let mut wary = settled.clone();
-        wary.owners.doubt(&others);
-        [settled, wary]
+        let mut unsure_of_others = settled.clone();
+        unsure_of_others.owners.doubt(&others);
+        [settled, unsure_of_others]
     }
 
     /// It claims so little that hardly any ending proves it wrong.
-    fn unknowing(&self) -> Attribution {
-        let mut unknowing = on_every_gpu(&self.going_on, |gpu| GpuAttribution { is_present: false, ..gpu });
-        unknowing.owners.doubt(&self.suspected);
-        unknowing
+    fn all_unsure(&self) -> Attribution {
+        let mut all_unsure = on_every_gpu(&self.going_on, |gpu| GpuAttribution { is_present: false, ..gpu });
+        all_unsure.owners.doubt(&self.suspected);
+        all_unsure
     }
 }
 

@@ -29,11 +29,14 @@ impl Shares {
     pub fn new(list: &[Listed], owners: &Owners) -> Self {
         let mut shares = Self::default();
         for &Listed { pid, owner } in list {
-            match owners.of_pid(pid, owner) {
+            let ownership = owners.of_pid(pid, owner);
+            if ownership == Ownership::Contested {
+                shares.contested.insert(pid);
+            }
+            match ownership {
                 Ownership::Ours => shares.ours.insert(pid),
                 Ownership::Theirs => shares.theirs.insert(pid),
-                Ownership::Maybe => shares.unsure.insert(pid),
-                Ownership::Contested => shares.unsure.insert(pid) && shares.contested.insert(pid),
+                Ownership::Maybe | Ownership::Contested => shares.unsure.insert(pid),
             };
         }
         shares.most_of_unsure = shares.unsure.len().min(owners.counts.members.unwrap_or(usize::MAX));

@@ -70,6 +70,8 @@ mod tests {
             "docker|login|-u|me|-p|<x>",
             "mysql|-p<hunter2>|db",
             "wandb|login|<0123abcd>",
+            "wandb|login|--relogin|<0123abcd>",
+            "curl|-u|me:<12345>",
         ] {
             assert_masks(&format!("run|{command}"));
             assert_masks(&format!("sh|-c|{} && next", command.replace('|', " ")));

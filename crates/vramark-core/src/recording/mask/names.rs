@@ -2,7 +2,7 @@
 
 /// Each list is of words, parted by spaces. These make a secret wherever they stand, even joined on: `PGPASSWORD`.
 const ALWAYS_SECRET: &str = "secret password passwd passphrase credential webhook apikey accesskey secretkey privatekey \
-    accountkey authtoken apitoken accesstoken";
+    accountkey authtoken apitoken accesstoken relogin";
 /// These have ordinary uses too, so the words around them decide.
 const OFTEN_SECRET: &str = "token key auth authorization pass pwd pw sig signature cookie pat jwt bearer creds sas";
 /// Before `key` or `token`, these make it a secret.

@@ -62,7 +62,8 @@ pub fn secret_of_login(login: &str) -> Option<Range<usize>> {
     let (user, password) = login.split_once(':')?;
     let is_path =
         user.contains(['/', ' ']) || user.ends_with(".py") || (user.len() == 1 && password.starts_with(['\\', '/']));
-    if is_path || is_port(password) || password.starts_with("//") {
+    let is_address_or_ids = is_port(password) && (user == "localhost" || !user.chars().all(char::is_alphabetic));
+    if is_path || is_address_or_ids || password.starts_with("//") {
         return None;
     }
     // Without a password, the user is a key.

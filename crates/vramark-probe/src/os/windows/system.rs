@@ -85,6 +85,10 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+pub fn copy_access(old: &std::fs::File, new: &std::fs::File) -> std::io::Result<()> {
+    new.set_permissions(old.metadata()?.permissions())
+}
+
 pub fn without_file_size_signal<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
