@@ -57,3 +57,18 @@ fn phases_that_nest_too_deeply_count_towards_their_parents() {
     assert_eq!((peaks(&summary).len(), peaks(&summary)[99].2), (100, mib(2000)));
     assert_eq!(codes(&summary.warnings), ["too_many_phases"]);
 }
+
+#[test]
+fn a_neighbours_high_during_a_workers_block_is_not_the_blocks_peak() {
+    let caller = Some(Caller { pid: US, place: None });
+    let on_gpu = BlockPeaksOnGpu { uuid: Some("GPU-0".into()), own: None, card: mib(DRIVER + 5000) };
+    let found = Some(Box::new(BlockPeaks { gpus: vec![on_gpu], torch: None }));
+    let summary = Script::holding(9000)
+        .holds(&[ours(1000), theirs(500)])
+        .record(|t| Record::Enter { t, id: 1, parent: None, name: "step".into(), caller })
+        .holds(&[ours(1000), theirs(4000)])
+        .holds(&[ours(1000), theirs(500)])
+        .record(|t| Record::Leave { t, id: 1, out_of_memory: false, found })
+        .succeeds();
+    assert_eq!(summary.phases[0].peak_bytes, mib(1000));
+}

@@ -8,6 +8,7 @@ use super::neighbours::Neighbours;
 use super::peak::Peak;
 use super::phases::PhaseId;
 use super::processes::Processes;
+use super::recent_highs::RecentHighs;
 use super::timeline::Timeline;
 use crate::analysis::attribution::{
     Attribution, GpuAttribution, GpuScan, Level, Ownership, Reliance, Reserved, Stage, TorchFloor, TracerAndDriver,
@@ -29,6 +30,8 @@ pub struct GpuMetrics {
     pub at_start: Option<Bytes>,
     pub card_at_start: Option<Bytes>,
     pub peak: Peak,
+    #[serde(default)]
+    pub recent_highs: RecentHighs,
     /// The most that the program took at once.
     pub largest_step: Bytes,
     /// How much of the card was not the program's, when that was last known.
@@ -94,6 +97,7 @@ impl GpuMetrics {
         self.now = Some(level);
         self.at_start.get_or_insert(held);
         self.peak.raise(level.held, Some(level.t));
+        self.recent_highs.observe(level.t, held);
         self.torch_floor.sampled(level.held);
         self.timeline.held.set(level.t, held.0);
         if let Some(card) = level.card {

@@ -11,6 +11,7 @@ mod neighbours;
 mod peak;
 mod phases;
 mod processes;
+mod recent_highs;
 mod remote_phases;
 mod spans;
 mod timeline;

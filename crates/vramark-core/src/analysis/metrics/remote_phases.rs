@@ -56,9 +56,12 @@ impl RemoteCall {
     /// The block knows only the card's peak, and the run knows how much of that is not the tree's.
     fn share_of_card(&self, card: Bytes, gpu: &GpuMetrics, attribution: &Attribution) -> Option<Bounds> {
         let run_peak = gpu.peak.bounds?;
-        // A neighbour may have come or grown since the rest was last known.
-        let rest = gpu.rest_of_card?.max(gpu.now.and_then(|now| now.rest_of_card()).unwrap_or_default());
-        let of_tree = (card - rest).min(run_peak.at_least);
+        let mut of_tree = (card - gpu.rest_of_card?).min(run_peak.at_least);
+        // A neighbour may have held more during the call, so beside one the run must have seen that much itself.
+        if gpu.neighbours.most_processes > 0 || gpu.now.is_some_and(|now| !now.held.is_exact()) {
+            let entered = self.left_since_start - (self.left - self.open.entered);
+            of_tree = of_tree.min(gpu.recent_highs.since(entered)?);
+        }
         let held = match gpu.driver_method {
             Some(Method::Process) => of_tree.min(gpu.processes.peaks.get(&self.open.pid).copied().unwrap_or_default()),
             _ if attribution.workers.len() > 1 => return None,
