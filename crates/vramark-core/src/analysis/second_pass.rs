@@ -48,13 +48,11 @@ impl SecondPass {
     /// Returns the levels that looked ahead, and how many records they took.
     pub fn look_ahead(&mut self, ahead: &[Record], hindsight: Hindsight) -> (Levels, usize) {
         let owners = &hindsight.attribution.owners;
-        let mut levels_ahead = self.levels.clone();
-        let mut waiting = self.levels.clear_queue();
+        let mut levels_ahead = self.levels.split_off_waiting();
         let mut taken = 0;
-        while waiting > 0 {
+        while levels_ahead.has_waiting_records() {
             if let Some((record, level)) = levels_ahead.pop() {
                 self.metrics.observe(record, level, hindsight);
-                waiting -= 1;
             } else if let Some(record) = ahead.get(taken) {
                 levels_ahead.push(record.clone(), owners);
                 taken += 1;

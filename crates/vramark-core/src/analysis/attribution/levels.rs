@@ -125,9 +125,14 @@ impl Levels {
         }
     }
 
-    /// Drops the records that have not been popped, and returns their number. Later ones get the same levels as before.
-    pub fn clear_queue(&mut self) -> usize {
-        self.queue.clear()
+    /// Moves the waiting records into a copy, which hands on only those. Later ones get the same levels here as before.
+    pub fn split_off_waiting(&mut self) -> Self {
+        let queue = self.queue.split_off();
+        Self { queue, ..self.clone() }
+    }
+
+    pub fn has_waiting_records(&self) -> bool {
+        !self.queue.is_empty()
     }
 
     fn estimators(&self) -> impl Iterator<Item = (usize, &BoundsEstimator)> {

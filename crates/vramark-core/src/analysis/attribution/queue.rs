@@ -40,6 +40,9 @@ pub struct Queue {
     #[serde(skip)]
     records: VecDeque<Queued>,
     pub next_ticket: Ticket,
+    /// New records only take a ticket.
+    #[serde(skip)]
+    is_closed: bool,
 }
 
 impl Queue {
@@ -48,10 +51,12 @@ impl Queue {
         let ticket = self.next_ticket;
         self.next_ticket = Ticket(ticket.0.saturating_add(record.weight()));
         let answer = if awaits_level { Answer::Awaited } else { Answer::NotNeeded };
-        self.records.push_back(Queued { ticket, record, answer });
+        if !self.is_closed {
+            self.records.push_back(Queued { ticket, record, answer });
+        }
     }
 
-    /// A record that has been cleared away needs no level.
+    /// A record that has been split off needs no level.
     pub fn resolve(&mut self, ticket: Ticket, level: Level) {
         if let Ok(position) = self.records.binary_search_by_key(&ticket, |queued| queued.ticket) {
             self.records[position].answer = Answer::Given(level);
@@ -68,8 +73,12 @@ impl Queue {
         Some((self.records.pop_front()?.record, level))
     }
 
-    /// Returns how many records there were.
-    pub fn clear(&mut self) -> usize {
-        std::mem::take(&mut self.records).len()
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    /// Moves all records into a queue that takes no more.
+    pub fn split_off(&mut self) -> Self {
+        Self { records: std::mem::take(&mut self.records), next_ticket: self.next_ticket, is_closed: true }
     }
 }
