@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
 use vramark_core::Nanos;
 use vramark_core::analysis::{GrowingRecording, Position, Text};
 
@@ -50,7 +51,7 @@ impl RecordingFile {
         let is_thinned = self.recording.lock().is_thinned();
         if !is_thinned || self.appended < REPLACED_AFTER.max(self.replaced_size) {
             self.append_news()?;
-        } else if !self.replace() {
+        } else if !self.replace()? {
             let size = self.append_news()?;
             self.resting_until = now + Nanos::from_seconds(size as f64 / STREAM_BYTES_PER_SECOND);
         }
@@ -62,7 +63,7 @@ impl RecordingFile {
         let is_thinned = self.recording.lock().is_thinned();
         if !is_thinned {
             self.append_news()?;
-        } else if !self.replace() {
+        } else if !self.replace()? {
             let text = self.all_kept(&self.recording.lock());
             self.append(text)?;
         }
@@ -90,26 +91,33 @@ impl RecordingFile {
     }
 
     /// Returns false, with the file as it was, for a stream, a file that has been moved, or a folder that takes no new file.
-    fn replace(&mut self) -> bool {
-        let Some(path) = self.path.as_ref().filter(|path| output::is_same_file(path, &self.file)) else { return false };
+    fn replace(&mut self) -> io::Result<bool> {
+        let Some(path) = self.path.as_ref().filter(|path| output::is_same_file(path, &self.file)) else {
+            return Ok(false);
+        };
         let text = self.recording.lock().text();
-        let Ok(file) = write_in_place_of(&self.file, path, &text.bytes) else { return false };
+        let Ok((file, name)) = write_beside(&self.file, path, &text.bytes) else { return Ok(false) };
+        // This closes the old one, since not every system can replace a file that is open.
         self.file = file;
+        if fs::rename(&name, path).is_err() {
+            self.file = File::options().append(true).open(path)?;
+            output::claim(&self.file);
+            return Ok(false);
+        }
         self.written = Some(text.end);
         self.replaced_size = text.bytes.len() as u64;
         self.appended = 0;
-        true
+        Ok(true)
     }
 }
 
-/// At every moment, `path` leads to a file that is whole.
-fn write_in_place_of(old: &File, path: &Path, bytes: &[u8]) -> io::Result<File> {
+/// Makes a file that is ready to take the place of the `old` one at `path`.
+fn write_beside(old: &File, path: &Path, bytes: &[u8]) -> io::Result<(File, TempPath)> {
     let folder = path.parent().unwrap_or(path);
     let new = tempfile::Builder::new().prefix(".vramark-").make_in(folder, |name| File::create_new(name))?;
     let (mut file, name) = new.into_parts();
     os::copy_access(old, &file)?;
     file.write_all(bytes)?;
     output::claim(&file);
-    fs::rename(&name, path)?;
-    Ok(file)
+    Ok((file, name))
 }
