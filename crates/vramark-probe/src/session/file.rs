@@ -99,15 +99,15 @@ impl RecordingFile {
         let Ok((file, name)) = write_beside(&self.file, path, &text.bytes) else { return Ok(false) };
         // This closes the old one, since not every system can replace a file that is open.
         self.file = file;
-        if fs::rename(&name, path).is_err() {
-            self.file = File::options().append(true).open(path)?;
-            output::claim(&self.file);
-            return Ok(false);
+        let is_replaced = fs::rename(&name, path).is_ok();
+        self.file = File::options().append(true).open(path)?;
+        output::claim(&self.file);
+        if is_replaced {
+            self.written = Some(text.end);
+            self.replaced_size = text.bytes.len() as u64;
+            self.appended = 0;
         }
-        self.written = Some(text.end);
-        self.replaced_size = text.bytes.len() as u64;
-        self.appended = 0;
-        Ok(true)
+        Ok(is_replaced)
     }
 }
 
@@ -118,6 +118,5 @@ fn write_beside(old: &File, path: &Path, bytes: &[u8]) -> io::Result<(File, Temp
     let (mut file, name) = new.into_parts();
     os::copy_access(old, &file)?;
     file.write_all(bytes)?;
-    output::claim(&file);
     Ok((file, name))
 }
