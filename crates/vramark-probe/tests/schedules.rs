@@ -72,6 +72,19 @@ impl World {
         }
     }
 
+    /// Goes through a sync point, and gives the time after it.
+    fn sync(&self, planner: &mut Planner, point: SyncPoint, mut now: Nanos) -> Nanos {
+        planner.begin_sync(point, now);
+        while !planner.is_idle() {
+            if let Step::Call(gpu, call) = planner.next(now) {
+                let (answer, cost) = self.answer(gpu, call, now);
+                now = now + cost;
+                planner.answer(gpu, call, Ok(answer), now, cost);
+            }
+        }
+        now
+    }
+
     /// The summary, and the time spent inside the driver.
     fn run(&self) -> (Summary, Nanos) {
         let mut planner = Planner::default();
@@ -193,15 +206,8 @@ fn an_invalidated_list_is_taken_again_though_the_card_has_not_moved() {
     let world = World::new(ours, theirs, START);
     let mut planner = Planner::default();
     planner.add(Identity::default(), None);
-    let look = |planner: &mut Planner, mut now: Nanos| {
-        planner.begin_sync(SyncPoint::LastChance, now);
-        while !planner.is_idle() {
-            if let Step::Call(gpu, call) = planner.next(now) {
-                let (answer, cost) = world.answer(gpu, call, now);
-                now = now + cost;
-                planner.answer(gpu, call, Ok(answer), now, cost);
-            }
-        }
+    let look = |planner: &mut Planner, now: Nanos| {
+        world.sync(planner, SyncPoint::LastChance, now);
         planner.list_began(0).unwrap()
     };
     let first = look(&mut planner, Nanos::ZERO);
@@ -211,4 +217,28 @@ fn an_invalidated_list_is_taken_again_though_the_card_has_not_moved() {
     let second = look(&mut planner, START);
     assert!(START <= second && second < START + LIST);
     assert_eq!(look(&mut planner, START + swap), second);
+}
+
+#[test]
+fn a_block_is_exact_though_the_card_moved_during_the_last_list_before_it() {
+    let listed = Nanos::millis(50);
+    for (during_the_list, snapshot) in [(300, 0.0), (300, 1.0), (5300, 0.0), (5300, 1.0)] {
+        let moves = [(Nanos::ZERO, 800), (listed, 3300), (listed + Nanos::millis(1), during_the_list), (START, 1300)];
+        let world = World { snapshot, ..World::new(Schedule(moves.to_vec()), nobody(), START) };
+        let mut planner = Planner::default();
+        planner.add(Identity::default(), None);
+        world.sync(&mut planner, SyncPoint::LastChance, Nanos::ZERO);
+        world.sync(&mut planner, SyncPoint::LastChance, listed);
+
+        // The block has time for a reading, and none for a list.
+        let (reading, cost) = world.answer(0, Call::Card, START);
+        let t = START + cost;
+        planner.answer(0, Call::Card, Ok(reading), t, cost);
+        let mut records: Vec<Record> = planner.snapshot().collect();
+        records.extend([Record::Start { t }, Record::Stop(Stop { t, ..Stop::default() }), Record::End { t }]);
+
+        let summary = analyse(&mut (Header::new(Kind::Block, Nanos::millis(1)), records), None).unwrap().summary;
+        let bounds = [summary.peak_bytes, summary.peak_at_most_bytes];
+        assert_eq!(bounds, [Some(Bytes::mib(1300)); 2], "to {during_the_list} MiB, listed at {snapshot}");
+    }
 }

@@ -1,5 +1,7 @@
 //! All that the planner knows of one GPU, and the records that tell of changes to it.
 
+use std::collections::BTreeSet;
+
 use vramark_core::recording::{
     BARE_CARD, Cause, Entry, Fault, Identity, ProcessList, Record, Sensors, Source, USUAL_LAG, nearly_full,
 };
@@ -57,8 +59,8 @@ pub struct WatchedGpu {
     /// The processes that only the graphics and MPS lists had, and when those were last fetched.
     pub other_entries: Vec<Entry>,
     pub other_lists_at: Option<Nanos>,
-    /// What the card held beyond all its processes at the last list that it stood still for.
-    unlisted: Option<i128>,
+    /// The last list that the card stood still for. Only such a one shows what the card holds beyond its processes.
+    steady_list: Option<ProcessList>,
     /// By [`call_index`].
     calls: [CallHistory; 6],
     /// A stall has kept it from being sampled, and it has not been sampled since.
@@ -158,6 +160,7 @@ impl WatchedGpu {
         if let Some(list) = &self.list
             && (self.memory.is_some() || list.t >= last_sync)
         {
+            records.extend(self.steady_list_before(list).cloned().map(Record::List));
             records.push(Record::List(list.clone()));
             if is_list_void {
                 let others_at_least = Some(self.extremes.others_at_least() - BARE_CARD);
@@ -177,6 +180,13 @@ impl WatchedGpu {
         }
         records.extend(self.faults.iter().cloned().map(Record::Fault));
         records
+    }
+
+    /// The list that shows the driver's own share, where the `latest` cannot. One with other PIDs would tell of comings
+    /// and goings that a new recording has no evidence on.
+    fn steady_list_before(&self, latest: &ProcessList) -> Option<&ProcessList> {
+        let pids = |list: &ProcessList| list.entries.iter().map(|entry| entry.pid).collect::<BTreeSet<_>>();
+        self.steady_list.as_ref().filter(|steady| latest.card().is_none() && pids(steady) == pids(latest))
     }
 
     /// The reading was made between `began` and `t`.
@@ -225,7 +235,7 @@ impl WatchedGpu {
         };
         let least = unlisted(before.min(after), list);
         let most = unlisted(before.max(after), list);
-        match self.unlisted {
+        match self.steady_list.as_ref().and_then(|steady| Some(unlisted(steady.card()?, steady))) {
             Some(usual) => (least..=most).contains(&usual),
             None if list.entries.is_empty() => before.min(after) <= self.identity.most_when_bare(),
             None => least <= i128::from(BARE_CARD.0),
@@ -236,8 +246,8 @@ impl WatchedGpu {
     pub fn observe_list(&mut self, list: ProcessList, card_changed_meanwhile: bool, out: &mut Vec<Record>) {
         self.faults.retain(|fault| fault.source != Source::List);
         self.extremes.observe_list(&list);
-        if let Some(card) = list.card() {
-            self.unlisted = Some(unlisted(card, &list));
+        if list.card().is_some() {
+            self.steady_list = Some(list.clone());
         }
         let is_repeat = self.list.take().is_some_and(|last| list == ProcessList { t: list.t, ..last });
         if self.card_has_changed || !is_repeat {
