@@ -1,5 +1,6 @@
 //! The `vramark` command.
 
+mod allocator;
 mod child;
 mod cli;
 mod commands;
@@ -19,6 +20,7 @@ use clap::{CommandFactory, Parser};
 use crate::cli::{Cli, Command};
 
 pub fn main() {
+    allocator::give_back_large_buffers();
     let words: Vec<_> = std::env::args_os().collect();
     if let Some(query) = commands::query::recognise(&words) {
         child::leave(commands::query::run(query));
