@@ -6,7 +6,7 @@ use super::attribution::{Attribution, Hindsight, Scan};
 use super::metrics::CallTimes;
 use super::second_pass::SecondPass;
 use super::summary::{Analysis, Facts};
-use super::thinning::{Accord, Assumptions, Checkpoint, ready_to_thin};
+use super::thinning::{Accord, Assumptions, Checkpoint, ready_to_thin, second_pass_after};
 use crate::input::Replayed;
 use crate::recording::{Header, Kind, Record, write_line};
 
@@ -187,11 +187,7 @@ impl GrowingRecording {
     fn pass_from_the_start(&mut self, attribution: &Attribution) -> (SecondPass, Accord) {
         self.progress = None;
         let hindsight = Hindsight { scan: &self.scan, attribution };
-        let (mut pass, accord) = match &self.checkpoint {
-            Some(checkpoint) => checkpoint.resume(attribution),
-            None => (SecondPass::new(Some(self.scan.length())), Accord::Exact),
-        };
-        pass.adopt(hindsight);
+        let (mut pass, accord) = second_pass_after(self.checkpoint.as_ref(), hindsight);
         for record in &self.recent {
             pass.push(record.clone(), hindsight);
         }
@@ -207,7 +203,7 @@ impl GrowingRecording {
         let mut progress = self.progress.take().filter(still_holds).unwrap_or_else(|| Progress {
             draft,
             assumed: Assumptions::default(),
-            pass: checkpoint.resume(attribution).0,
+            pass: checkpoint.resume(draft),
             records: 0,
         });
         let new = &self.recent[progress.records..];

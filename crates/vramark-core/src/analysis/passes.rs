@@ -2,9 +2,8 @@
 
 use super::attribution::{Attribution, Hindsight, Scan};
 use super::metrics::CallTimes;
-use super::second_pass::SecondPass;
 use super::summary::{Analysis, Facts};
-use super::thinning::{Accord, Checkpoint};
+use super::thinning::{Checkpoint, second_pass_after};
 use crate::Bytes;
 use crate::input::{ReadError, Replay};
 use crate::recording::Record;
@@ -38,11 +37,7 @@ pub fn analyse(recording: &mut impl Replay, budget: Option<Bytes>) -> Result<Ana
     let attribution = Attribution::new(&scan, &source.header);
     let hindsight = Hindsight { scan: &scan, attribution: &attribution };
 
-    let (mut pass, accord) = match checkpoint.transpose()? {
-        Some(checkpoint) => checkpoint.resume(&attribution),
-        None => (SecondPass::new(Some(scan.length())), Accord::Exact),
-    };
-    pass.adopt(hindsight);
+    let (mut pass, accord) = second_pass_after(checkpoint.transpose()?.as_ref(), hindsight);
     let mut call_times = CallTimes::default();
     recording.replay(&mut |record| match record {
         Record::Checkpoint(_) => checkpoints_ahead = checkpoints_ahead.saturating_sub(1),

@@ -6,7 +6,6 @@ use parking_lot::Mutex;
 use vramark_core::Nanos;
 use vramark_core::recording::Cause;
 
-use super::forking::FORK_TIMEOUT;
 use super::patience::{Progress, Waiter};
 use super::shared::Sampler;
 use super::state::{Question, QuestionId, State, Unanswered};
@@ -37,8 +36,7 @@ impl Sampler {
     ) -> Vec<Result<T, Failure>> {
         let job = Arc::new(job);
         let mut state = self.state.lock();
-        self.wake_callers.wait_while_for(&mut state, |state| state.forks_under_way > 0, FORK_TIMEOUT.into());
-        state.askers += 1;
+        self.hold_off_forks(&mut state);
         let began = now();
         let start = |device| self.start_asking(&state, question, device, job.clone());
         let asked: Vec<Asked<T>> = devices.into_iter().map(|device| device.and_then(start)).collect();
@@ -56,8 +54,7 @@ impl Sampler {
                 reply.answer.take().unwrap_or_else(|| Err(Failure::hung(now() - began)))
             }));
         }
-        state.askers -= 1;
-        self.wake_callers.notify_all();
+        self.allow_forks(&mut state);
         answers
     }
 

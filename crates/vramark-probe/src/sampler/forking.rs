@@ -34,12 +34,21 @@ impl Sampler {
     /// Does `work` with a recording, whose lock a child must not copy while it is held.
     pub(crate) fn between_forks<T>(&self, work: impl FnOnce() -> T) -> T {
         let mut state = self.state.lock();
-        self.wake_callers.wait_while_for(&mut state, |state| state.forks_under_way > 0, FORK_TIMEOUT.into());
-        state.askers += 1;
+        self.hold_off_forks(&mut state);
         let result = MutexGuard::unlocked(&mut state, work);
+        self.allow_forks(&mut state);
+        result
+    }
+
+    /// Waits for the forks under way, and makes later ones wait for [`Self::allow_forks`].
+    pub(super) fn hold_off_forks(&self, state: &mut MutexGuard<State>) {
+        self.wake_callers.wait_while_for(state, |state| state.forks_under_way > 0, FORK_TIMEOUT.into());
+        state.askers += 1;
+    }
+
+    pub(super) fn allow_forks(&self, state: &mut State) {
         state.askers -= 1;
         self.wake_callers.notify_all();
-        result
     }
 
     /// Call it in the parent, after the fork. The child must leave this sampler alone.

@@ -127,9 +127,21 @@ impl Checkpoint {
         (position, fewest.accord())
     }
 
-    /// The second pass to go on with.
-    pub fn resume(&self, attribution: &Attribution) -> (SecondPass, Accord) {
-        let (position, accord) = self.best_draft(attribution);
-        (self.drafts[position].pass.clone(), accord)
+    /// The second pass of the draft at a position.
+    pub fn resume(&self, draft: usize) -> SecondPass {
+        self.drafts[draft].pass.clone()
     }
+}
+
+/// The second pass for the records after a checkpoint, or for all of a recording that has none.
+pub fn second_pass_after(checkpoint: Option<&Checkpoint>, hindsight: Hindsight) -> (SecondPass, Accord) {
+    let (mut pass, accord) = match checkpoint {
+        Some(checkpoint) => {
+            let (draft, accord) = checkpoint.best_draft(hindsight.attribution);
+            (checkpoint.resume(draft), accord)
+        }
+        None => (SecondPass::new(Some(hindsight.scan.length())), Accord::Exact),
+    };
+    pass.adopt(hindsight);
+    (pass, accord)
 }

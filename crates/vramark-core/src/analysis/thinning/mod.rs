@@ -11,5 +11,5 @@ mod forecasts;
 mod shares;
 
 pub use self::assumptions::{Accord, Assumptions};
-pub use self::checkpoint::Checkpoint;
+pub use self::checkpoint::{Checkpoint, second_pass_after};
 pub use self::cut::ready_to_thin;
