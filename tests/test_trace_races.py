@@ -130,6 +130,21 @@ def test_spare_bytes_that_a_request_counts_on_keep_their_room_through_a_trim(her
     assert traced(here, PRELUDE + textwrap.dedent(program), LIMIT) == (1024, 1024, 1024)
 
 
+def test_spare_bytes_that_are_trimmed_during_a_check_are_not_taken_off_the_overhead(machine):
+    program = """
+        spike(896 * MiB); pooled_spike(256 * MiB)
+        # The request waits for vramark to check the overhead.
+        os.kill(os.getppid(), signal.SIGSTOP)
+        request = threads.submit(lambda: ok(cu.cuMemAllocAsync(960 * MiB, 0)))
+        wait([request], timeout=0.3)
+        ok(cu.cuStreamSynchronize(0))
+        os.kill(os.getppid(), signal.SIGCONT)
+        request.result()
+        assert cu.cuMemAllocAsync(192 * MiB, 0)[0] == cu.CUresult.CUDA_ERROR_OUT_OF_MEMORY
+    """
+    assert traced(machine(), PRELUDE + textwrap.dedent(program), LIMIT) == (960, 960, 960)
+
+
 def test_the_upper_bound_has_what_the_driver_has_given_and_not_yet_returned(here):
     program = """
         first = alloc(GiB)

@@ -18,8 +18,12 @@ pub struct Allocated {
 impl Process {
     /// Makes a call that takes `growth` more bytes of a GPU, if the limit allows. `asked` is what the program asked for.
     pub fn grant(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce(Claim) -> u32) -> u32 {
-        self.unused_range.clear();
         self.check_near_limit(gpu, growth);
+        self.grant_without_check(gpu, growth, asked, call)
+    }
+
+    fn grant_without_check(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce(Claim) -> u32) -> u32 {
+        self.unused_range.clear();
         self.changing(|| {
             if self.has_pools.load(Relaxed) {
                 self.refresh_pools();
@@ -69,10 +73,10 @@ impl Process {
         let Some(pool) = pool.or_else(|| self.current_pool(stream)) else { return self.untraceable(call()) };
         self.has_pools.store(true, Relaxed);
         let Some(Place { gpu, kind }) = self.pool(pool).place else { return call() };
-        self.one_at_a_time(|| {
+        let growth = |spare: u64| if kind == Kind::Managed { 0 } else { bytes.saturating_sub(spare) };
+        let promise_and_grant = || {
             let promised = self.promise_spare_bytes(pool, bytes);
-            let growth = if kind == Kind::Managed { 0 } else { bytes - promised };
-            let code = self.grant(gpu, growth, bytes, |claim| {
+            let code = self.grant_without_check(gpu, growth(promised), bytes, |claim| {
                 let code = call();
                 if code == 0 {
                     self.keep_promise(address(), PoolAllocation { pool, bytes }, promised);
@@ -85,6 +89,11 @@ impl Process {
                 self.withdraw_promise(pool, promised);
             }
             code
+        };
+        self.one_at_a_time(|| {
+            // Promised bytes stay in the books through a trim, so no check of the overhead may come during a promise.
+            self.check_near_limit(gpu, growth(self.books.with(|books| books.spare_bytes_of(pool))));
+            self.changing(promise_and_grant)
         })
     }
 

@@ -31,6 +31,12 @@ pub struct Books {
 }
 
 impl Books {
+    /// What a pool has reserved, and neither handed out nor promised.
+    pub fn spare_bytes_of(&self, handle: usize) -> u64 {
+        let Some(pool) = self.pools.by_handle.get(&handle) else { return 0 };
+        self.bytes_of(Pool::key(handle)).saturating_sub(pool.used).saturating_sub(pool.promised)
+    }
+
     pub fn bytes_of(&self, key: Key) -> u64 {
         self.blocks.get(&key).map_or(0, |block| block.bytes)
     }

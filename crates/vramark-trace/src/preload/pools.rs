@@ -244,21 +244,16 @@ impl Process {
         }
     }
 
-    /// Sets aside for a request what its pool has reserved and not handed out. Returns how much that is.
+    /// Sets aside a pool's spare bytes for a request. Returns how much that is.
     pub fn promise_spare_bytes(&self, handle: usize, wanted: u64) -> u64 {
         let promise = |books: &mut Books| {
-            let size = books.bytes_of(Pool::key(handle));
-            self.change_pool(books, handle, |pool| {
-                let promised = wanted.min(size.saturating_sub(pool.used).saturating_sub(pool.promised));
-                pool.promised += promised;
-                promised
-            })
+            let promised = wanted.min(books.spare_bytes_of(handle));
+            self.change_pool(books, handle, |pool| pool.promised += promised);
+            promised
         };
-        self.changing(|| {
-            self.pool_sizes_lock.with(|()| {
-                self.enter_pool_sizes();
-                self.books.with(promise).unwrap_or(0)
-            })
+        self.pool_sizes_lock.with(|()| {
+            self.enter_pool_sizes();
+            self.books.with(promise)
         })
     }
 
@@ -275,11 +270,9 @@ impl Process {
 
     pub fn withdraw_promise(&self, handle: usize, promised: u64) {
         let withdraw = |pool: &mut Pool| pool.promised = pool.promised.saturating_sub(promised);
-        self.changing(|| {
-            self.pool_sizes_lock.with(|()| {
-                self.books.with(|books| self.change_pool(books, handle, withdraw));
-                self.enter_pool_sizes();
-            });
+        self.pool_sizes_lock.with(|()| {
+            self.books.with(|books| self.change_pool(books, handle, withdraw));
+            self.enter_pool_sizes();
         });
     }
 
