@@ -71,7 +71,11 @@ mod tests {
             "mysql|-p<hunter2>|db",
             "wandb|login|<0123abcd>",
             "wandb|login|--relogin|<0123abcd>",
-            "curl|-u|me:<12345>",
+            "curl|-u|me:<12345>|-u|DOMAIN/me:<x>",
+            "--api-key|<one>|<a1b2c3d4e5f6a7b8>|model",
+            "aws|configure|set|aws_secret_access_key|<a1b2c3d4e5f6/a7b8>",
+            "https://<me@a.b:c/d>@e.f|https://<a.b:123/c>@d.e/f|https://<me:a@b.c/d>@e.f:80",
+            "HTTPS_PROXY=me:<x>@proxy:8080",
         ] {
             assert_masks(&format!("run|{command}"));
             assert_masks(&format!("sh|-c|{} && next", command.replace('|', " ")));
@@ -83,7 +87,7 @@ mod tests {
         for command in [
             "x|--password=<a,b &c>|next",
             "x|--password|<two words>|next",
-            "x|-u|me:<two words>|next",
+            "x|-u|me:<two words>|-u|My Name:<x>|-HAuthorization: <token X>|next",
             "x|-H|Authorization: <token X>|-H|authorization:<Basic X>|-H|Cookie: <a=b; c=d>|-H|X-Api-Key: <X>|next",
             "x|--header|X-Custom: Bearer <X>",
             "x|DefaultEndpointsProtocol=https;AccountName=me;AccountKey=<a/b+c==>;EndpointSuffix=a.b",
@@ -108,7 +112,7 @@ mod tests {
             "MAX_TOKENS=5|TOKENIZERS_PARALLELISM=false|MAX_TOKEN_LEN=5|KEY_DIM=64|HF_TOKEN_PATH=/a|TOKEN_MIXER=mlp",
             "--api-key-file|a.txt|--secret-name|db|--password-stdin|x|--metric|pass@1|--keyframes|2",
             "hf_train_model_v2.py|hf_model_name_or_path=x|sk-learn-baseline-v2|/data/hf_0123456789abcdefgh",
-            "https://a.b/c@d|http://localhost:8000/@me|docker://a.b:5000/c@sha256:0|a.b/c:1@sha256:0|file:///C:/a@b",
+            "https://a.b/c@d|http://localhost:8000/@me|docker://a.b:5000/c@sha256:0a|a.b/c:1@sha256:0a|http://a.b:80/c@1.2|file:///C:/a@b",
             r"-u|1000:1000|-u|localhost:8001|-u|C:\train.py|-u|http://a.b|-u|models.py:main|--gpu|cuda:a|-p|80:80",
             "--prompt|the secret is a token of basic trust",
         ] {

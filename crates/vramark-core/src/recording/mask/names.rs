@@ -34,7 +34,8 @@ fn is_in(list: &str, word: &str) -> bool {
 fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
-    for c in name.chars() {
+    // A header may be joined to curl's option.
+    for c in name.trim_start_matches("-H").chars() {
         if c.is_uppercase() && previous.is_lowercase() {
             spaced.push(' ');
         }

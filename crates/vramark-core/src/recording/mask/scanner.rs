@@ -77,6 +77,8 @@ impl<'a> Scanner<'a> {
             self.hide_start_of_word(span.end + 1, bare_password_length);
         } else if let Some(option) = password_option_of(name) {
             self.password_option = Some(option);
+        } else if secrecy_of(name) >= Secrecy::Secret {
+            self.read_option_values(Secrecy::IfRandom);
         }
     }
 
@@ -101,15 +103,19 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn read_option_values(&mut self, secrecy: Secrecy) {
+    fn read_option_values(&mut self, mut secrecy: Secrecy) {
         if secrecy == Secrecy::None {
             return;
         }
         while let Some(value) = self.next_word() {
-            self.hide_if_secret(value, secrecy);
+            let is_hidden = self.hide_if_secret(value, secrecy);
             let next = self.line[self.position..].trim_start_matches(|c| QUOTES.contains(&c) || ends_word(c));
-            if secrecy != Secrecy::Several || next.starts_with('-') {
+            if !is_hidden || next.starts_with('-') {
                 break;
+            }
+            // Some programs take several after `--api-key`.
+            if secrecy == Secrecy::Secret {
+                secrecy = Secrecy::IfRandom;
             }
         }
     }
@@ -144,11 +150,14 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn hide_if_secret(&mut self, value: Range<usize>, secrecy: Secrecy) {
+    /// Returns whether it was.
+    fn hide_if_secret(&mut self, value: Range<usize>, secrecy: Secrecy) -> bool {
         let first_word = self.line[value.clone()].split(ends_word).next().unwrap_or_default();
-        if secrecy >= Secrecy::Secret || looks_random(first_word) {
+        let is_secret = secrecy >= Secrecy::Secret || looks_random(first_word);
+        if is_secret {
             self.hide(value);
         }
+        is_secret
     }
 
     fn hide(&mut self, secret: Range<usize>) {

@@ -38,10 +38,18 @@ pub fn is_known_token(word: &str) -> bool {
     !is_file && !is_plain
 }
 
+fn begins_with_domain(address: &str) -> bool {
+    let host = address.split(['/', ':']).next().unwrap_or_default();
+    host.rsplit_once('.').is_some_and(|(_, last)| last.starts_with(char::is_alphabetic))
+}
+
 /// The length of the user and password in what follows a URL's `://`. People leave `/` and `@` in them unescaped.
 pub fn user_info_length(address: &str) -> Option<usize> {
     let last_at = address.rfind('@')?;
     let authority = address.split('/').next()?;
+    if authority.contains(':') && begins_with_domain(&address[last_at + 1..]) {
+        return Some(last_at);
+    }
     if let Some((user_info, host)) = authority.rsplit_once('@') {
         let is_host_plausible = host.contains('.') || !user_info.contains(':');
         return Some(if is_host_plausible { user_info.len() } else { last_at });
@@ -54,14 +62,15 @@ pub fn user_info_length(address: &str) -> Option<usize> {
 /// The length of the password in what follows `USER:` without a scheme, as in `me:PASSWORD@db.example`.
 pub fn bare_password_length(rest: &str) -> Option<usize> {
     let (password, host) = rest.split('/').next()?.rsplit_once('@')?;
-    host.contains(['.', '(']).then_some(password.len())
+    let has_port = host.split_once(':').is_some_and(|(_, port)| is_port(port));
+    (has_port || host.contains(['.', '('])).then_some(password.len())
 }
 
 /// The secret in `USER:PASSWORD`. The same options also take `UID:GID`, an address, or Python's script.
 pub fn secret_of_login(login: &str) -> Option<Range<usize>> {
     let (user, password) = login.split_once(':')?;
     let is_path =
-        user.contains(['/', ' ']) || user.ends_with(".py") || (user.len() == 1 && password.starts_with(['\\', '/']));
+        user.starts_with(['/', '.']) || user.contains(".py") || (user.len() == 1 && password.starts_with(['\\', '/']));
     let is_address_or_ids = is_port(password) && (user == "localhost" || !user.chars().all(char::is_alphabetic));
     if is_path || is_address_or_ids || password.starts_with("//") {
         return None;
