@@ -166,6 +166,24 @@ fn alone_on_the_card_the_peak_is_exact() {
 }
 
 #[test]
+fn a_buffer_that_comes_and_goes_inside_lists_leaves_the_peak_exact() {
+    for seed in 0..100 {
+        let mut rng = Rng::with_seed(seed);
+        let mut steps = vec![(START, 300)];
+        let mut t = START + Nanos::millis(50);
+        while t < Nanos::millis(1800) {
+            for mib in [1324, 300] {
+                steps.push((t, mib));
+                t = t + Nanos::micros(rng.u64(500..3000));
+            }
+        }
+        steps.push((Nanos::millis(1900), 0));
+        let (summary, _) = World { snapshot: 0.5, ..World::new(Schedule(steps), nobody(), Nanos::secs(2)) }.run();
+        assert_eq!([summary.peak_bytes, summary.peak_at_most_bytes], [Some(Bytes::mib(1324)); 2], "seed {seed}");
+    }
+}
+
+#[test]
 fn beside_a_neighbour_the_peak_is_mostly_exact() {
     let exact = |neighbour: fn(&mut Rng) -> Schedule| {
         let worlds = (0..100).map(|seed| random_world(seed, neighbour));
@@ -222,9 +240,12 @@ fn an_invalidated_list_is_taken_again_though_the_card_has_not_moved() {
 #[test]
 fn a_block_is_exact_though_the_card_moved_during_the_last_list_before_it() {
     let listed = Nanos::millis(50);
-    for (during_the_list, snapshot) in [(300, 0.0), (300, 1.0), (5300, 0.0), (5300, 1.0)] {
-        let moves = [(Nanos::ZERO, 800), (listed, 3300), (listed + Nanos::millis(1), during_the_list), (START, 1300)];
-        let world = World { snapshot, ..World::new(Schedule(moves.to_vec()), nobody(), START) };
+    // What the program holds as the list begins, in its middle, as it ends, and in the block.
+    let cases = [[3300, 3300, 300, 1300], [3300, 300, 300, 1300], [300, 5300, 5300, 1300], [1300, 5300, 1300, 1300]];
+    for sizes in cases {
+        let times = [listed, listed + LIST.times(0.25), listed + LIST.times(0.75), START];
+        let moves = [(Nanos::ZERO, 800)].into_iter().chain(times.into_iter().zip(sizes));
+        let world = World { snapshot: 0.5, ..World::new(Schedule(moves.collect()), nobody(), START) };
         let mut planner = Planner::default();
         planner.add(Identity::default(), None);
         world.sync(&mut planner, SyncPoint::LastChance, Nanos::ZERO);
@@ -239,6 +260,6 @@ fn a_block_is_exact_though_the_card_moved_during_the_last_list_before_it() {
 
         let summary = analyse(&mut (Header::new(Kind::Block, Nanos::millis(1)), records), None).unwrap().summary;
         let bounds = [summary.peak_bytes, summary.peak_at_most_bytes];
-        assert_eq!(bounds, [Some(Bytes::mib(1300)); 2], "to {during_the_list} MiB, listed at {snapshot}");
+        assert_eq!(bounds, [Some(Bytes::mib(1300)); 2], "{sizes:?}");
     }
 }

@@ -123,7 +123,17 @@ pub struct WddmCounters {
 impl ProcessList {
     /// The reading that this list explains: there is one only if the card stood still meanwhile.
     pub fn card(&self) -> Option<Bytes> {
-        if self.before == self.after { self.before } else { None }
+        if self.has_card_moved() { None } else { self.before }
+    }
+
+    pub fn has_card_moved(&self) -> bool {
+        self.before != self.after || self.caught_a_spike()
+    }
+
+    /// Whether the card rose and fell between two equal readings, which have no room for the listed processes. Windows's
+    /// counters can add up to more than the card at any time.
+    pub fn caught_a_spike(&self) -> bool {
+        self.before == self.after && self.counters.is_none() && self.before.is_some_and(|card| self.total() > card)
     }
 
     /// Whether the performance counters gave the sizes. They cover every kind of process.

@@ -20,11 +20,13 @@ impl WatchedGpu {
         }
     }
 
-    /// Only a plain list of compute processes is posted, since no more than its PIDs and sizes are.
+    /// Only a plain list of compute processes is posted, since no more than its PIDs and sizes are. One that caught a
+    /// spike is not, since its equal readings would make it seem current.
     pub fn post_list(&self, peers: &Peers, list: &ProcessList) {
         if let Some(place) = self.place
             && self.other_entries.is_empty()
             && list.counters.is_none()
+            && !list.caught_a_spike()
         {
             peers.post_list(place, list.t - self.history(Call::COMPUTE_LIST).took, list);
         }

@@ -188,7 +188,7 @@ impl ListPolicy {
         self.card_with_unmatched_pids = if has_unmatched && list.entries.len() > 1 { list.after } else { None };
         self.program = program;
         self.program_peak = self.program_peak.max(program);
-        self.card_has_changed = list.before != list.after;
+        self.card_has_changed = list.has_card_moved();
         self.card_low_since_list = list.before.min(list.after).unwrap_or_default();
         self.listed_at = Some(list.t);
     }

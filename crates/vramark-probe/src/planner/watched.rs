@@ -1,7 +1,5 @@
 //! All that the planner knows of one GPU, and the records that tell of changes to it.
 
-use std::collections::BTreeSet;
-
 use vramark_core::recording::{
     BARE_CARD, Cause, Entry, Fault, Identity, ProcessList, Record, Sensors, Source, USUAL_LAG, nearly_full,
 };
@@ -182,11 +180,11 @@ impl WatchedGpu {
         records
     }
 
-    /// The list that shows the driver's own share, where the `latest` cannot. One with other PIDs would tell of comings
-    /// and goings that a new recording has no evidence on.
+    /// The list that shows the driver's own share, where the `latest` cannot. One with other processes would tell of
+    /// comings and goings that a new recording has no evidence on.
     fn steady_list_before(&self, latest: &ProcessList) -> Option<&ProcessList> {
-        let pids = |list: &ProcessList| list.entries.iter().map(|entry| entry.pid).collect::<BTreeSet<_>>();
-        self.steady_list.as_ref().filter(|steady| latest.card().is_none() && pids(steady) == pids(latest))
+        let processes = |list: &ProcessList| list.entries.iter().map(|it| (it.pid, it.owner)).collect::<Vec<_>>();
+        self.steady_list.as_ref().filter(|steady| latest.card().is_none() && processes(steady) == processes(latest))
     }
 
     /// The reading was made between `began` and `t`.
@@ -254,6 +252,13 @@ impl WatchedGpu {
             out.push(Record::List(list.clone()));
         }
         self.card_has_changed = card_changed_meanwhile;
+        // The reading after it is no change, but shows that the spike is over.
+        if list.caught_a_spike()
+            && let Some(Dated { t, value }) = self.memory
+        {
+            out.push(Record::Card { t: t.max(list.t), gpu: list.gpu, used: value.used, free: Some(value.free) });
+            self.card_has_changed = true;
+        }
         self.list = Some(list);
         self.is_unwatched = false;
     }

@@ -152,18 +152,25 @@ impl BoundsEstimator {
         let lower = list.before.min(list.after).unwrap_or_default();
         let higher = list.before.max(list.after).unwrap_or_default();
         let possible = Bounds { at_least: lower - listed, at_most: higher - listed };
+        if !list.has_card_moved() {
+            return possible;
+        }
+        let drivers_share = self.least_unlisted.filter(|&least| least <= self.most_unlisted).unwrap_or_default();
         let usual = self.latest_list.as_ref().map(|earlier| earlier.unlisted);
         match usual {
-            _ if lower == higher => possible,
             // The card moved during the list. The driver's own share stays as it was.
             Some(usual) if usual.at_most <= self.most_unlisted => usual.max(Bounds::exactly(possible.at_least)),
-            // So do hidden neighbours, if that makes the list fit one of the two readings.
+            // Neither reading says anything of the moment of a spike.
+            _ if list.caught_a_spike() => {
+                Bounds { at_least: drivers_share, at_most: usual.map_or(self.most_unlisted, |usual| usual.at_most) }
+            }
+            // Hidden neighbours stay as they were too, if that makes the list fit one of the two readings.
             Some(usual) if usual.is_exact() && [lower, higher].contains(&(listed + usual.at_most)) => usual,
             // A first list that leaves no room for them in the lower reading shows only the driver's share.
             None if possible.at_least <= self.most_unlisted && possible.at_most > self.most_unlisted => {
                 Bounds { at_most: if lower < listed { self.most_unlisted } else { possible.at_least }, ..possible }
             }
-            Some(_) | None => possible,
+            Some(_) | None => possible.max(Bounds::exactly(drivers_share)),
         }
     }
 

@@ -53,7 +53,7 @@ impl ListTotals {
             Self { t: list.t, listed: list.total(), card: list.card(), unlisted, most_members, ..Self::default() };
         let fits =
             |reading: Bytes| (totals.listed + unlisted.at_least..=totals.listed + unlisted.at_most).contains(&reading);
-        totals.fits_no_reading = list.before != list.after && !list.before.into_iter().chain(list.after).any(fits);
+        totals.fits_no_reading = list.has_card_moved() && !list.before.into_iter().chain(list.after).any(fits);
         for entry in &list.entries {
             let bytes = entry.bytes.unwrap_or_default();
             let ownership = owners.of(entry);

@@ -100,7 +100,7 @@ impl ListedPids {
     /// `is_baseline` says that the list's processes may have been there before the start.
     pub fn observe(&mut self, list: &ProcessList, is_baseline: bool) {
         let changed = Between { after: self.held_until(list.gpu, list.t), by: list.t };
-        let card_moved_meanwhile = list.before != list.after;
+        let card_moved_meanwhile = list.has_card_moved();
         let now = Latest {
             sizes: list.entries.iter().map(|entry| (entry.pid, entry.bytes)).collect(),
             held_until: card_moved_meanwhile.then(|| changed.after.max(list.t - LONGEST_LIST)),

@@ -157,7 +157,7 @@ impl Planner {
         let PendingList { began, mut list, gain, mut later_records, .. } = pending;
         // A card that changed between the calls and came back has not stood still.
         if let Some(Record::Card { used, .. }) = later_records.iter().find(|it| matches!(it, Record::Card { .. }))
-            && list.card().is_some()
+            && list.before == list.after
         {
             list.after = Some(*used);
         }
