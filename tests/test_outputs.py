@@ -77,12 +77,18 @@ def test_standard_output_may_be_a_socket_and_has_the_result_alone(here):
         ("run --csv soft -- touch ran --reference=run.jsonl", "in the command"),
         ("run --json hard -- sh -c 'touch ran;cat<\"soft\"'", "in the command"),
         ("run -o hard -- python -m train", "in the command"),
+        ("run -o hard -- python -um train", "in the command"),
+        ("run -o hard -- python -mtrain", "in the command"),
+        ("run -o hard -- sh -c 'touch ran; python -m train'", "in the command"),
+        ("run --json hard -- python -m bin", "in the command"),
+        ("run --json hard -- sh -c 'touch ran; cat \"my data\"'", "in the command"),
         ("run -o hard -- tool", "in the command"),
         ("fit --json hard -- touch ran run.jsonl", "in the command"),
     ],
 )
 def test_a_file_that_is_needed_is_refused_under_any_name(here, command, cause):
-    setup = "mkdir bin; for name in hard train.py bin/tool; do ln run.jsonl $name; done; chmod +x hard"
+    names = "hard train.py bin/tool bin/__main__.py 'my data'"
+    setup = f'mkdir bin; for name in {names}; do ln run.jsonl "$name"; done; chmod +x hard'
     result = shell(here, f"{setup}; PATH=$PWD/bin:$PATH; ln -s run.jsonl soft; ln -s new dangling; vramark {command}")
     assert result.code == 125 and cause in result.err
     assert (here.folder / "run.jsonl").read_text() == RECORDING
@@ -90,8 +96,9 @@ def test_a_file_that_is_needed_is_refused_under_any_name(here, command, cause):
 
 
 @pytest.mark.parametrize("flag", ["-o", "--json"])
-def test_a_new_file_that_the_command_names_is_the_commands_if_it_makes_it(here, flag):
-    made = here.vramark("run", flag, "model", "--", "sh", "-c", 'echo weights > "$0"', "model")
+@pytest.mark.parametrize("script", [['echo weights > "$0"', "model"], ["echo weights >model; :"]])
+def test_a_new_file_that_the_command_names_is_the_commands_if_it_makes_it(here, flag, script):
+    made = here.vramark("run", flag, "model", "--", "sh", "-c", *script)
     [beside] = here.folder.glob("model.*")
     assert (made.code, (here.folder / "model").read_text()) == (125, "weights\n")
     assert beside.name in made.err and "exit_code" in beside.read_text()

@@ -1,7 +1,5 @@
 //! Keeps an output from being a file that the same invocation needs, under any of that file's names.
 
-use std::env;
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
@@ -11,8 +9,7 @@ use same_file::Handle;
 use vramark_probe::os::{self, Descriptor};
 use vramark_probe::{launcher, output};
 
-use super::{Output, STANDARD_OUTPUT, cannot_write};
-use crate::child;
+use super::{Output, STANDARD_OUTPUT, cannot_write, named_files};
 
 /// Whether `-` may stand for standard output.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +21,7 @@ pub enum Stdout {
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Input,
-    /// The command's program, one of its words, or the value of one of its options.
+    /// The command is sure to use it, if it is a file.
     Argument,
     /// A part of a word, such as a file in a shell's script.
     Mention,
@@ -47,29 +44,8 @@ impl Claims {
 
     /// Claims every file that a command's words may name.
     pub fn command(&mut self, command: &Command) {
-        let program = command.get_program();
-        let search_path = env::var_os("PATH").unwrap_or_default();
-        for folder in env::split_paths(&search_path).chain([PathBuf::new()]) {
-            // A program that cannot start has an exit code of its own, and nothing is written then.
-            if child::is_executable(&folder.join(program)) {
-                self.paths.push((folder.join(program), Role::Argument));
-            }
-        }
-        let mut previous = OsStr::new("");
-        for word in command.get_args() {
-            self.paths.push((word.into(), Role::Argument));
-            let text = word.to_string_lossy();
-            if let Some((_, value)) = text.split_once('=') {
-                self.paths.push((value.into(), Role::Argument));
-            }
-            if previous == "-m" {
-                self.paths.push((format!("{}.py", text.replace('.', "/")).into(), Role::Argument));
-            }
-            for part in text.split(|c: char| c.is_whitespace() || ";&|<>=,:@".contains(c)) {
-                self.paths.push((part.trim_matches(['"', '\'']).into(), Role::Mention));
-            }
-            previous = word;
-        }
+        self.paths.extend(named_files::arguments(command).into_iter().map(|path| (path, Role::Argument)));
+        self.paths.extend(named_files::mentions(command).into_iter().map(|path| (path, Role::Mention)));
     }
 
     /// Checks that a result can be written, without changing its file.
@@ -90,7 +66,7 @@ impl Claims {
             descriptor.check().map_err(|error| cannot_write(&path, error))?;
             self.check_stream(flag, &path, output::identity(&path))?;
         } else if !path.exists() {
-            let roles = self.roles_of_new_file(&path)?;
+            let roles = self.roles_by_making(&path)?;
             self.claim_file(flag, &path, &roles)?;
             if roles.iter().any(|role| yields_to.contains(role)) {
                 return Ok(Output { path: beside(&path), final_name: Some(path) });
@@ -138,10 +114,14 @@ impl Claims {
     }
 
     /// The file is made for a moment, since only the system knows which other names would lead to it.
-    fn roles_of_new_file(&self, path: &Path) -> Result<Vec<Role>> {
-        let roles = try_writing(path)?.map(|file| self.roles_of(&file)).unwrap_or_default();
-        // Through a link that led nowhere, it is the target that has been made.
-        let _ = path.canonicalize().and_then(fs::remove_file);
+    fn roles_by_making(&self, path: &Path) -> Result<Vec<Role>> {
+        let Some(file) = try_writing(path)? else { return Ok(Vec::new()) };
+        let roles = self.roles_of(&file);
+        // Another task may have begun to record to it meanwhile.
+        if output::claim(file.as_file()) {
+            // Through a link that led nowhere, it is the target that has been made.
+            let _ = path.canonicalize().and_then(fs::remove_file);
+        }
         Ok(roles)
     }
 

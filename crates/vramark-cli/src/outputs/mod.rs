@@ -1,6 +1,7 @@
 //! The files that a user asked for. Each is checked before the work starts, and left as it is until there is a result.
 
 mod claims;
+mod named_files;
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
