@@ -33,6 +33,7 @@ if __name__ == "__main__":
     main()
 """
 PROMPT = "prompt> "
+CTRL_C = "\x03"
 CTRL_Z = "\x1a"
 RUN = "run -- python program.py"
 
@@ -122,6 +123,15 @@ def test_in_the_background_it_stops_for_the_terminal_and_fg_hands_that_over(shel
     shell.expect("Stopped")
     shell.type("fg\n")
     shell.talk("again")
+
+
+def test_ctrl_c_reaches_the_workers_of_a_command_with_a_group_of_its_own(shell):
+    launcher = 'import os; os.setpgrp(); os.system("echo pid\\\\=$$\\\\;; exec sleep 99")'
+    shell.type(f"stty -tostop; vramark run -- python -c '{launcher}'\n")
+    worker = shell.command()
+    shell.type(CTRL_C)
+    shell.expect("exit 0")
+    assert not worker.is_running()
 
 
 def test_continuing_the_command_alone_continues_vramark(machine):

@@ -141,7 +141,7 @@ fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) {
     if went_to_group && unsafe { getpgid(command) == getpgrp() } {
         return;
     }
-    if matches!(signal.number, SIGTSTP | SIGCONT) {
+    if went_to_group || matches!(signal.number, SIGTSTP | SIGCONT) {
         return send_to_job(command, signal.number);
     }
     // SAFETY: `command` is our child and has not been reaped, so the PID is nobody else's.
