@@ -74,6 +74,20 @@ print(json.dumps(m.to_dict()))
     assert here.vramark("report", "block.jsonl", "--json", "result.json").summary == summary
 
 
+def test_the_host_is_still_sampled_after_descriptors_were_closed_under_it(machine):
+    program = """
+        with vramark.measure() as m:
+            for _ in range(20):
+                child = subprocess.Popen(["sleep", "0.05"])
+                while child.poll() is None:
+                    os.closerange(3, 64)
+        with vramark.measure() as m:
+            subprocess.run([sys.executable, "-c", "import time; held = b'x' * (200 << 20); time.sleep(0.5)"])
+        assert m.host_peak_bytes > 200 * MiB
+    """
+    assert "panicked" not in machine().script(program).err
+
+
 def test_a_running_block_counts_every_step_however_often_it_is_read(machine):
     program = """
 with vramark.measure() as m:

@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use vramark_core::Bytes;
 use vramark_core::recording::mask_line;
 
 use super::process::{GpuLibrary, Process, Resident};
+use super::unix::paths_in;
 
 /// Whether the driver may know a process by another number than its own.
 pub const HAS_PID_NAMESPACES: bool = true;
@@ -48,8 +49,7 @@ pub fn namespaces() -> u64 {
 }
 
 pub fn pids() -> Vec<u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    paths_in(Path::new("/proc")).iter().filter_map(|path| path.file_name()?.to_str()?.parse().ok()).collect()
 }
 
 /// The PID that was given out last.
@@ -137,9 +137,10 @@ const CONTEXT_SIGN: &str = "/dev/nvidia-uvm";
 
 /// Whether that sign is to be expected: this process reads a driver that has the device.
 pub fn shows_contexts() -> bool {
-    let is_the_driver = |file: fs::DirEntry| fs::read_link(file.path()).is_ok_and(|to| to.ends_with("nvidiactl"));
-    let mut open_files = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    fs::exists(CONTEXT_SIGN).unwrap_or(false) && !is_sandboxed() && open_files.any(is_the_driver)
+    let is_the_driver = |file: &PathBuf| fs::read_link(file).is_ok_and(|to| to.ends_with("nvidiactl"));
+    fs::exists(CONTEXT_SIGN).unwrap_or(false)
+        && !is_sandboxed()
+        && paths_in(Path::new("/proc/self/fd")).iter().any(is_the_driver)
 }
 
 /// The shared libraries that a process has loaded, each with its whole path.

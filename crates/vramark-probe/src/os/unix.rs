@@ -1,8 +1,11 @@
 //! What Linux and macOS have in common.
 
+use std::ffi::OsStr;
 use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use vramark_core::Nanos;
@@ -21,6 +24,14 @@ pub fn is_hidden(pid: u32) -> bool {
     // SAFETY: signal 0 sends nothing, and a positive PID names one process.
     let result = unsafe { libc::kill(pid, 0) };
     result == -1 && io::Error::last_os_error().raw_os_error() == Some(libc::EPERM)
+}
+
+/// All that can be listed of a folder. `fs::read_dir` would panic if the program closed its descriptor meanwhile.
+pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let listing = File::open(folder).ok().and_then(|open| rustix::fs::Dir::new(open).ok());
+    let entries = listing.into_iter().flatten().map_while(Result::ok);
+    let entries = entries.filter(|entry| ![c".", c".."].contains(&entry.file_name()));
+    entries.map(|entry| folder.join(OsStr::from_bytes(entry.file_name().to_bytes()))).collect()
 }
 
 /// The time on a clock that never goes back, and that all processes share.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io;
 use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::AsRawHandle;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 use vramark_core::{Bytes, Nanos};
@@ -112,6 +112,10 @@ pub fn enable_escapes() -> bool {
         GetConsoleMode(handle, &mut mode) == 0
             || SetConsoleMode(handle, mode | ENABLE_PROCESSED_OUTPUT | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0
     }
+}
+
+pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// Each user has a temporary folder of their own.

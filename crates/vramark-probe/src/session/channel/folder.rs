@@ -1,7 +1,9 @@
 //! The files in a channel's folder, as the reader and the writers both know them.
 
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+
+use crate::os;
 
 /// The names of the folder and of the shared file begin with this.
 pub const PREFIX: &str = "vramark-phases-";
@@ -38,13 +40,12 @@ impl Folder {
         self.0.join(format!("{name}.{SEGMENT_EXTENSION}"))
     }
 
-    pub fn segments(&self) -> Vec<DirEntry> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        entries.filter(|entry| Path::new(&entry.file_name()).extension() == Some(SEGMENT_EXTENSION.as_ref())).collect()
+    pub fn segments(&self) -> Vec<PathBuf> {
+        os::paths_in(&self.0).into_iter().filter(|path| path.extension() == Some(SEGMENT_EXTENSION.as_ref())).collect()
     }
 
     pub fn backlog_bytes(&self) -> u64 {
-        let sizes = self.segments().into_iter().filter_map(|entry| Some(entry.metadata().ok()?.len()));
+        let sizes = self.segments().into_iter().filter_map(|path| Some(path.metadata().ok()?.len()));
         sizes.map(|size| size.next_multiple_of(DISK_BLOCK_BYTES)).sum()
     }
 
@@ -53,8 +54,8 @@ impl Folder {
     }
 
     pub fn remove_segments(&self) {
-        for entry in self.segments() {
-            let _ = fs::remove_file(entry.path());
+        for path in self.segments() {
+            let _ = fs::remove_file(path);
         }
     }
 }

@@ -28,8 +28,7 @@ impl Segments {
         // No message waits twice, whatever its writer's clock says.
         let until = self.waiting.last().map_or(until, |latest| latest.at.max(until));
         let mut messages = std::mem::take(&mut self.waiting);
-        for entry in folder.segments() {
-            let path = entry.path();
+        for path in folder.segments() {
             let mut segment = self.known.remove(&path).unwrap_or_else(|| Segment::new(now));
             self.has_failed |= segment.read(&path, now, &mut messages).is_err();
             let taken = path.with_extension("taken");

@@ -167,7 +167,7 @@ fn a_segment_goes_when_it_is_silent_or_cut_short_and_unknown_lines_are_skipped()
     fs::write(folder.segment("silent"), [b"[1,{\"new\":{}}]\n\0junk\n".to_vec(), line_at(2)].concat()).unwrap();
     fs::write(folder.segment("cut"), [&line_at(3), line_at(4).trim_ascii_end()].concat()).unwrap();
     assert_eq!(dates(segments.take(&folder, Nanos::ZERO, WHENEVER)), [2, 3]);
-    assert_eq!(folder.segments().iter().map(|entry| entry.path()).collect::<Vec<_>>(), [folder.segment("silent")]);
+    assert_eq!(folder.segments(), [folder.segment("silent")]);
     assert!(segments.take(&folder, MAX_SILENCE, WHENEVER).is_empty());
     assert_eq!((folder.backlog_bytes(), segments.has_failed), (0, false));
 }
