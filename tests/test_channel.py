@@ -1,5 +1,6 @@
 """The files through which blocks reach the run around them, under a reader that stops and on a disk that fills."""
 
+import fcntl
 import json
 import signal
 
@@ -22,6 +23,9 @@ def run_without_a_reader(here, fate, count):
     run.send_signal(fate)
     if fate == signal.SIGKILL:
         run.wait()
+        # Its helper process has the lock too, and takes a moment longer to end.
+        with next(here.folder.glob("vramark-phases-*/lock")).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
     assert step(run) == "done\n"
     return run
 

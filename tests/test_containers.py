@@ -55,7 +55,7 @@ def test_several_inferred_entries_bring_a_warning(machine):
 
 @pytest.mark.parametrize("pids", ["local", "host"])
 def test_workers_in_a_row_do_not_add_up_though_their_memory_lingers(machine, pids):
-    result = machine(pids=pids, linger=1.0).run(f"for _ in range(3): subprocess.run({python(TAKE)})", "--budget=2G")
+    result = machine(pids=pids, linger=4.0).run(f"for _ in range(3): subprocess.run({python(TAKE)})", "--budget=2G")
     assert (result.code, result.gpu["peak_bytes"]) == (122, TRUTH)
 
 
