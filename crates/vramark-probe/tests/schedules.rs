@@ -165,20 +165,34 @@ fn alone_on_the_card_the_peak_is_exact() {
     }
 }
 
+/// A lone program takes a buffer and frees it, over and over, faster than a list takes.
+fn with_short_lived_buffer(mib: u64, seed: u64) -> Summary {
+    let mut rng = Rng::with_seed(seed);
+    let mut steps = vec![(START, 300)];
+    let mut t = START + Nanos::millis(50);
+    while t < Nanos::millis(1800) {
+        for held in [300 + mib, 300] {
+            steps.push((t, held));
+            t = t + Nanos::micros(rng.u64(500..3000));
+        }
+    }
+    steps.push((Nanos::millis(1900), 0));
+    World { snapshot: 0.5, ..World::new(Schedule(steps), nobody(), Nanos::secs(2)) }.run().0
+}
+
+#[test]
+fn a_small_buffer_that_comes_and_goes_inside_lists_is_not_counted_twice() {
+    for seed in 0..100 {
+        let summary = with_short_lived_buffer(20, seed);
+        assert_eq!(summary.peak_bytes, Some(Bytes::mib(320)), "seed {seed}");
+        assert!(summary.peak_at_most_bytes <= Some(Bytes::mib(340)), "seed {seed}: {:?}", summary.peak_at_most_bytes);
+    }
+}
+
 #[test]
 fn a_buffer_that_comes_and_goes_inside_lists_leaves_the_peak_exact() {
     for seed in 0..100 {
-        let mut rng = Rng::with_seed(seed);
-        let mut steps = vec![(START, 300)];
-        let mut t = START + Nanos::millis(50);
-        while t < Nanos::millis(1800) {
-            for mib in [1324, 300] {
-                steps.push((t, mib));
-                t = t + Nanos::micros(rng.u64(500..3000));
-            }
-        }
-        steps.push((Nanos::millis(1900), 0));
-        let (summary, _) = World { snapshot: 0.5, ..World::new(Schedule(steps), nobody(), Nanos::secs(2)) }.run();
+        let summary = with_short_lived_buffer(1024, seed);
         assert_eq!([summary.peak_bytes, summary.peak_at_most_bytes], [Some(Bytes::mib(1324)); 2], "seed {seed}");
     }
 }

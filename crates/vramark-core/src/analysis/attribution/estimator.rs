@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::drivers_share::DriversShare;
 use super::level::Level;
 use super::list_totals::ListTotals;
 use super::ownership::Owners;
@@ -40,6 +41,8 @@ pub struct BoundsEstimator {
     latest_list: Option<ListTotals>,
     /// Unlisted memory above this is growth that could be the program's.
     least_unlisted: Option<Bytes>,
+    #[serde(default)]
+    drivers_share: DriversShare,
     /// Until then, the program is not taken to be alone.
     wary_until: Nanos,
     recent_moves: RecentMoves,
@@ -76,6 +79,7 @@ impl BoundsEstimator {
         let unread_since = self.unread_since.take();
         if self.latest_list.is_none() && self.pending.is_empty() && used <= BARE_CARD {
             self.least_unlisted = Some(used);
+            self.drivers_share.at_most = used;
             self.latest_list = Some(ListTotals::of_bare_card(t, used));
         }
         let since = match &mut self.latest_list {
@@ -127,6 +131,7 @@ impl BoundsEstimator {
         let hidden_neighbours = totals.unlisted.at_least - self.most_unlisted;
         self.recent_moves.observe(list.t, totals.theirs() + hidden_neighbours);
         self.resolve_pending(Some(&totals), owners);
+        self.drivers_share.observe(self.latest_list.as_ref(), &totals, self.most_unlisted);
         let level = Level { t: list.t, held: totals.bounds(self.least_unlisted), card: self.latest_reading };
         self.resolve(ticket, level, self.phase);
         self.latest_list = Some(totals);
@@ -155,14 +160,14 @@ impl BoundsEstimator {
         if !list.has_card_moved() {
             return possible;
         }
-        let drivers_share = self.least_unlisted.filter(|&least| least <= self.most_unlisted).unwrap_or_default();
+        let least_share = self.least_unlisted.filter(|&least| least <= self.most_unlisted).unwrap_or_default();
         let usual = self.latest_list.as_ref().map(|earlier| earlier.unlisted);
         match usual {
             // The card moved during the list. The driver's own share stays as it was.
             Some(usual) if usual.at_most <= self.most_unlisted => usual.max(Bounds::exactly(possible.at_least)),
             // Neither reading says anything of the moment of a spike.
             _ if list.caught_a_spike() => {
-                Bounds { at_least: drivers_share, at_most: usual.map_or(self.most_unlisted, |usual| usual.at_most) }
+                Bounds { at_least: least_share, at_most: usual.map_or(self.most_unlisted, |usual| usual.at_most) }
             }
             // Hidden neighbours stay as they were too, if that makes the list fit one of the two readings.
             Some(usual) if usual.is_exact() && [lower, higher].contains(&(listed + usual.at_most)) => usual,
@@ -170,7 +175,7 @@ impl BoundsEstimator {
             None if possible.at_least <= self.most_unlisted && possible.at_most > self.most_unlisted => {
                 Bounds { at_most: if lower < listed { self.most_unlisted } else { possible.at_least }, ..possible }
             }
-            Some(_) | None => possible.max(Bounds::exactly(drivers_share)),
+            Some(_) | None => possible.max(Bounds::exactly(least_share)),
         }
     }
 
@@ -236,6 +241,7 @@ impl BoundsEstimator {
         Rest {
             least_unlisted,
             drivers_share: least_unlisted.min(self.most_unlisted),
+            drivers_share_at_most: self.drivers_share.at_most,
             theirs_in_a_dip: has_earlier_list.then(|| self.recent_moves.theirs_in_a_dip()),
         }
     }

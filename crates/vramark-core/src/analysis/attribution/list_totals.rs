@@ -105,6 +105,10 @@ impl ListTotals {
         }
     }
 
+    pub fn processes(&self) -> usize {
+        self.own.len() + self.unsure.len() + self.neighbours.len()
+    }
+
     pub fn names_only_the_program(&self) -> bool {
         self.neighbours.is_empty() && self.unsure.is_empty()
     }

@@ -4,6 +4,7 @@
 //! reading. `docs/architecture.md` has a worked example.
 
 pub mod blind_spots;
+mod drivers_share;
 mod estimator;
 mod forgetting;
 mod gpu_scan;

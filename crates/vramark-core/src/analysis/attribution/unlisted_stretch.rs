@@ -10,6 +10,8 @@ pub struct Rest {
     /// The least that the card has held beyond its listed processes, and the part that is no hidden neighbour's.
     pub least_unlisted: Bytes,
     pub drivers_share: Bytes,
+    /// Earlier lists may have shown more of that part than these two.
+    pub drivers_share_at_most: Bytes,
     /// `None` before the first list, when nothing is known of anybody.
     pub theirs_in_a_dip: Option<Bytes>,
 }
@@ -47,10 +49,11 @@ impl<'a> UnlistedStretch<'a> {
             _ if has_hidden_neighbours => Bytes::ZERO,
             _ => rest.drivers_share,
         };
+        let most_unlisted = before.unlisted.max(last.unlisted).at_most.max(rest.drivers_share_at_most);
         Self {
             before,
             after,
-            unlisted: Bounds { at_least: rest.least_unlisted, at_most: before.unlisted.max(last.unlisted).at_most },
+            unlisted: Bounds { at_least: rest.least_unlisted, at_most: most_unlisted },
             theirs,
             rest_in_a_dip,
             latest: before.used(),
