@@ -19,6 +19,8 @@ fn main() {
     let mut rustc = Command::new(variable("RUSTC"));
     rustc.args(["src/lib.rs", "--crate-name=vramark_trace", "--crate-type=cdylib", "--edition=2024", "--cfg=preload"]);
     rustc.args(["-Copt-level=3", "-Clto", "-Ccodegen-units=1", "-Cpanic=abort", "-Cstrip=symbols"]);
+    // A native stack is unwound from inside a hook.
+    rustc.arg("-Cforce-unwind-tables=yes");
     // Linked to no C library, it asks for no symbol versions, and so loads beside old glibc and musl alike.
     rustc.args(["-Clink-arg=-nostdlib", "-Clink-arg=-Wl,-Bsymbolic", "--target", &variable("TARGET")]);
     if let Ok(linker) = env::var("RUSTC_LINKER") {

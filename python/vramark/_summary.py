@@ -22,9 +22,28 @@ class TorchPeaks(Record):
     reserved_peak_at_most_bytes: int | None
 
 
+class Line(Record):
+    """A source line that held memory, under `--lines`. What no line of yours asked for has no `file`."""
+
+    file: str | None
+    line: int | None
+    function: str | None
+    bytes: int
+    allocations: int
+    borrowed_bytes: int
+    fingerprint: int | None
+
+
+class LeakingLine(Line):
+    steps: int | None
+
+
 class RankPeak(Record):
+    _parts: ClassVar[dict[str, type[Record]]] = {"lines": Line}
     rank: int
     peak_bytes: int
+    live_peak_bytes: int | None
+    lines: list[Line]
 
 
 class Allocation(Record):
@@ -43,6 +62,7 @@ class Refusal(Record):
 class Shortage(Record):
     """How things stood when the program ran out of memory. Growth counts from the start."""
 
+    _parts: ClassVar[dict[str, type[Record]]] = {"lines": Line}
     sign: str
     gpu_guessed: bool
     rank: int | None
@@ -55,6 +75,7 @@ class Shortage(Record):
     growth_bytes: int
     others_growth_bytes: int | None
     grower_pid: int | None
+    lines: list[Line]
 
 
 class Leak(Record):
@@ -73,6 +94,8 @@ class GpuSummary(Record):
         "refusals": Refusal,
         "out_of_memory": Shortage,
         "leak": Leak,
+        "lines": Line,
+        "leaking_lines": LeakingLine,
         "torch": TorchPeaks,
     }
     index: int
@@ -89,6 +112,10 @@ class GpuSummary(Record):
     managed_peak_bytes: int | None
     largest_allocations: list[Allocation]
     refusals: list[Refusal]
+    live_peak_bytes: int | None
+    cache_bytes: int | None
+    lines_view: str | None
+    lines: list[Line]
     start_bytes: int | None
     end_bytes: int | None
     growth_bytes: int | None
@@ -113,6 +140,7 @@ class GpuSummary(Record):
     ranks: list[RankPeak]
     out_of_memory: Shortage | None
     leak: Leak | None
+    leaking_lines: list[LeakingLine]
 
 
 class Phase(Record):

@@ -29,6 +29,13 @@ pub struct Forms {
 }
 
 #[derive(Args)]
+pub struct Folded {
+    /// Write the stacks at the peak, for flame graph viewers. In a run, it implies --lines
+    #[arg(long, value_name = "FILE")]
+    pub folded: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Budget {
     /// The most that the program may hold on any one GPU, like 8GiB. Exit 121 if over, 122 if not known
     #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
@@ -41,6 +48,10 @@ pub struct Tracing {
     #[arg(long)]
     trace: bool,
 
+    /// Find the source lines that hold the memory. It implies --trace
+    #[arg(long)]
+    lines: bool,
+
     /// Behave as on a card with only this much to give, context included. It implies --trace
     #[arg(long, value_name = "SIZE", allow_hyphen_values = true, value_parser = limit)]
     limit: Option<Bytes>,
@@ -48,7 +59,8 @@ pub struct Tracing {
 
 impl Tracing {
     pub fn add_to(&self, header: Header) -> Header {
-        Header { traced: self.trace || self.limit.is_some(), limit_bytes: self.limit, ..header }
+        let lines = self.lines || header.lines;
+        Header { traced: self.trace || lines || self.limit.is_some(), lines, limit_bytes: self.limit, ..header }
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
+use crate::summary::Line;
 
 /// What shows that a program ran out of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +33,9 @@ pub struct OutOfMemory {
     pub others_growth_bytes: Option<Bytes>,
     /// The neighbour that accounts for most of that growth.
     pub grower_pid: Option<u32>,
+    /// Who held the memory at the refusal, under `--lines`.
+    #[serde(default)]
+    pub lines: Vec<Line>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

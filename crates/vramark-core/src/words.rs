@@ -5,6 +5,9 @@ use crate::units::Bytes;
 /// The most items that a list spells out.
 const MAX_SPELT: usize = 6;
 
+/// What stands for a stack that could not be read.
+pub const NO_FRAMES: &str = "(no frames)";
+
 pub fn plural(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
@@ -38,6 +41,17 @@ pub fn printable(text: &str) -> String {
         }
     }
     printable
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// As few of a path's last parts as tell it from the others.
+pub fn distinct_ending<'a>(path: &'a str, all: &[&str]) -> &'a str {
+    let mut endings = path.rmatch_indices('/').map(|(slash, _)| &path[slash..]);
+    let distinct = endings.find(|ending| all.iter().all(|&other| other == path || !other.ends_with(ending)));
+    distinct.map_or(path, |ending| &ending[1..])
 }
 
 /// A command as one would type it.

@@ -117,7 +117,8 @@ fn every_form_of_a_run_has_all_of_its_figures() {
 
 #[test]
 fn a_launchers_own_phases_stand_beside_its_workers() {
-    let worked_on = Gpu { ranks: vec![RankPeak { rank: 0, peak_bytes: Bytes::mib(100) }], ..gpu(0, 100) };
+    let worked_on =
+        Gpu { ranks: vec![RankPeak { rank: 0, peak_bytes: Bytes::mib(100), ..RankPeak::default() }], ..gpu(0, 100) };
     let phases = vec![phase("prepare", None, Vec::new()), phase("train", Some(0), Vec::new())];
     let run = analysis(Summary { worker_ranks: vec![0], phases, ..summary(vec![worked_on]) });
     assert_every_form_says(&build::run(&run), &["prepare", "train", "rank 0"]);

@@ -8,10 +8,12 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use crate::journal::{Cursors, RING_BYTES};
+
 /// Names the file.
 pub const VARIABLE: &CStr = c"VRAMARK_TRACE";
 /// Changes with the layout.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark5");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark6");
 
 pub const GPUS: usize = 64;
 /// Eight GPUs, each with seven compute instances, and some to spare.
@@ -167,6 +169,18 @@ pub struct Counters {
     pub aliases_used: AtomicU64,
     pub aliases: [Alias; ALIASES],
     pub gpus: [Gpu; GPUS],
+    /// Whether vramark reads journals. The file then goes on with their rings.
+    pub keeps_journals: AtomicU64,
+    /// How many processes could not keep theirs.
+    pub journals_lost: AtomicU64,
+    /// The number of the tree's next entry, in whichever journal.
+    pub entries: AtomicU64,
+    pub cursors: [Cursors; SLOTS],
+}
+
+/// Where in the file a slot's ring starts. It is a multiple of any size of page.
+pub const fn ring_offset(slot: usize) -> usize {
+    size_of::<Counters>().next_multiple_of(RING_BYTES) + slot * RING_BYTES
 }
 
 /// The tree's sums on one GPU.
@@ -304,7 +318,15 @@ impl Counters {
         }
         self.ended[slot].store(self.begun[slot].load(SeqCst), SeqCst);
         self.unchecked[slot].store(0, SeqCst);
-        self.pids[slot].store(0, SeqCst);
+        if self.pids[slot].swap(0, SeqCst) != 0 {
+            self.cursors[slot].ended_at.store(self.entries.fetch_add(1, SeqCst), SeqCst);
+        }
+    }
+
+    /// From here on, no process waits for vramark.
+    pub fn stop_answering(&self) {
+        self.answering.store(0, SeqCst);
+        self.keeps_journals.store(0, SeqCst);
     }
 
     pub fn report(&self, trouble: Trouble) {

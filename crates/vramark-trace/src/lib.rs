@@ -1,14 +1,18 @@
 //! Counts a process's CUDA allocations from inside it.
 //!
-//! As a dependency, this crate gives the counters' layout and the library's bytes. `build.rs` makes that library from
-//! the same source, with `--cfg preload`. Every process of a traced tree loads it, so it has no standard library, does
+//! As a dependency, this crate gives the layout of the counters and journals, and the library's bytes. `build.rs`
+//! makes that library from the same source, with `--cfg preload`.
+//!
+//! Every process of a traced tree loads it, so it has no standard library, does
 //! nothing until CUDA is used, and passes a call through whenever it is in doubt.
 #![no_std]
 
-pub mod counters;
-
-#[cfg(preload)]
 extern crate alloc;
+
+pub mod counters;
+pub mod installed;
+pub mod journal;
+
 #[cfg(preload)]
 mod preload;
 

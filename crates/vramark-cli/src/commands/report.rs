@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use serde::Serialize;
 use vramark_core::Bytes;
@@ -12,7 +12,7 @@ use vramark_core::report::build;
 use vramark_core::report::render::MAX_DRAWN_RUNS;
 use vramark_core::summary::Results;
 
-use crate::options::{Budget, Forms};
+use crate::options::{Budget, Folded, Forms};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::waiting::interruptibly;
 use crate::{exit, inputs, terminal};
@@ -26,6 +26,8 @@ pub struct Arguments {
     #[command(flatten)]
     forms: Forms,
     #[command(flatten)]
+    folded: Folded,
+    #[command(flatten)]
     budget: Budget,
 
     /// The fields of an nvidia-smi log that has no header, such as timestamp,index,memory.used
@@ -37,14 +39,18 @@ pub struct Arguments {
     files: Vec<PathBuf>,
 }
 
-pub fn run(Arguments { forms, budget, columns, files }: Arguments) -> Result<i32> {
+pub fn run(Arguments { forms, folded, budget, columns, files }: Arguments) -> Result<i32> {
     let mut claims = Claims::default();
     for path in &files {
         claims.input(path);
     }
-    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
+    let mut outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
+    outputs.add_folded(&folded, &mut claims, Stdout::Free)?;
     let is_one_file = files.len() == 1;
     let mut read = interruptibly(move || Ok(ReadFiles::of(&files, budget.budget, columns.as_deref())))?;
+    if folded.folded.is_some() && !read.runs.is_empty() && !read.runs.iter().any(|run| run.summary.has_lines()) {
+        bail!("--folded needs stacks, and none were recorded; make the recording with `vramark run --lines`");
+    }
 
     let mut codes: Vec<i32> = read.runs.iter().map(|run| exit::for_summary(&run.summary)).collect();
     if !read.errors.is_empty() {

@@ -12,7 +12,7 @@ use vramark_probe::sampler::Patience;
 use vramark_probe::session;
 
 use crate::measure::{Measured, Outcome, Plan, masked_words, measure};
-use crate::options::{self, Budget, Forms, Sampling, Tracing};
+use crate::options::{self, Budget, Folded, Forms, Sampling, Tracing};
 use crate::outputs::{Claims, Output, Outputs, Stdout};
 use crate::{child, exit, terminal};
 
@@ -21,10 +21,13 @@ use crate::{child, exit, terminal};
 
 Examples:
   vramark run -- python infer.py
+  vramark run --lines --html page.html -- python train.py
   vramark run --budget 8GiB --json result.json -o run.jsonl -- python train.py --batch 32")]
 pub struct Arguments {
     #[command(flatten)]
     forms: Forms,
+    #[command(flatten)]
+    folded: Folded,
     #[command(flatten)]
     sampling: Sampling,
     #[command(flatten)]
@@ -46,18 +49,20 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<i32> {
-    let Arguments { forms, sampling, budget, tracing, require_gpu, interval, command: words } = arguments;
+    let Arguments { forms, folded, sampling, budget, tracing, require_gpu, interval, command: words } = arguments;
     let mut command = child::command(&words[0]);
     command.args(&words[1..]);
     let mut claims = Claims::default();
     claims.command(&command);
-    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Taken)?;
+    let mut outputs = Outputs::check_all(&forms, &mut claims, Stdout::Taken)?;
+    outputs.add_folded(&folded, &mut claims, Stdout::Taken)?;
     let recording = sampling.output.map(|path| claims.recording(&path)).transpose()?;
     let output = recording.as_ref().map(|recording| recording.path.clone());
 
     let header = tracing.add_to(Header {
         command: Some(masked_words(&command)),
         budget_bytes: budget.budget,
+        lines: folded.folded.is_some(),
         ..session::header(Kind::Run, interval)
     });
     let needs_the_driver = require_gpu || header.budget_bytes.is_some() || header.limit_bytes.is_some();

@@ -16,7 +16,7 @@ use vramark_probe::os::Descriptor;
 use vramark_probe::output;
 
 pub use self::claims::{Claims, Stdout};
-use crate::options::{Forms, Json};
+use crate::options::{Folded, Forms, Json};
 use crate::terminal;
 
 const STANDARD_OUTPUT: &str = "-";
@@ -97,6 +97,13 @@ impl Outputs {
             }
         }
         Ok(outputs)
+    }
+
+    pub fn add_folded(&mut self, Folded { folded }: &Folded, claims: &mut Claims, stdout: Stdout) -> Result<()> {
+        if let Some(path) = folded {
+            self.forms.push((claims.output("--folded", path, stdout)?, render::folded));
+        }
+        Ok(())
     }
 
     /// Whether one of them is standard output, where the text report would be in its way.

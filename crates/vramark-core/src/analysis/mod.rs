@@ -3,6 +3,7 @@
 mod attribution;
 pub(crate) mod findings;
 mod growing;
+mod lines;
 mod metrics;
 mod passes;
 mod second_pass;

@@ -27,6 +27,8 @@ pub struct Header {
     pub budget_bytes: Option<Bytes>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub traced: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lines: bool,
     /// The user chose which GPUs are watched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub some_gpus_only: bool,
@@ -48,6 +50,7 @@ impl Header {
             interval_ns: interval,
             budget_bytes: None,
             traced: false,
+            lines: false,
             some_gpus_only: false,
             limit_bytes: None,
             place: None,

@@ -5,6 +5,7 @@ mod blocks;
 mod fault;
 mod gpu;
 mod header;
+mod lines;
 mod mask;
 mod members;
 mod record;
@@ -23,6 +24,7 @@ pub use self::gpu::{
     is_same_uuid, nearly_full, omits_reserved, uuid_bytes, uuid_text,
 };
 pub use self::header::{Header, Kind, VERSION};
+pub use self::lines::{Fingerprint, Frame, Holders, Holding, LinesGap, LinesView, MAX_DEPTH, MAX_STACKS, Pile, Stack};
 pub use self::mask::{mask_line, mask_secrets};
 pub use self::members::{Context, Exit, Newcomer, SANDBOX_PID, Survivor};
 pub use self::record::{Framework, LATE_CALL, MAX_GPUS, Record, Stop, USUAL_LAG};

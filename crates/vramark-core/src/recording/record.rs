@@ -6,6 +6,7 @@ use super::bench::Bench;
 use super::blocks::{BlockPeaks, Caller, JobRank};
 use super::fault::{Fault, Hole};
 use super::gpu::{Identity, ProcessList, Sensors};
+use super::lines::{Frame, Holders, LinesGap, Stack};
 use super::members::{Context, Exit, Newcomer, Survivor};
 use super::torch::TorchDevice;
 use super::tracer::{Refusal, RefusedBy, Traced};
@@ -163,6 +164,18 @@ pub enum Record {
         held_bytes: Bytes,
         by: RefusedBy,
     },
+    Frame {
+        id: u32,
+        #[serde(flatten)]
+        frame: Box<Frame>,
+    },
+    Stack {
+        id: u32,
+        #[serde(flatten)]
+        stack: Stack,
+    },
+    Holders(Box<Holders>),
+    LinesGap(LinesGap),
     /// A member of the tree has a framework's libraries loaded.
     Loaded {
         framework: Framework,
@@ -209,6 +222,8 @@ impl Record {
             Self::Leave { found: Some(found), .. } => found.gpus.len(),
             Self::Torch { devices } => devices.len(),
             Self::Traced(traced) => 1 + traced.largest.len() / 2 + traced.processes.len() / 8,
+            Self::Stack { stack, .. } => stack.frames.len() / 32,
+            Self::Holders(holders) => (holders.at_peak.len() + holders.at_refusal.len()) / 4,
             Self::Newcomer(newcomer) => (newcomer.in_use.len() + newcomer.possible.len()) / 32,
             _ => 0,
         };

@@ -34,6 +34,16 @@ pub fn clip(text: &str, width: usize) -> String {
     format!("{kept}…")
 }
 
+/// The same, but it keeps the end.
+pub fn clip_start(text: &str, width: usize) -> String {
+    let text = printable(text);
+    if text.width() <= width {
+        return text;
+    }
+    let (kept, _) = text.unicode_truncate_start(width - 1);
+    format!("…{kept}")
+}
+
 pub fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }

@@ -7,7 +7,7 @@ use super::table::Table;
 use crate::Verdict;
 use crate::analysis::Analysis;
 use crate::job::Job;
-use crate::summary::Summary;
+use crate::summary::{HeldStack, Summary};
 use crate::verdict::compare::Change;
 use crate::warning::{Side, Warning};
 
@@ -69,6 +69,8 @@ pub enum Section<'a> {
     Table(Table),
     /// Only HTML can draw these.
     Charts(Vec<ChartSet<'a>>),
+    /// HTML draws these too, and they can be written as folded stacks.
+    Stacks(Vec<PeakStacks<'a>>),
 }
 
 impl Section<'_> {
@@ -78,6 +80,7 @@ impl Section<'_> {
             Self::Figures(groups) | Self::Layers(groups) => groups.is_empty(),
             Self::Table(table) => table.rows.is_empty(),
             Self::Charts(sets) => sets.is_empty(),
+            Self::Stacks(peaks) => peaks.is_empty(),
         }
     }
 }
@@ -220,6 +223,14 @@ impl Fact {
     pub fn minor(self) -> Self {
         Self { is_minor: true, ..self }
     }
+}
+
+/// The stacks that held one peak.
+pub struct PeakStacks<'a> {
+    pub title: String,
+    /// It is one rank's, on a GPU that it shares. That GPU's own peak is among the others.
+    pub is_part: bool,
+    pub stacks: &'a [HeldStack],
 }
 
 /// A run, or the same run before and after a change, which then share their charts.

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+use super::lines::{HeldStack, LeakingLine, Line};
 use crate::finding::{Leak, OutOfMemory};
-use crate::recording::{Allocation, BARE_CARD, Refusal, Torch};
+use crate::recording::{Allocation, BARE_CARD, LinesView, Refusal, Torch};
 use crate::words::gpu_label;
 use crate::{Bounds, Bytes};
 
@@ -29,6 +30,14 @@ pub struct Gpu {
     pub managed_peak_bytes: Option<Bytes>,
     pub largest_allocations: Vec<Allocation>,
     pub refusals: Vec<Refusal>,
+    /// The most that was alive at one moment. The lines add up to it.
+    pub live_peak_bytes: Option<Bytes>,
+    /// What the traced peak has beyond that.
+    pub cache_bytes: Option<Bytes>,
+    pub lines_view: Option<LinesView>,
+    pub lines: Vec<Line>,
+    #[serde(skip)]
+    pub stacks: Vec<HeldStack>,
     pub start_bytes: Option<Bytes>,
     pub end_bytes: Option<Bytes>,
     pub growth_bytes: Option<Bytes>,
@@ -54,6 +63,7 @@ pub struct Gpu {
     pub ranks: Vec<RankPeak>,
     pub out_of_memory: Option<OutOfMemory>,
     pub leak: Option<Leak>,
+    pub leaking_lines: Vec<LeakingLine>,
 }
 
 impl Gpu {
@@ -155,10 +165,16 @@ impl Method {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RankPeak {
     pub rank: u32,
     pub peak_bytes: Bytes,
+    /// As a GPU has them, but at this rank's own highest moment.
+    pub live_peak_bytes: Option<Bytes>,
+    #[serde(default)]
+    pub lines: Vec<Line>,
+    #[serde(skip)]
+    pub stacks: Vec<HeldStack>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,12 +2,14 @@
 
 mod benchmark;
 mod gpu;
+mod lines;
 mod phase;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::benchmark::{Benchmark, Latency};
 pub use self::gpu::{Gpu, Method, Process, RankPeak, peaks_by_gpu};
+pub use self::lines::{HeldStack, LeakingLine, Line};
 pub use self::phase::{Phase, flatten};
 use crate::doubt::{BlindSpot, Failure};
 use crate::recording::{BenchError, BlockPeaks, BlockPeaksOnGpu, Kind, Torch};
@@ -86,6 +88,11 @@ impl Summary {
     /// The phases that are no worker's. Those come first.
     pub fn own_phases(&self) -> &[Phase] {
         &self.phases[..self.phases.partition_point(|phase| phase.rank.is_none())]
+    }
+
+    /// Whether it was measured with `--lines`, and that gave a figure.
+    pub fn has_lines(&self) -> bool {
+        self.gpus.iter().any(|gpu| gpu.live_peak_bytes.is_some())
     }
 
     pub fn bench_error(&self) -> Option<&BenchError> {

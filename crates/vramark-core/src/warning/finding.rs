@@ -3,21 +3,30 @@
 use super::explanation::Explanation;
 use crate::finding::{Leak, OutOfMemory, Sign};
 use crate::recording::BARE_CARD;
+use crate::summary::{LeakingLine, Line};
+use crate::words::plural;
 use crate::{Bytes, Nanos};
+
+/// The most lines that a finding names.
+const MAX_NAMED: usize = 3;
+const LOOK_AT_LINES: &str = "If what is made there need not stay on the GPU, move it to the CPU or let go of it.";
 
 /// `by_card` means that the figures are the whole card's, since the driver did not show the program's.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
     OutOfMemory { gpu: String, found: Box<OutOfMemory>, by_card: bool, next_step: NextStep },
-    Leak { gpu: String, leak: Leak, by_card: bool },
+    Leak { gpu: String, leak: Leak, by_card: bool, lines: Vec<LeakingLine> },
+    LeakingLines { gpu: String, lines: Vec<LeakingLine> },
     GrowsPerCall(Bytes),
 }
 
 /// What would help a program that ran out of memory.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum NextStep {
     RaiseLimit,
     MendLeak,
+    /// It has the place of the line that is likely to leak.
+    MendLine(String),
     AvoidNeighbours,
     Shrink,
 }
@@ -29,9 +38,18 @@ impl Finding {
                 let cause = format!("{}. {}", what_ran_out(gpu, found), how_things_stood(found, *by_card));
                 Explanation::new("out_of_memory", cause).remedy(next_step.words())
             }
-            Self::Leak { gpu, leak, by_card } => Explanation::new("leak", rising_floor(gpu, *leak, *by_card)).remedy(
-                "Unless it was still loading, look for results, graphs or caches that are kept from call to call.",
-            ),
+            Self::LeakingLines { gpu, lines } => {
+                Explanation::new("leak", format!("Memory piled up on {gpu}. {}", likely_leak(lines)))
+                    .remedy(LOOK_AT_LINES)
+            }
+            Self::Leak { gpu, leak, by_card, lines } if !lines.is_empty() => {
+                let cause = format!("{} {}", rising_floor(gpu, *leak, *by_card), likely_leak(lines));
+                Explanation::new("leak", cause).remedy(LOOK_AT_LINES)
+            }
+            Self::Leak { gpu, leak, by_card, .. } => Explanation::new("leak", rising_floor(gpu, *leak, *by_card))
+                .remedy(
+                    "Unless it was still loading, look for results, graphs or caches that are kept from call to call.",
+                ),
             Self::GrowsPerCall(bytes) => {
                 Explanation::new("leak", format!("GPU memory grew by {bytes} with each call."))
                     .remedy("Look for results or graphs that are kept.")
@@ -41,13 +59,14 @@ impl Finding {
 }
 
 impl NextStep {
-    fn words(self) -> &'static str {
+    fn words(&self) -> String {
         match self {
-            Self::RaiseLimit => "Raise --limit, or let `vramark fit` find what it needs.",
-            Self::MendLeak => "Mend the leak first.",
-            Self::AvoidNeighbours => "Run it on a card of its own, or stop the others; `vramark` lists them.",
+            Self::RaiseLimit => "Raise --limit, or let `vramark fit` find what it needs.".into(),
+            Self::MendLeak => "Mend the leak first.".into(),
+            Self::MendLine(place) => format!("Mend the likely leak at {place} first."),
+            Self::AvoidNeighbours => "Run it on a card of its own, or stop the others; `vramark` lists them.".into(),
             Self::Shrink => {
-                "Make the batch or the model smaller; `vramark fit --param` finds the largest batch that works."
+                "Make the batch or the model smaller; `vramark fit --param` finds the largest batch that works.".into()
             }
         }
     }
@@ -88,7 +107,22 @@ fn how_things_stood(found: &OutOfMemory, by_card: bool) -> String {
     if let Some(bytes) = found.refused_bytes {
         words += &format!(" It was refused {bytes} more.");
     }
+    if !found.lines.is_empty() {
+        let held = |line: &Line| format!("{} ({})", line.place(), line.bytes);
+        let largest: Vec<String> = found.lines.iter().take(MAX_NAMED).map(held).collect();
+        words += &format!(" The most was held by {}.", largest.join(", "));
+    }
     words
+}
+
+fn likely_leak(lines: &[LeakingLine]) -> String {
+    let pile = |LeakingLine { line, steps }: &LeakingLine| {
+        let allocations = plural(line.allocations as usize, "allocation", "allocations");
+        let over = steps.map(|steps| format!(" over {steps} steps")).unwrap_or_default();
+        format!("{}, which kept {} in {allocations}{over}", line.place(), line.bytes)
+    };
+    let largest: Vec<String> = lines.iter().take(MAX_NAMED).map(pile).collect();
+    format!("The likely leak is {}.", largest.join(", and "))
 }
 
 fn growth_of_others(found: &OutOfMemory) -> String {

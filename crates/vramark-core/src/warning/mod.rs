@@ -9,6 +9,7 @@ mod finding;
 mod fit;
 mod gpu;
 mod job;
+mod lines;
 mod log;
 mod run;
 mod verdict;
@@ -22,6 +23,7 @@ pub use self::finding::{Finding, NextStep};
 pub use self::fit::FitWarning;
 pub use self::gpu::{GpuWarning, IMPOSSIBLE_COUNT, Preallocator};
 pub use self::job::JobWarning;
+pub use self::lines::LinesWarning;
 pub use self::log::{GpusTaken, LogWarning, Skipped, WhyMissing, WhyUntimed};
 pub use self::run::{Launcher, Loophole, RunWarning};
 pub use self::verdict::{BudgetDoubt, ComparisonDoubt, Side};
@@ -36,6 +38,7 @@ pub enum Warning {
         gpu: String,
         warning: GpuWarning,
     },
+    Lines(LinesWarning),
     Log(LogWarning),
     Bench(BenchWarning),
     Job(JobWarning),
@@ -59,6 +62,7 @@ impl Warning {
             Self::Driver(warning) => warning.explain(),
             Self::Run(warning) => warning.explain(),
             Self::Gpu { gpu, warning } => warning.explain(gpu),
+            Self::Lines(warning) => warning.explain(),
             Self::Log(warning) => warning.explain(),
             Self::Bench(warning) => warning.explain(),
             Self::Job(warning) => warning.explain(),

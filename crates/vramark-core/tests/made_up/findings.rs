@@ -8,7 +8,7 @@ use crate::script::*;
 
 fn next_step(summary: &Summary) -> Option<NextStep> {
     match summary.warnings.first()? {
-        Warning::Finding(Finding::OutOfMemory { next_step, .. }) => Some(*next_step),
+        Warning::Finding(Finding::OutOfMemory { next_step, .. }) => Some(next_step.clone()),
         _ => None,
     }
 }

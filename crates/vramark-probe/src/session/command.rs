@@ -66,7 +66,7 @@ impl CommandSession {
     ) -> Result<Self, StartError> {
         let mut tracer = None;
         if header.traced {
-            tracer = Some(Tracer::new(header.limit_bytes).map_err(StartError::CannotTrace)?);
+            tracer = Some(Tracer::new(header).map_err(StartError::CannotTrace)?);
         }
         let sampler = Sampler::new(Root::NewChildren, gpus);
         let shared = sampler.share_with(command).ok();
@@ -116,6 +116,7 @@ impl CommandSession {
         let survivors = if end.has_orphans { self.session.survivors(&mut sleep) } else { Vec::new() };
         if let Some(tracer) = &self.tracer {
             tracer.poll(self.session.handle());
+            tracer.record_lines(self.session.handle());
         }
         if let Some(channel) = &self.channel {
             channel.close();

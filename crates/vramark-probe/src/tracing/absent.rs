@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use vramark_trace::counters::Counters;
+use vramark_trace::journal::Ring;
 
 use super::availability::NEEDS;
 
@@ -30,11 +31,15 @@ pub struct CountersFile {
 }
 
 impl CountersFile {
-    pub fn create(_: u64) -> io::Result<Self> {
+    pub fn create(_: u64, _: bool) -> io::Result<Self> {
         Err(io::Error::other(NEEDS))
     }
 
     pub fn counters(&self) -> &Counters {
+        match self.never {}
+    }
+
+    pub fn ring(&self, _: usize) -> &Ring {
         match self.never {}
     }
 

@@ -7,6 +7,7 @@ mod availability;
 #[cfg_attr(not(target_os = "linux"), path = "absent.rs")]
 mod files;
 mod history;
+mod lines;
 mod listings;
 mod overhead;
 mod own;

@@ -205,7 +205,7 @@ mod tests {
 
     /// One process, which holds 1,000 MiB beside a context of 300 and has held no more.
     fn one_process() -> CountersFile {
-        let file = CountersFile::create(u64::MAX).unwrap();
+        let file = CountersFile::create(u64::MAX, false).unwrap();
         let counters = file.counters();
         let gpu = &counters.gpus[0];
         counters.slots_used.store(1, SeqCst);

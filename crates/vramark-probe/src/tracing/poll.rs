@@ -67,9 +67,7 @@ impl Poll<'_> {
     /// The sampler's number for one of the counters' GPUs, and its view of that.
     fn view(&self, gpu: usize) -> Option<(usize, View)> {
         let of_cuda = read::uuid(&self.counters.gpus[gpu]);
-        let views = self.views.lock();
-        let (&number, view) = views.gpus.iter().find(|(_, view)| view.identity.has_uuid(&of_cuda))?;
-        Some((number, view.clone()))
+        self.views.lock().find(&of_cuda).map(|(number, view)| (number, view.clone()))
     }
 
     /// The PID and the peak of each process whose peak has changed.

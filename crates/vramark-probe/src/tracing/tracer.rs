@@ -8,12 +8,13 @@ use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 
 use parking_lot::Mutex;
-use vramark_core::recording::Record;
-use vramark_core::{Bytes, Nanos};
+use vramark_core::Nanos;
+use vramark_core::recording::{Header, Record};
 use vramark_trace::counters::VARIABLE;
 
 use super::files::{self, CountersFile};
 use super::history::History;
+use super::lines::Lines;
 use super::poll::Poll;
 use super::read;
 use super::views::Views;
@@ -24,6 +25,11 @@ const POLL_PERIOD: Nanos = Nanos::millis(1);
 /// A tree that has not allocated or freed for a while is polled less often, until a card changes.
 const QUIET_TIME: Nanos = Nanos::millis(100);
 const QUIET_POLL_PERIOD: Nanos = Nanos::millis(20);
+/// A journal has room for some 20,000 events, which is more than a program makes in a quiet period.
+const JOURNAL_PERIOD: Nanos = Nanos::millis(4);
+/// Lines are recorded as the run goes, in case vramark is killed, but ever more seldom.
+const FIRST_LINES_PERIOD: Nanos = Nanos::secs(1);
+const LONGEST_LINES_PERIOD: Nanos = Nanos::secs(600);
 
 /// What the tracer knows at the end, beside what it has recorded.
 #[derive(Clone, Copy)]
@@ -40,13 +46,15 @@ pub struct Tracer {
     is_limited: bool,
     views: Mutex<Views>,
     history: Mutex<History>,
+    lines: Option<Lines>,
     polling_thread: OnceLock<Thread>,
 }
 
 impl Tracer {
-    pub fn new(limit: Option<Bytes>) -> io::Result<Arc<Self>> {
+    pub fn new(header: &Header) -> io::Result<Arc<Self>> {
+        let limit = header.limit_bytes;
         let library = files::unpack_library()?;
-        let file = CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0))?;
+        let file = CountersFile::create(limit.map_or(u64::MAX, |limit| limit.0), header.lines)?;
         file.counters().answering.store(1, SeqCst);
         let history = Mutex::new(History::new());
         Ok(Arc::new(Self {
@@ -55,6 +63,7 @@ impl Tracer {
             is_limited: limit.is_some(),
             views: Mutex::default(),
             history,
+            lines: header.lines.then(Lines::default),
             polling_thread: OnceLock::new(),
         }))
     }
@@ -87,13 +96,30 @@ impl Tracer {
 
     /// Records what has changed, and measures the overhead of the processes that wait for it.
     pub fn poll(&self, session: &SessionHandle) {
+        // A process that waits for this poll is alive, so its rank can still be read.
+        self.read_journals();
         let history = &mut *self.history.lock();
         Poll { counters: self.file.counters(), views: &self.views, is_limited: self.is_limited, history, session }
             .run(&self.file);
     }
 
+    /// Returns whether anything was in them.
+    fn read_journals(&self) -> bool {
+        self.lines.as_ref().is_some_and(|lines| lines.read_journals(&self.file))
+    }
+
+    pub fn record_lines(&self, session: &SessionHandle) {
+        let gpus = &self.file.counters().gpus;
+        if let Some(lines) = &self.lines {
+            lines.record(session, |gpu| Some(self.views.lock().find(&read::uuid(gpus.get(gpu)?))?.0));
+        }
+    }
+
     /// Polls for as long as anybody else has the tracer.
     pub fn poll_in_background(self: &Arc<Self>, session: SessionHandle) -> io::Result<()> {
+        if self.lines.is_some() {
+            self.follow_lines_in_background(session.clone())?;
+        }
         let weak = Arc::downgrade(self);
         let handle = spawn("vramark-trace", move || {
             while let Some(tracer) = weak.upgrade() {
@@ -111,10 +137,29 @@ impl Tracer {
         Ok(())
     }
 
+    /// A full journal holds the program up, so its reader waits neither for the driver nor for debug information.
+    fn follow_lines_in_background(self: &Arc<Self>, session: SessionHandle) -> io::Result<()> {
+        let weak = Arc::downgrade(self);
+        spawn("vramark-journals", move || {
+            while let Some(had_entries) = weak.upgrade().map(|tracer| tracer.read_journals()) {
+                std::thread::sleep(if had_entries { JOURNAL_PERIOD } else { QUIET_POLL_PERIOD }.into());
+            }
+        })?;
+        let weak = Arc::downgrade(self);
+        spawn("vramark-lines", move || {
+            let mut period = FIRST_LINES_PERIOD;
+            while weak.upgrade().map(|tracer| tracer.record_lines(&session)).is_some() {
+                std::thread::sleep(period.into());
+                period = period.times(1.1).min(LONGEST_LINES_PERIOD);
+            }
+        })?;
+        Ok(())
+    }
+
     /// Removes the counters' file now, since the process may end before the polling thread lets go of it.
     pub fn close(&self) -> TracerTotals {
         let counters = self.file.counters();
-        counters.answering.store(0, SeqCst);
+        counters.stop_answering();
         if let Some(folder) = self.file.path.parent() {
             let _ = std::fs::remove_dir_all(folder);
         }

@@ -55,6 +55,11 @@ pub struct Views {
 }
 
 impl Views {
+    /// The sampler's number for the GPU that CUDA knows by this UUID, and its view.
+    pub fn find(&self, uuid: &str) -> Option<(usize, &View)> {
+        self.gpus.iter().find(|(_, view)| view.identity.has_uuid(uuid)).map(|(&number, view)| (number, view))
+    }
+
     pub fn observe(&mut self, record: &Record, reading: u64) {
         if matches!(record, Record::Start { .. }) {
             for view in self.gpus.values_mut() {

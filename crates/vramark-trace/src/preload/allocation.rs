@@ -2,11 +2,12 @@
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::books::{Block, Key, Place, PoolAllocation};
+use super::books::{Block, Key, PoolAllocation};
 use super::driver::OUT_OF_MEMORY;
 use super::limit::Claim;
 use super::pools::is_capturing;
 use super::process::Process;
+use super::stacks::Freshness;
 use crate::counters::{Cause, Kind};
 
 /// What a successful call gave. Its size can differ from the one that was expected.
@@ -24,6 +25,7 @@ impl Process {
 
     fn grant_without_check(&self, gpu: usize, growth: u64, asked: u64, call: impl FnOnce(Claim) -> u32) -> u32 {
         self.unused_range.clear();
+        self.tell_of_dead_processes(gpu);
         self.changing(|| {
             if self.has_pools.load(Relaxed) {
                 self.refresh_pools();
@@ -52,7 +54,8 @@ impl Process {
             if code == 0 {
                 let Allocated { handle, bytes } = result();
                 let key = Key { kind: if kind == Kind::Managed { Kind::Plain } else { kind }, handle };
-                self.add(key, Block { gpu: current.gpu, kind, bytes, context: current.context }, claim);
+                let block = Block { gpu: current.gpu, kind, bytes, context: current.context, maker: self.maker() };
+                self.add(key, block, claim);
             }
             code
         })
@@ -71,15 +74,19 @@ impl Process {
             return call();
         }
         let Some(pool) = pool.or_else(|| self.current_pool(stream)) else { return self.untraceable(call()) };
-        self.has_pools.store(true, Relaxed);
-        let Some(Place { gpu, kind }) = self.pool(pool).place else { return call() };
-        let growth = |spare: u64| if kind == Kind::Managed { 0 } else { bytes.saturating_sub(spare) };
+        if !self.has_pools.swap(true, Relaxed) {
+            self.tell_who_uses_pools();
+        }
+        let Some(place) = self.pool(pool).place else { return call() };
+        let gpu = place.gpu;
+        let allocation = PoolAllocation { pool, place, bytes, origin: self.origin(Freshness::Recent) };
+        let growth = |spare: u64| if place.kind == Kind::Managed { 0 } else { bytes.saturating_sub(spare) };
         let promise_and_grant = || {
             let promised = self.promise_spare_bytes(pool, bytes);
             let code = self.grant_without_check(gpu, growth(promised), bytes, |claim| {
                 let code = call();
                 if code == 0 {
-                    self.keep_promise(address(), PoolAllocation { pool, bytes }, promised);
+                    self.keep_promise(address(), allocation, promised);
                     drop(claim);
                     self.note_peak(gpu);
                 }

@@ -4,6 +4,7 @@ use alloc::collections::BTreeMap;
 
 use super::largest::Smaller;
 use crate::counters::Kind;
+use crate::journal::Origin;
 
 /// A block's address or handle, in its kind's own numbering. Managed memory is under `Plain`, as it is freed alike.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +20,14 @@ pub struct Block {
     pub bytes: u64,
     /// The context whose end frees it, or 0.
     pub context: usize,
+    pub maker: Maker,
+}
+
+/// Who asked for a block. It is known only under `--lines`.
+#[derive(Clone, Copy, Default)]
+pub struct Maker {
+    pub origin: Origin,
+    pub is_torch_cache: bool,
 }
 
 #[derive(Default)]
@@ -109,7 +118,9 @@ impl Pool {
 #[derive(Clone, Copy)]
 pub struct PoolAllocation {
     pub pool: usize,
+    pub place: Place,
     pub bytes: u64,
+    pub origin: Origin,
 }
 
 #[derive(Default)]

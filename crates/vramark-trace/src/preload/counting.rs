@@ -47,6 +47,7 @@ impl Process {
             Some(block) => books.blocks.insert(key, block),
             None => books.blocks.remove(&key),
         };
+        self.tell_of_block(key, old, new);
         match (old, new) {
             // In one step, or another process could see a pool's memory as free while the pool changes its size.
             (Some(old), Some(new)) if old.gpu == new.gpu && old.kind == new.kind => {

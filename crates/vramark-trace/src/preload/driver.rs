@@ -97,8 +97,17 @@ pub fn in_driver(name: &CStr) -> usize {
     let open =
         || dynamic!(in_libc, c"dlopen"(c"libcuda.so.1".as_ptr() => *const c_char, RTLD_LAZY_NOLOAD => i32) -> usize);
     let found = HANDLE.get(|| open().unwrap_or(0)).map_or(0, |handle| look_up(handle, name));
+    without_error(found)
+}
+
+/// A symbol that the program may or may not have.
+pub fn if_present(name: &CStr) -> usize {
+    without_error(look_up(RTLD_DEFAULT, name))
+}
+
+/// Clears the error of a lookup that failed, which the program's next `dlerror` would take for its own.
+fn without_error(found: usize) -> usize {
     if found == 0 {
-        // Clears the error, which the program's next `dlerror` would take for its own.
         dynamic!(in_libc, c"dlerror"() -> usize);
     }
     found

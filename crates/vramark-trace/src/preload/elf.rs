@@ -67,7 +67,7 @@ const DT_GNU_HASH: usize = 0x6fff_fef5;
 
 /// The first function of this name after this library in the order of loading, or 0.
 ///
-/// The C library has the names that are asked for, so the search ends before any object that could be unloaded.
+/// The C library or PyTorch has the names that are asked for, so the search ends among objects that are there to stay.
 pub fn next_function(name: &CStr) -> usize {
     let loader = VRAMARK_LOADERS.glibc.or(VRAMARK_LOADERS.musl.copied());
     let objects = core::iter::successors(loader.and_then(|loader| loader.first), |object| object.next);

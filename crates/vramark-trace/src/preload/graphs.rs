@@ -1,6 +1,6 @@
 //! A device's graphs keep memory after it is freed, so they count as one block, of the size that the driver gives.
 
-use super::books::{Block, Key};
+use super::books::{Block, Key, Maker};
 use super::counting::InDoubt;
 use super::cuda_types::Instantiation;
 use super::pools::{is_capturing, relaxed};
@@ -33,15 +33,18 @@ impl Process {
         relaxed(
             || cuda!(c"cuDeviceGetGraphMemAttribute"(device => i32, GRAPH_RESERVED_MEM_CURRENT => u32, &mut bytes => *mut u64)),
         )?;
-        let before = self.books.with(|books| books.bytes_of(key_of(device)));
+        let earlier = self.books.with(|books| books.blocks.get(&key_of(device)).copied());
+        let before = earlier.map_or(0, |block| block.bytes);
+        let mut maker = earlier.map_or(Maker::default(), |block| block.maker);
         if bytes > before {
+            maker = self.maker();
             self.refresh_pools();
         } else if bytes < before {
             self.note_overlap(gpu);
         }
         let growth = bytes.saturating_sub(before);
         let Some(claim) = self.claim(gpu, growth) else { return Some(Excess { gpu, bytes: growth }) };
-        self.add(key_of(device), Block { gpu, kind: Kind::Graph, bytes, context: 0 }, claim);
+        self.add(key_of(device), Block { gpu, kind: Kind::Graph, bytes, context: 0, maker }, claim);
         None
     }
 

@@ -12,6 +12,7 @@ use super::driver::OUT_OF_MEMORY;
 use super::process::Process;
 use super::sys;
 use crate::counters::{Cause, Kind, Trouble};
+use crate::journal::Event;
 
 /// The longest that a request waits for other claims, in steps of 200 µs. Unlike a clock, steps stop during Ctrl-Z.
 const MAX_WAIT_STEPS: u32 = 10_000;
@@ -118,6 +119,7 @@ impl Process {
 
     /// Notes a refusal, and returns the code for it.
     pub fn refuse(&self, gpu: usize, bytes: u64, cause: Cause) -> u32 {
+        self.tell(&Event::Refused { gpu: gpu as u8 });
         self.counters.gpus[gpu].unmet.store(bytes, SeqCst);
         if cause == Cause::LimitAfterwards {
             self.cell(gpu).taken_back.fetch_max(bytes, SeqCst);

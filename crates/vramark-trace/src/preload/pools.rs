@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::mem::replace;
 use core::sync::atomic::Ordering::Relaxed;
 
-use super::books::{Block, Books, Place, Pool, PoolAllocation};
+use super::books::{Block, Books, Maker, Place, Pool, PoolAllocation};
 use super::counting::InDoubt;
 use super::cuda_types::{Location, Properties};
 use super::process::Process;
@@ -181,7 +181,7 @@ impl Process {
             }
             // Promises are made and ended under the lock for pools' sizes, so these figures still hold.
             let spoken_for = if pool.promised > 0 { size.min(pool.used + pool.promised) } else { 0 };
-            let block = Block { gpu, kind, bytes: reserved.max(spoken_for), context: 0 };
+            let block = Block { gpu, kind, bytes: reserved.max(spoken_for), context: 0, maker: Maker::default() };
             self.books.with(|books| {
                 self.enter(books, Pool::key(handle), Some(block));
                 self.change_pool(books, handle, |_| {});
@@ -262,6 +262,7 @@ impl Process {
         self.pool_sizes_lock.with(|()| {
             self.books.with(|books| {
                 books.pools.add_allocation(address, allocation);
+                self.tell_of_pool_allocation(address, allocation);
                 self.change_pool(books, allocation.pool, |pool| pool.promised = pool.promised.saturating_sub(promised));
             });
             self.enter_pool_sizes();
@@ -280,6 +281,7 @@ impl Process {
     pub fn free_to_pool(&self, address: u64, call: impl FnOnce() -> u32) -> u32 {
         let allocation = self.books.with(|books| {
             let allocation = books.pools.take_allocation(address)?;
+            self.tell_of_pool_free(address);
             self.change_pool(books, allocation.pool, |pool| pool.frees_under_way += 1);
             Some(allocation)
         });
@@ -288,6 +290,7 @@ impl Process {
         self.books.with(|books| {
             if code != 0 {
                 books.pools.add_allocation(address, allocation);
+                self.tell_of_pool_allocation(address, allocation);
             }
             self.change_pool(books, allocation.pool, |pool| {
                 pool.frees_under_way = pool.frees_under_way.saturating_sub(1)

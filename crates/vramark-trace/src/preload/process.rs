@@ -8,6 +8,8 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use super::books::Books;
 use super::driver::in_libc;
 use super::fork;
+use super::journal::Journal;
+use super::stacks::Stacks;
 use super::sys::{self, Lock};
 use super::unused_range::UnusedRange;
 use crate::counters::{Cell, Counters, GPUS, MAGIC, SLOTS, Trouble, VARIABLE};
@@ -31,6 +33,9 @@ pub struct Process {
     pub unused_range: UnusedRange,
     /// The living context that was looked up last, with its GPU in the lowest byte.
     pub last_context: AtomicUsize,
+    /// `None` without `--lines`.
+    pub journal: Option<Journal>,
+    pub stacks: Stacks,
     /// The pthread key that marks the threads that are inside a hook.
     thread_key: u32,
 }
@@ -118,17 +123,11 @@ fn join() -> Option<Process> {
 
 fn map_counters(descriptor: i32) -> Option<&'static Counters> {
     let size = size_of::<Counters>();
-    let file_size = sys::lseek(descriptor, 0, sys::SEEK_END);
-    // SAFETY: the mapping is used only if the file is long enough, and never removed. `Counters` is all atomics.
-    let counters = unsafe {
-        let address = sys::mmap(0, size, sys::READ_WRITE, sys::MAP_SHARED, descriptor, 0);
-        if address == sys::MAP_FAILED || file_size < size as i64 {
-            return None;
-        }
-        // The mapping keeps the file open, and with it the slot's lock, which a child must not inherit.
-        sys::madvise(address, size, sys::MADV_DONTFORK);
-        &*(address as *const Counters)
-    };
+    if sys::lseek(descriptor, 0, sys::SEEK_END) < size as i64 {
+        return None;
+    }
+    // SAFETY: the file is long enough, and the mapping is never removed. `Counters` is all atomics.
+    let counters = unsafe { &*(sys::map_unforked(descriptor, 0, size)? as *const Counters) };
     (counters.magic.load(SeqCst) == MAGIC).then_some(counters)
 }
 
@@ -146,6 +145,7 @@ fn claim_slot(counters: &'static Counters, descriptor: i32) -> Option<Process> {
     counters.pids[slot].store(sys::getpid() as u64, SeqCst);
     counters.slots_used.fetch_max(slot as u64 + 1, SeqCst);
     HAS_JOINED.store(true, Relaxed);
+    let keeps_journals = counters.keeps_journals.load(SeqCst) != 0;
     Some(Process {
         counters,
         slot,
@@ -159,6 +159,8 @@ fn claim_slot(counters: &'static Counters, descriptor: i32) -> Option<Process> {
         checks: Checks::default(),
         unused_range: UnusedRange::default(),
         last_context: AtomicUsize::new(0),
+        journal: if keeps_journals { Journal::open(counters, slot, descriptor) } else { None },
+        stacks: Stacks::new(),
         thread_key,
     })
 }

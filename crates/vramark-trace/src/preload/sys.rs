@@ -1,19 +1,23 @@
 //! The few C functions that glibc from 2.17 on and musl both have, and what Rust needs of a run time.
 
+use alloc::vec::Vec;
 use core::cell::UnsafeCell;
-use core::ffi::c_char;
+use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 pub const O_RDWR_CLOEXEC: i32 = 0o2_000_002;
 pub const READ_WRITE: i32 = 3;
-pub const MAP_SHARED: i32 = 1;
+const MAP_SHARED: i32 = 1;
 pub const MAP_PRIVATE_ANONYMOUS: i32 = 0x22;
 pub const MAP_FAILED: isize = -1;
 pub const SEEK_END: i32 = 2;
-pub const MADV_DONTFORK: i32 = 10;
+const MADV_DONTFORK: i32 = 10;
 pub const MADV_WIPEONFORK: i32 = 18;
 const F_OFD_SETLK: i32 = 37;
+const CLOCK_MONOTONIC: i32 = 1;
+const PATH_MAX: usize = 4096;
+const SYS_PROCESS_VM_READV: i64 = if cfg!(target_arch = "x86_64") { 310 } else { 270 };
 
 unsafe extern "C" {
     pub fn getenv(name: *const c_char) -> *const c_char;
@@ -28,6 +32,54 @@ unsafe extern "C" {
     safe fn sched_yield() -> i32;
     safe fn abort() -> !;
     fn fcntl(descriptor: i32, command: i32, ...) -> i32;
+    pub safe fn posix_fallocate(descriptor: i32, offset: i64, length: i64) -> i32;
+    pub fn dl_iterate_phdr(visit: unsafe extern "C" fn(*const c_void, usize, usize) -> i32, data: usize) -> i32;
+    safe fn clock_gettime(clock: i32, time: &mut [u64; 2]) -> i32;
+    fn realpath(path: *const c_char, resolved: *mut c_char) -> *const c_char;
+    fn syscall(number: i64, ...) -> i64;
+}
+
+/// Maps a part of a file for good. The mapping keeps the file open, and with it its locks, so no child inherits it.
+pub fn map_unforked(descriptor: i32, offset: i64, length: usize) -> Option<usize> {
+    // SAFETY: it maps new pages, and advises on those alone.
+    unsafe {
+        let address = mmap(0, length, READ_WRITE, MAP_SHARED, descriptor, offset);
+        if address == MAP_FAILED {
+            return None;
+        }
+        madvise(address, length, MADV_DONTFORK);
+        Some(address as usize)
+    }
+}
+
+#[inline]
+pub fn now_ns() -> u64 {
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC, &mut time);
+    time[0] * 1_000_000_000 + time[1]
+}
+
+/// The path from the root and without links, or else as it is.
+pub fn real_path(path: &CStr) -> Vec<u8> {
+    let mut room = Vec::with_capacity(PATH_MAX);
+    // SAFETY: it writes a C string of at most that length, or returns null.
+    let resolved = unsafe { realpath(path.as_ptr(), room.as_mut_ptr()).as_ref().map(|text| CStr::from_ptr(text)) };
+    resolved.unwrap_or(path).to_bytes().into()
+}
+
+/// Reads memory that may not be there.
+pub fn copy_own_memory(address: usize, length: usize) -> Option<Vec<u8>> {
+    let mut copy = Vec::with_capacity(length);
+    let to = [copy.as_mut_ptr() as usize, length];
+    let from = [address, length];
+    // SAFETY: the kernel checks the source, and the copy counts only once all of it has been written.
+    unsafe {
+        if syscall(SYS_PROCESS_VM_READV, i64::from(getpid()), &to, 1usize, &from, 1usize, 0usize) != length as i64 {
+            return None;
+        }
+        copy.set_len(length);
+    }
+    Some(copy)
 }
 
 /// Takes the lock on one byte of a file, if nobody has it. It lasts as long as this opening of the file does.

@@ -68,7 +68,7 @@ impl Process {
                     add_use(books, id);
                     id
                 });
-                self.add(key_of(id), Block { gpu, kind: Kind::Virtual, bytes, context: 0 }, claim);
+                self.add(key_of(id), Block { gpu, kind: Kind::Virtual, bytes, context: 0, maker: self.maker() }, claim);
             }
             code
         })

@@ -8,6 +8,7 @@ use super::gpu_scan::GpuScan;
 use super::listed_pids::{ListedPids, MAX_PIDS};
 use super::stage::Stage;
 use crate::Nanos;
+use crate::analysis::lines::RecordedLines;
 use crate::recording::{
     Bench, Caller, Cause, Context, Exit, Fault, Framework, Hole, JobRank, LATE_CALL, MAX_GPUS, Record, Stop, Survivor,
 };
@@ -29,6 +30,8 @@ pub struct Scan {
     pub driver_version: Option<String>,
     pub driver_faults: Vec<Fault>,
     pub tracer_failures: Vec<String>,
+    #[serde(default, skip_serializing_if = "RecordedLines::is_empty")]
+    pub lines: RecordedLines,
     pub frameworks: BTreeSet<Framework>,
     pub bench: Option<Bench>,
     pub worst_hole: Option<Hole>,
@@ -78,6 +81,9 @@ impl Scan {
             Record::Refused { gpu, refusal, taken_back, .. } => self.gpu(*gpu).tracer.refused(*refusal, *taken_back),
             Record::TracerFailed { detail } if self.tracer_failures.len() < MAX_TRACER_FAILURES => {
                 self.tracer_failures.push(detail.clone());
+            }
+            Record::Frame { .. } | Record::Stack { .. } | Record::Holders(_) | Record::LinesGap(_) => {
+                self.lines.observe(record)
             }
             Record::Fault(fault) => self.fault(fault),
             Record::Hole { gpu, hole, .. } => self.hole(*gpu, *hole),

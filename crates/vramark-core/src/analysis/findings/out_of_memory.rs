@@ -98,6 +98,7 @@ fn how_things_stood(gpu: &Gpu, metrics: &GpuMetrics, ending: &Ending, said_so: b
         growth_bytes: held - at_start.held.at_least,
         others_growth_bytes: others_growth,
         grower_pid: grower.map(|(grower, _)| grower.pid),
+        lines: Vec::new(),
     })
 }
 
@@ -105,7 +106,11 @@ pub fn next_step(gpu: &Gpu, found: &OutOfMemory) -> NextStep {
     let wanted = found.held_bytes + found.refused_bytes.unwrap_or_default();
     let would_fit_alone = gpu.capacity().is_none_or(|capacity| wanted <= capacity);
     let others_hold_much = found.others_bytes > Some(found.held_bytes.times(0.25).max(BARE_CARD));
-    if found.sign == Sign::Limit {
+    let piled_up: Bytes = gpu.leaking_lines.iter().map(|leaking| leaking.line.bytes).sum();
+    let shortfall = found.refused_bytes.unwrap_or_default() - found.free_bytes.unwrap_or_default();
+    if let Some(largest) = gpu.leaking_lines.first().filter(|_| piled_up >= shortfall) {
+        NextStep::MendLine(largest.line.place())
+    } else if found.sign == Sign::Limit {
         NextStep::RaiseLimit
     } else if gpu.leak.is_some() {
         NextStep::MendLeak

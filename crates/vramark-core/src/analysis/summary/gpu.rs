@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::facts::Facts;
-use super::late_start;
+use super::{late_start, lines};
 use crate::analysis::attribution::{TracedFigures, method};
 use crate::analysis::findings::out_of_memory::Ending;
 use crate::analysis::findings::{leak, out_of_memory};
@@ -28,14 +28,16 @@ pub fn all(facts: &Facts, metrics: &Metrics) -> (Vec<usize>, Vec<Gpu>) {
     let looks_for_leaks = facts.has_times() && facts.scan.bench.is_none();
     let mut gpus = Vec::new();
     for (position, gpu) in figures.into_iter().enumerate() {
-        gpus.push(Gpu {
+        let mut gpu = Gpu {
             out_of_memory: match &ran_out {
                 Some((at_fault, found)) if *at_fault == position => Some(found.clone()),
                 _ => None,
             },
             leak: if looks_for_leaks { leak::find(&gpu, &watched[position].timeline, length, limit) } else { None },
             ..gpu
-        });
+        };
+        lines::add(facts, watched[position].scan.identity.gpu, &mut gpu);
+        gpus.push(gpu);
     }
     (watched.iter().map(|gpu| gpu.scan.identity.gpu).collect(), gpus)
 }
@@ -100,8 +102,7 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         torch: metrics.torch.on(identity),
         ranks: ranks(gpu, &processes),
         processes,
-        out_of_memory: None,
-        leak: None,
+        ..Gpu::default()
     };
     if facts.scan.started_without(&gpu.scan) {
         late_start::forget_on_gpu(&mut figures, facts.header().kind);
@@ -151,5 +152,5 @@ fn ranks(gpu: &GpuMetrics, processes: &[Process]) -> Vec<RankPeak> {
             *peak = process.peak_bytes.max(*peak);
         }
     }
-    peaks.into_iter().map(|(rank, peak_bytes)| RankPeak { rank, peak_bytes }).collect()
+    peaks.into_iter().map(|(rank, peak_bytes)| RankPeak { rank, peak_bytes, ..RankPeak::default() }).collect()
 }

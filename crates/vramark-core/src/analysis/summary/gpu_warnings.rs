@@ -24,7 +24,9 @@ pub fn findings(gpu: &Gpu) -> Vec<Warning> {
         // A card that is already full needs no forecast.
         let leak = if gpu.out_of_memory.is_some() { Leak { full_in_seconds: None, ..leak } } else { leak };
         let by_card = matches!(gpu.method, Some(Method::Device | Method::DeviceDelta));
-        findings.push(Finding::Leak { gpu: gpu.label(), leak, by_card });
+        findings.push(Finding::Leak { gpu: gpu.label(), leak, by_card, lines: gpu.leaking_lines.clone() });
+    } else if !gpu.leaking_lines.is_empty() {
+        findings.push(Finding::LeakingLines { gpu: gpu.label(), lines: gpu.leaking_lines.clone() });
     }
     findings.into_iter().map(Warning::Finding).collect()
 }

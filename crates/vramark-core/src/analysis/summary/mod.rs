@@ -5,6 +5,7 @@ mod facts;
 mod gpu;
 mod gpu_warnings;
 mod late_start;
+mod lines;
 mod run;
 mod run_warnings;
 

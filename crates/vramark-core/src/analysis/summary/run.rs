@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::benchmark::Timed;
 use super::facts::Facts;
-use super::{gpu, gpu_warnings, late_start, run_warnings};
+use super::{gpu, gpu_warnings, late_start, lines, run_warnings};
 use crate::Bytes;
 use crate::analysis::attribution::{Enforcement, Hindsight, Scan, UnderLimit, blind_spots};
 use crate::analysis::findings::stray_contexts::{self, RankOnGpus};
@@ -70,6 +70,7 @@ impl Analysis {
             warnings.extend(gpu_warnings::of_figures(facts, gpu, gpu_metrics));
         }
         warnings.extend(run_warnings::of_watching(facts, &watched, seen_on_gpu, loophole));
+        warnings.extend(lines::warnings(facts, &numbers));
         warnings.extend(run_warnings::of_phases(facts, &metrics.phases, unfinished, complete));
         if let Some(bounds) = metrics.host.open_bounds() {
             warnings.push(Warning::Run(RunWarning::HostMemoryUnknown(bounds)));

@@ -1,6 +1,6 @@
 //! Benchmarks: several as a table, and the latency of one in full.
 
-use super::budget;
+use super::{budget, lines};
 use crate::analysis::Analysis;
 use crate::recording::{BARE_CARD, Cause};
 use crate::report::layout::clip;
@@ -30,11 +30,10 @@ pub fn benchmarks<'a>(analyses: &'a [Analysis], shared: &[Warning]) -> Report<'a
         is_minor: true,
     };
     let charts = analyses.iter().map(|analysis| ChartSet::of_one(analysis.summary.label(), analysis));
-    let sections = vec![
-        Section::Table(table(&rows)),
-        Section::Charts(charts.collect()),
-        Section::Statements(statements(&rows, shared)),
-    ];
+    let named: Vec<_> = summaries.iter().map(|&summary| (Some(summary.label()), summary)).collect();
+    let mut sections = vec![Section::Table(table(&rows)), Section::Charts(charts.collect())];
+    sections.extend(lines::sections(&named));
+    sections.push(Section::Statements(statements(&rows, shared)));
     Report::new(headline, sections, Data::Summaries(summaries))
 }
 

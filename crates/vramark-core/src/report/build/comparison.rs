@@ -1,16 +1,20 @@
 //! The report of a comparison.
 
+use std::cmp::Reverse;
+
+use super::lines::file_and_line;
 use crate::analysis::Analysis;
 use crate::report::model::{ChartSet, ChartedRun, Data, Headline, Report, Role, Section, Statement, Tone};
 use crate::report::table::{Look, MAX_ROWS, Table};
 use crate::summary::Summary;
-use crate::verdict::compare::{Amount, Change, Comparison, Figure, Limits, is_doubt, partners};
+use crate::verdict::compare::{Amount, Change, Comparison, Figure, Limits, LineChange, is_doubt, partners};
 use crate::warning::Side;
 use crate::words::plural;
 use crate::{Bytes, Nanos, Verdict};
 
 /// The most regressions, and the most doubts, that are spelt out.
 const MAX_TOLD: usize = 5;
+const MAX_LINES: usize = 20;
 
 /// One side of a comparison.
 pub struct ComparedFile {
@@ -21,6 +25,10 @@ pub struct ComparedFile {
 impl ComparedFile {
     pub fn summaries(&self) -> Vec<&Summary> {
         self.analyses.iter().map(|analysis| &analysis.summary).collect()
+    }
+
+    fn has_lines(&self) -> bool {
+        self.analyses.iter().any(|analysis| analysis.summary.has_lines())
     }
 
     fn has_timelines(&self) -> bool {
@@ -36,10 +44,15 @@ pub fn comparison<'a>(comparison: &'a Comparison, before: &'a ComparedFile, afte
     if before.has_timelines() != after.has_timelines() {
         notes.push(Statement::new(Role::Note, "A saved result has no timeline, so a page draws only the recording."));
     }
+    if before.has_lines() != after.has_lines() {
+        notes
+            .push(Statement::new(Role::Note, "Only one of the two has lines. To compare them, run both with --lines."));
+    }
     let sections = vec![
         Section::Statements(answer),
         Section::Charts(charts(before, after)),
         Section::Table(table(&comparison.changes)),
+        Section::Table(lines_table(&comparison.lines)),
         Section::Statements(notes),
     ];
     let headline = Headline { subject: format!("{} → {}", before.name, after.name), ..Headline::default() };
@@ -105,6 +118,25 @@ fn table(changes: &[Change]) -> Table {
         .figures("after", |change| Some(cell(change, change.after)))
         .figures("change", difference)
         .figures("verdict", |change| change.verdict.map(verdict_word))
+        .finish(Look::Main)
+}
+
+/// The largest changes, whichever way they went.
+fn lines_table(changes: &[LineChange]) -> Table {
+    let mut largest: Vec<&LineChange> = changes.iter().collect();
+    largest.sort_by_key(|change| Reverse(change.growth_bytes.unsigned_abs()));
+    let shown = largest.len().min(MAX_LINES);
+    largest[..shown].sort_by_key(|change| Reverse(change.growth_bytes));
+    let files: Vec<&str> = largest[..shown].iter().filter_map(|change| change.file.as_deref()).collect();
+    let growth = |bytes: i64| format!("{}{}", if bytes > 0 { '+' } else { '-' }, Bytes(bytes.unsigned_abs()));
+    Table::of("Lines that changed", &largest, MAX_LINES)
+        .words("result", |change| change.result.as_ref())
+        .words("line", |change| Some(file_and_line(change.file.as_deref(), change.line.or(change.line_before), &files)))
+        .words("function", |change| change.function.as_ref())
+        .figures("before", |change| Some(change.before_bytes))
+        .figures("after", |change| Some(change.after_bytes))
+        .figures("change", |change| Some(growth(change.growth_bytes)))
+        .figures("was line", |change| change.line_before.filter(|&before| change.line != Some(before)))
         .finish(Look::Main)
 }
 

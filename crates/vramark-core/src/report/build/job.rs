@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::phases;
+use super::{lines, phases};
 use crate::analysis::Analysis;
 use crate::job::{Job, Member, spell};
 use crate::report::model::{ChartSet, Data, Headline, Report, Role, Section, Statement, Tone};
@@ -28,14 +28,17 @@ pub fn job<'a>(job: &'a Job<'a>, analyses: &'a [Analysis]) -> Report<'a> {
             _ => remarks.push(statement),
         }
     }
-    let sections = vec![
+    let mut sections = vec![
         Section::Statements(answer),
         Section::Table(ranks(job, Look::Main)),
         Section::Table(phases::of_members("Phases", job, Look::Main)),
         Section::Table(phases::of_launchers(job)),
-        Section::Charts(charts(job, analyses)),
-        Section::Statements(remarks),
     ];
+    let charts = charts(job, analyses);
+    let named: Vec<_> = charts.iter().map(|set| (Some(set.title.clone()), &set.runs[0].analysis.summary)).collect();
+    sections.push(Section::Charts(charts));
+    sections.extend(lines::sections(&named));
+    sections.push(Section::Statements(remarks));
     Report::new(Headline { subject: subject(job, analyses), ..Headline::default() }, sections, Data::Job(job))
 }
 

@@ -5,6 +5,7 @@ mod budget;
 mod comparison;
 mod gpu;
 mod job;
+mod lines;
 mod memory;
 mod phases;
 mod run;

@@ -1,6 +1,6 @@
 //! The report of one run, block or log: the figures first, then the phases, then advice and the verdict.
 
-use super::{bench, budget, gpu, job, phases};
+use super::{bench, budget, gpu, job, lines, phases};
 use crate::analysis::Analysis;
 use crate::job::Job;
 use crate::report::layout::clip;
@@ -22,6 +22,7 @@ pub fn run(analysis: &Analysis) -> Report<'_> {
         sections.push(Section::Table(job::ranks(&workers, Look::Inset)));
         sections.push(Section::Table(phases::of_members("The workers' phases", &workers, Look::Inset)));
     }
+    sections.extend(lines::sections(&[(None, summary)]));
     sections.push(Section::Statements(statements(summary)));
     let headline =
         Headline { subject: summary.subject(), outcome: outcome(summary), gist: Some(gist(summary)), is_minor: false };

@@ -1,6 +1,7 @@
 //! The forms of a report. None of them decides what it says.
 
 mod csv;
+mod folded;
 mod groups;
 mod html;
 mod markdown;
@@ -9,6 +10,7 @@ mod terminal;
 use serde::Serialize;
 
 pub use self::csv::{csv, csv_cell};
+pub use self::folded::folded;
 pub use self::html::{MAX_DRAWN_RUNS, html_fragment, html_page};
 pub use self::markdown::markdown;
 pub use self::terminal::{plain_text, terminal, terminal_statement};

@@ -4,6 +4,7 @@ mod change;
 mod doubts;
 mod figures;
 mod limits;
+mod lines;
 mod pairing;
 mod peaks;
 
@@ -12,6 +13,7 @@ use serde::Serialize;
 pub use self::change::{Amount, Change, Figure};
 use self::figures::Figures;
 pub use self::limits::{Growth, Limits, Percent};
+pub use self::lines::LineChange;
 use self::pairing::Pair;
 pub use self::pairing::partners;
 use crate::Verdict;
@@ -26,6 +28,7 @@ pub struct Comparison {
     #[serde(flatten)]
     pub limits: Limits,
     pub changes: Vec<Change>,
+    pub lines: Vec<LineChange>,
     pub warnings: Vec<Warning>,
 }
 
@@ -33,12 +36,15 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
     let has_several = before.len() > 1 || after.len() > 1;
     let partners = partners(before, after);
     let mut changes = Vec::new();
+    let mut lines = Vec::new();
     let mut warnings = Vec::new();
     for (&earlier, &partner) in before.iter().zip(&partners) {
         let name = has_several.then(|| earlier.label());
         match partner {
             Some(position) => {
-                let figures = Figures::compare(Pair { before: earlier, after: after[position] }, name, limits);
+                let pair = Pair { before: earlier, after: after[position] };
+                lines.extend(lines::changes(pair, name.as_deref()));
+                let figures = Figures::compare(pair, name, limits);
                 changes.extend(figures.changes);
                 warnings.extend(figures.warnings);
             }
@@ -59,7 +65,7 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
     let of_changes = changes.iter().filter_map(|change| change.verdict);
     let of_doubts = warnings.iter().filter(|warning| is_doubt(warning)).map(|_| Verdict::Inconclusive);
     let verdict = Verdict::of_all(of_changes.chain(of_doubts));
-    Comparison { schema: SCHEMA, verdict, limits, changes, warnings }
+    Comparison { schema: SCHEMA, verdict, limits, changes, lines, warnings }
 }
 
 pub fn is_doubt(warning: &Warning) -> bool {

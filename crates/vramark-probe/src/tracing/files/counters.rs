@@ -8,10 +8,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapRaw;
 use tempfile::TempDir;
 use vramark_core::Bytes;
-use vramark_trace::counters::{Counters, MAGIC};
+use vramark_trace::counters::{Counters, MAGIC, SLOTS, ring_offset};
+use vramark_trace::journal::Ring;
 
 pub struct Mapping(MmapRaw);
 
@@ -20,7 +21,7 @@ impl Mapping {
         if file.metadata()?.len() < size_of::<Counters>() as u64 {
             return Err(io::Error::other("its counters are too short"));
         }
-        MmapOptions::new().len(size_of::<Counters>()).map_raw(file).map(Self)
+        MmapRaw::map_raw(file).map(Self)
     }
 
     pub fn open(path: &Path) -> Option<Self> {
@@ -43,17 +44,16 @@ pub struct CountersFile {
 
 impl CountersFile {
     /// It is in the temporary folder, or in shared memory if that has no room.
-    pub fn create(limit: u64) -> io::Result<Self> {
-        let created =
-            Self::create_in(&env::temp_dir(), limit).or_else(|_| Self::create_in(Path::new("/dev/shm"), limit));
-        created.map_err(|error| {
-            let size = Bytes(size_of::<Counters>() as u64);
+    pub fn create(limit: u64, keeps_journals: bool) -> io::Result<Self> {
+        let create_in = |parent: &Path| Self::create_in(parent, limit, keeps_journals);
+        create_in(&env::temp_dir()).or_else(|_| create_in(Path::new("/dev/shm"))).map_err(|error| {
+            let size = Bytes(length(keeps_journals));
             let remedy = "set TMPDIR to a folder with room, or raise `ulimit -f`";
             io::Error::other(format!("its counters, a file of {size}, could not be made ({error}); {remedy}"))
         })
     }
 
-    fn create_in(parent: &Path, limit: u64) -> io::Result<Self> {
+    fn create_in(parent: &Path, limit: u64, keeps_journals: bool) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("vramark-").permissions(private).tempdir_in(parent)?;
         let path = std::path::absolute(folder.path().join("counters"))?;
@@ -63,18 +63,27 @@ impl CountersFile {
         if let code @ 1.. = unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, size_of::<Counters>() as i64) } {
             return Err(io::Error::from_raw_os_error(code));
         }
+        file.set_len(length(keeps_journals))?;
         let created = Self { path, mapped: Mapping::new(&file)?, file, _folder: folder };
         // Older gVisor has no such locks, and no process could take a slot.
         if !created.set_lock(0, libc::F_UNLCK) {
             return Err(io::Error::other("this system has no open file description locks"));
         }
         created.counters().limit.store(limit, SeqCst);
+        created.counters().keeps_journals.store(keeps_journals.into(), SeqCst);
         created.counters().magic.store(MAGIC, SeqCst);
         Ok(created)
     }
 
     pub fn counters(&self) -> &Counters {
         self.mapped.counters()
+    }
+
+    /// Only a file that keeps journals has them.
+    pub fn ring(&self, slot: usize) -> &Ring {
+        assert!(ring_offset(slot + 1) <= self.mapped.0.len());
+        // SAFETY: it is within the mapping, which lives as long as `self`, is aligned, and holds only atomics.
+        unsafe { &*self.mapped.0.as_ptr().add(ring_offset(slot)).cast() }
     }
 
     /// Clears a slot if its process has gone, as its free lock shows.
@@ -94,6 +103,11 @@ impl CountersFile {
 
 impl Drop for CountersFile {
     fn drop(&mut self) {
-        self.counters().answering.store(0, SeqCst);
+        self.counters().stop_answering();
     }
+}
+
+/// The rings take no space until a process claims its own.
+fn length(keeps_journals: bool) -> u64 {
+    (if keeps_journals { ring_offset(SLOTS) } else { size_of::<Counters>() }) as u64
 }

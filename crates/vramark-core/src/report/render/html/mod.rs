@@ -2,6 +2,7 @@
 
 mod axis;
 mod chart;
+mod flame;
 mod latency;
 mod layer;
 mod room;
@@ -20,7 +21,8 @@ use crate::words::more_in_json;
 
 const STYLE: &str = include_str!("report.css");
 const PAGE_STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const FLAME_STYLE: &str = include_str!("flame.css");
+const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("flame.js"));
 
 const MAX_CELL_LENGTH: usize = 200;
 const MAX_SENTENCE_LENGTH: usize = 2000;
@@ -73,6 +75,7 @@ fn body(report: &Report, room: Room) -> Markup {
         @for section in &report.sections {
             @match section {
                 Section::Charts(sets) => { (latency::histograms(sets, room)) (timelines::sections(sets, room)) }
+                Section::Stacks(peaks) => { style { (PreEscaped(FLAME_STYLE)) } (flame::section(peaks, room)) }
                 Section::Figures(all) | Section::Layers(all) => { (figures(all, room)) }
                 Section::Table(each) => { section { h2 { (each.title) } (table(each, bytes_per_table)) } }
                 // They stand first and last, as the answer and the remarks.

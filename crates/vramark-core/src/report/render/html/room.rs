@@ -15,6 +15,7 @@ pub struct Room {
     /// Whether utilisation, host memory and other processes are drawn too.
     pub has_extras: bool,
     pub chart_bytes: usize,
+    pub flame_bytes: usize,
     /// For the answer, for the remarks, and for one table.
     pub text_bytes: usize,
     /// For a report's figures together, and for its tables together.
@@ -24,13 +25,14 @@ pub struct Room {
 /// The most runs whose timelines a page draws.
 pub const MAX_DRAWN_RUNS: usize = 8;
 
-/// Its parts add up to less than 2 MiB.
+/// Its parts add up to less than 2 MiB, and flame graphs to half a MiB more.
 pub const PAGE: Room = Room {
     detail: BUCKETS,
     runs: MAX_DRAWN_RUNS,
     gpus: 16,
     has_extras: true,
     chart_bytes: 1 << 20,
+    flame_bytes: 500 << 10,
     text_bytes: 96 << 10,
     tables_bytes: 288 << 10,
 };
@@ -41,6 +43,7 @@ pub const FRAGMENT: Room = Room {
     gpus: 4,
     has_extras: false,
     chart_bytes: 32 << 10,
+    flame_bytes: 32 << 10,
     text_bytes: 12 << 10,
     tables_bytes: 24 << 10,
 };

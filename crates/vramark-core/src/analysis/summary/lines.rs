@@ -1,0 +1,48 @@
+//! What `--lines` adds to a GPU's summary, and its warnings.
+
+use super::facts::Facts;
+use crate::Bytes;
+use crate::analysis::findings::leaking_lines;
+use crate::recording::LinesGap;
+use crate::summary::Gpu;
+use crate::warning::{LinesWarning, Warning};
+
+/// `gpu` has its findings already, and `number` is its number in the recording.
+pub fn add(facts: &Facts, number: usize, gpu: &mut Gpu) {
+    let recorded = &facts.scan.lines;
+    let has_all = facts.header().lines && facts.scan.reached_its_end() && !recorded.gaps.contains(&LinesGap::Lost);
+    let Some(holders) = recorded.holders(number, None) else {
+        if has_all && gpu.traced_peak_bytes == Some(Bytes::ZERO) {
+            gpu.live_peak_bytes = Some(Bytes::ZERO);
+            gpu.cache_bytes = Some(Bytes::ZERO);
+        }
+        return;
+    };
+    let live_peak = holders.at_peak.iter().map(|holding| holding.bytes).sum();
+    gpu.live_peak_bytes = Some(live_peak);
+    gpu.cache_bytes = gpu.traced_peak_bytes.filter(|_| has_all).map(|allocated| allocated - live_peak);
+    gpu.lines_view = Some(holders.view);
+    gpu.lines = recorded.lines(&holders.at_peak);
+    gpu.stacks = recorded.stacks(&holders.at_peak);
+    if let Some(found) = &mut gpu.out_of_memory {
+        found.lines = recorded.lines(&holders.at_refusal);
+    }
+    for share in &mut gpu.ranks {
+        if let Some(own) = recorded.holders(number, Some(share.rank)) {
+            share.live_peak_bytes = Some(own.at_peak.iter().map(|holding| holding.bytes).sum());
+            share.lines = recorded.lines(&own.at_peak);
+            share.stacks = recorded.stacks(&own.at_peak);
+        }
+    }
+    gpu.leaking_lines = leaking_lines::find(gpu, &holders.piles, recorded);
+}
+
+/// `numbers` are those of the GPUs in the recording.
+pub fn warnings(facts: &Facts, numbers: &[usize]) -> Vec<Warning> {
+    let recorded = &facts.scan.lines;
+    let mut warnings: Vec<_> = recorded.gaps.iter().cloned().map(LinesWarning::Gap).collect();
+    if numbers.iter().filter_map(|&gpu| recorded.holders(gpu, None)).any(|holders| holders.is_torch_silent) {
+        warnings.push(LinesWarning::TorchSilent);
+    }
+    warnings.into_iter().map(Warning::Lines).collect()
+}

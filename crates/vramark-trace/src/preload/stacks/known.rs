@@ -1,0 +1,57 @@
+//! The stacks that this process has told vramark of, so that each is told once.
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use crate::installed::is_installed;
+use crate::journal::{Event, Frame, STACK_NUMBERS};
+use crate::preload::journal::Journal;
+use crate::preload::sys::Lock;
+
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub number: u32,
+    pub has_users_code: bool,
+}
+
+#[derive(Default)]
+struct Numbers {
+    by_hash: BTreeMap<u64, Known>,
+    last: u32,
+}
+
+pub struct KnownStacks(Lock<Numbers>);
+
+impl KnownStacks {
+    pub fn new() -> Self {
+        Self(Lock::new(Numbers::default()))
+    }
+
+    #[inline]
+    pub fn find(&self, hash: u64) -> Option<Known> {
+        self.0.with(|numbers| numbers.by_hash.get(&hash).copied())
+    }
+
+    #[cold]
+    pub fn tell(&self, journal: &Journal, hash: u64, frames: Vec<Frame>) -> Known {
+        let is_users = |frame: &Frame| match frame {
+            Frame::Python { file, .. } => !is_installed(core::str::from_utf8(file).unwrap_or_default()),
+            Frame::Native { .. } => false,
+        };
+        let has_users_code = frames.iter().any(is_users);
+        self.0.with(|numbers| {
+            // All are forgotten twice in a round of numbers, so none is reused while an event with it is under way.
+            if numbers.last % (STACK_NUMBERS / 2) == 0 {
+                numbers.by_hash.clear();
+            }
+            numbers.last = numbers.last % STACK_NUMBERS + 1;
+            for frame in frames {
+                journal.write(&Event::Frame(frame));
+            }
+            journal.write(&Event::Stack { number: numbers.last });
+            let known = Known { number: numbers.last, has_users_code };
+            numbers.by_hash.insert(hash, known);
+            known
+        })
+    }
+}
