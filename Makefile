@@ -5,7 +5,9 @@ BIN := $(VENV)/bin
 HEAVY := .venv-frameworks
 KIT := dist/hardware-kit
 # The tests that `make test` leaves to other targets.
-APART := test_install.py browser cluster frameworks hardware kit windows
+APART := test_install.py browser cluster frameworks hardware kit pythons windows
+# The versions whose stacks are read, free-threaded ones too, and an unknown one on either side.
+PYTHONS := 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
 # How many tests run at once. Most spend their time waiting.
 WORKERS ?= 3
 
@@ -18,7 +20,7 @@ export ORT_DISABLE_TELEMETRY := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-install test-cluster test-browser test-frameworks test-windows hardware-kit test-hardware-kit
-.PHONY: lint lint-targets bench install simulator format
+.PHONY: test-pythons pythons lint lint-targets bench install simulator format
 
 demo: install
 	@$(BIN)/python demo/demo.py
@@ -40,6 +42,16 @@ test-browser: install simulator
 test-frameworks: install simulator $(HEAVY)/ready
 	@$(HEAVY)/bin/pip install --quiet --no-deps --force-reinstall dist/*.whl
 	$(HEAVY)/bin/pytest -q -n 2 $(PYTEST_FLAGS) tests/frameworks
+
+# `--lines` on each version of Python. They come from conda-forge, which needs micromamba.
+test-pythons: install simulator pythons
+	$(BIN)/pytest -q -n 2 $(PYTEST_FLAGS) tests/pythons
+
+pythons: $(PYTHONS:%=.pythons/%/bin/python)
+
+.pythons/%/bin/python:
+	micromamba create --quiet --yes --channel conda-forge --prefix $(CURDIR)/.pythons/$* \
+		'python=$(*:t=)$(if $(filter %t,$*),=*_cp3*t)'
 
 # One folder that tests vramark on a real GPU, with no network. docs/accuracy.md says how to use it.
 hardware-kit: install

@@ -18,6 +18,7 @@ SUITES = [
     "latency",
     "inputs",
     "tracing",
+    "lines",
     "logs",
     "jobs",
 ]

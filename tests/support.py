@@ -104,3 +104,8 @@ def step(process):
     """Lets a program that waits in `input()` go on, and returns the next line that it prints."""
     print(file=process.stdin, flush=True)
     return process.stdout.readline()
+
+
+def folded(path):
+    """The bytes of each stack in a file from `--folded`."""
+    return {stack: int(size) for stack, _, size in (line.rpartition(" ") for line in path.read_text().splitlines())}

@@ -36,6 +36,7 @@ int main(void) {
     printf("const PYTHON_3_%d: Offsets = Offsets {\n", PY_MINOR_VERSION);
     FIELD(next_thread, PyThreadState, next, thread_state.next);
 #if PY_MINOR_VERSION == 10
+    PRINT(thread_id, 0);
     PRINT(top_frame, offsetof(PyThreadState, frame));
     PRINT(caller, offsetof(PyFrameObject, f_back));
     PRINT(code, offsetof(PyFrameObject, f_code));
@@ -43,6 +44,7 @@ int main(void) {
     PRINT(owner, 0);
     PRINT(bytecode, 0);
 #else
+    FIELD(thread_id, PyThreadState, native_thread_id, thread_state.native_thread_id);
     FIELD(top_frame, PyThreadState, cframe, thread_state.current_frame);
     FIELD(caller, _PyInterpreterFrame, previous, interpreter_frame.previous);
     FIELD(code, _PyInterpreterFrame, f_code, interpreter_frame.executable);

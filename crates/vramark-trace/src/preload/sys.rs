@@ -52,11 +52,19 @@ pub fn map_unforked(descriptor: i32, offset: i64, length: usize) -> Option<usize
     }
 }
 
-#[inline]
-pub fn now_ns() -> u64 {
+fn read_clock(clock: i32) -> Option<u64> {
     let mut time = [0; 2];
-    clock_gettime(CLOCK_MONOTONIC, &mut time);
-    time[0] * 1_000_000_000 + time[1]
+    (clock_gettime(clock, &mut time) == 0).then(|| time[0] * 1_000_000_000 + time[1])
+}
+
+pub fn now_ns() -> u64 {
+    read_clock(CLOCK_MONOTONIC).unwrap_or(0)
+}
+
+/// How long one of this process's threads has run. `None` where that is counted only in ticks, as in gVisor.
+pub fn processor_time_ns(thread_id: i32) -> Option<u64> {
+    // This is how `pthread_getcpuclockid` numbers a thread's clock.
+    read_clock(!thread_id << 3 | 6).filter(|time| time % 1000 != 0)
 }
 
 /// The path from the root and without links, or else as it is.

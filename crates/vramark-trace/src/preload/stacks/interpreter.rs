@@ -6,6 +6,7 @@ use core::ffi::{CStr, c_char};
 use super::memory::{Copied, Direct, Memory};
 use super::offsets::Offsets;
 use crate::preload::driver::if_present;
+use crate::preload::sys;
 
 /// More than a process has. A list that changes while it is read could seem endless.
 const MAX_THREADS: usize = 1 << 16;
@@ -20,6 +21,14 @@ pub struct Python {
     pub offsets: Offsets,
     pub code_type: usize,
     pub text_type: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Thread {
+    /// The address of its `PyThreadState`.
+    pub state: usize,
+    /// The kernel's number for it.
+    pub id: i32,
 }
 
 impl Interpreter {
@@ -61,8 +70,8 @@ impl Python {
         dynamic!(if_present, c"PyGILState_GetThisThreadState"() -> usize).filter(|&thread| thread != 0)
     }
 
-    /// The oldest thread's state, which is the last in the interpreter's list. After a fork it is the one that forked.
-    pub fn main_thread(&self) -> Option<usize> {
+    /// The oldest thread, which is the last in the interpreter's list. After a fork it is the one that forked.
+    pub fn main_thread(&self) -> Option<Thread> {
         if !self.is_running() {
             return None;
         }
@@ -71,7 +80,8 @@ impl Python {
         let memory = Copied::default();
         for _ in 0..MAX_THREADS {
             match memory.word(thread.wrapping_add(self.offsets.next_thread))? {
-                0 => return Some(thread),
+                0 if self.offsets.thread_id == 0 => return Some(Thread { state: thread, id: sys::getpid() }),
+                0 => return Some(Thread { state: thread, id: memory.word(thread + self.offsets.thread_id)? as i32 }),
                 next => thread = next,
             }
         }

@@ -1,22 +1,20 @@
 //! The main thread's stack, for threads that work on its behalf, as autograd's do.
 //!
-//! It may be running, so it is read through the kernel. That is slow beside the making of a tensor, so for tensors
-//! a look is good for a moment, and a position stands for the frames that were read there for a while longer.
+//! It may be running, so it is read through the kernel. That is slow beside the making of a tensor, so it is read
+//! again only if it has run since. And for tensors, a position stands for a while for the frames that were read there.
 
 use alloc::collections::BTreeMap;
 
-use super::interpreter::Python;
+use super::interpreter::{Python, Thread};
 use super::known::{Known, KnownStacks};
 use super::memory::Copied;
 use super::python::PythonStack;
 use crate::preload::journal::Journal;
 use crate::preload::sys;
 
-/// Less time than a thread needs to be woken, to run some Python, and to hand over work again.
-const LOOK_LASTS_NS: u64 = 40_000;
 const POSITIONS_LAST_NS: u64 = 20_000_000;
 
-/// Whether an answer from a moment ago will do.
+/// Whether the frames that were at the same addresses a moment ago will do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Freshness {
     Now,
@@ -25,17 +23,18 @@ pub enum Freshness {
 
 #[derive(Default)]
 pub struct MainThread {
-    state: Option<usize>,
+    thread: Option<Thread>,
     last_seen: Option<Known>,
-    looked_at: u64,
+    /// The thread's, when it was last seen.
+    processor_time: Option<u64>,
     by_position: BTreeMap<u64, Known>,
     positions_since: u64,
 }
 
 impl MainThread {
-    pub fn state(&mut self, python: &Python) -> Option<usize> {
-        self.state = self.state.or_else(|| python.main_thread());
-        self.state
+    pub fn thread(&mut self, python: &Python) -> Option<Thread> {
+        self.thread = self.thread.or_else(|| python.main_thread());
+        self.thread
     }
 
     /// `None` if it has no frames, or does not stand still. Then it is not waiting for this work.
@@ -46,21 +45,22 @@ impl MainThread {
         known: &KnownStacks,
         journal: &Journal,
     ) -> Option<Known> {
-        let now = sys::now_ns();
-        if freshness == Freshness::Recent && now.wrapping_sub(self.looked_at) < LOOK_LASTS_NS {
+        let Thread { state, id } = self.thread(python)?;
+        let processor_time = sys::processor_time_ns(id);
+        if processor_time.is_some() && processor_time == self.processor_time {
             return self.last_seen;
         }
+        let now = sys::now_ns();
         if freshness == Freshness::Now || now.wrapping_sub(self.positions_since) > POSITIONS_LAST_NS {
             self.by_position.clear();
             self.positions_since = now;
         }
-        self.last_seen = self.look(python, known, journal);
-        self.looked_at = now;
+        self.last_seen = self.look(python, state, known, journal);
+        self.processor_time = processor_time;
         self.last_seen
     }
 
-    fn look(&mut self, python: &Python, known: &KnownStacks, journal: &Journal) -> Option<Known> {
-        let thread = self.state(python)?;
+    fn look(&mut self, python: &Python, thread: usize, known: &KnownStacks, journal: &Journal) -> Option<Known> {
         let afresh = || PythonStack { python, memory: Copied::default(), thread };
         let stack = afresh();
         let position = stack.position()?;

@@ -74,7 +74,11 @@ impl Stacks {
             return Some(Origin { stack: number, borrowed: 0 });
         }
         let borrowed = self.main_thread.with(|main| {
-            if main.state(python) == thread { None } else { main.stack(python, freshness, &self.known, journal) }
+            if main.thread(python).map(|main| main.state) == thread {
+                None
+            } else {
+                main.stack(python, freshness, &self.known, journal)
+            }
         });
         match (own, borrowed) {
             (Some(own), Some(main)) if main.has_users_code => Some(Origin { stack: own.number, borrowed: main.number }),

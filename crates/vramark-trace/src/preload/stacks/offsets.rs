@@ -1,9 +1,11 @@
 //! Where each version of CPython keeps what a stack is read from. The crate's `offsets.c` prints the rows.
+//! A field that a version lacks has the offset 0.
 
 #[derive(Clone, Copy)]
 pub struct Offsets {
     // In a thread's state. In 3.11 and 3.12, `top_frame` leads to a `_PyCFrame`, which has the frame.
     pub next_thread: usize,
+    pub thread_id: usize,
     pub top_frame: usize,
     pub frame_in_c_frame: usize,
     // In a frame.
@@ -44,6 +46,7 @@ impl Offsets {
         let at = |place| if place == 0 { 0 } else { listed(place) };
         Self {
             next_thread: at(self.next_thread),
+            thread_id: at(self.thread_id),
             top_frame: at(self.top_frame),
             frame_in_c_frame: at(self.frame_in_c_frame),
             caller: at(self.caller),
@@ -68,6 +71,7 @@ impl Offsets {
 
 const PYTHON_3_10: Offsets = Offsets {
     next_thread: 8,
+    thread_id: 0,
     top_frame: 24,
     caller: 24,
     code: 32,
@@ -90,6 +94,7 @@ const PYTHON_3_10: Offsets = Offsets {
 
 const PYTHON_3_11: Offsets = Offsets {
     next_thread: 8,
+    thread_id: 160,
     top_frame: 56,
     caller: 48,
     code: 32,
@@ -112,6 +117,7 @@ const PYTHON_3_11: Offsets = Offsets {
 
 const PYTHON_3_12: Offsets = Offsets {
     next_thread: 8,
+    thread_id: 144,
     top_frame: 56,
     caller: 8,
     code: 0,
@@ -134,6 +140,7 @@ const PYTHON_3_12: Offsets = Offsets {
 
 const PYTHON_3_13: Offsets = Offsets {
     next_thread: 168,
+    thread_id: 200,
     top_frame: 184,
     caller: 232,
     code: 240,
@@ -156,6 +163,7 @@ const PYTHON_3_13: Offsets = Offsets {
 
 const PYTHON_3_14: Offsets = Offsets {
     next_thread: 192,
+    thread_id: 224,
     top_frame: 208,
     caller: 256,
     code: 264,
