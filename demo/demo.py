@@ -1,4 +1,4 @@
-"""`make demo`: measures three programs, on the real GPU if there is one and otherwise on the simulated driver."""
+"""`make demo`: measures four programs, on the real GPU if there is one and otherwise on the simulated driver."""
 
 import json
 import os
@@ -57,6 +57,8 @@ def main() -> None:
         spike_beside_a_neighbour(env, Path(folder, "spike.json"))
         heading(f"3. What a program takes, and what it needs, {where}")
         subprocess.run(["vramark", "fit", "--", "python", "adaptive.py"], cwd=HERE, env=env, check=True)
+        heading(f"4. Which lines hold the memory, and which one leaks, {where}")
+        subprocess.run(["vramark", "run", "--lines", "--", "python", "hoard.py"], cwd=HERE, env=env, check=True)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,22 @@ def benchmark(nanoseconds):
     return [*times, {"type": "bench", **bench}]
 
 
+def with_lines(loader="load", weights=GiB):
+    """A traced run that has 4 GiB and the weights alive, 1 GiB of cache and 1 GiB of overhead."""
+    places = [("main", 30), ("train", 20), (loader, 8 + weights // GiB)]
+    frames = [{"function": name, "file": "/app/train.py", "line": line, "own": True} for name, line in places]
+    frames.append({"function": "forward", "file": "/venv/site-packages/torch/nn/linear.py", "line": 125})
+    frames.append({"function": "backward", "file": "/venv/site-packages/torch/_tensor.py", "line": 647})
+    stacks = [{"frames": [0, 1, 3]}, {"frames": [0, 1, 4], "borrowed": True}, {"frames": [0, 2]}]
+    held = [{"stack": number, "bytes": size, "allocations": 4} for number, size in enumerate([3 * GiB, GiB, weights])]
+    total = 6 * GiB + weights
+    more = [{"type": "traced", "t": 1, "gpu": 0, "total": total, "peak": total - GiB, "total_peak": total}]
+    more += [{"type": "frame", "id": number, **frame} for number, frame in enumerate(frames)]
+    more += [{"type": "stack", "id": number, **stack} for number, stack in enumerate(stacks)]
+    more.append({"type": "holders", "gpu": 0, "view": "tensors", "at_peak": held})
+    return recording([(1, total)], more=more, traced=True, lines=True)
+
+
 def hostile():
     more = [*phase(1, HOSTILE, 1, 9), *benchmark([1000, 2000])]
     return recording([(1, GiB)], name=HOSTILE, more=more, command=[HOSTILE, "w" * 300])

@@ -13,7 +13,7 @@ import sys
 from html.parser import HTMLParser
 
 import pytest
-from recordings import GiB, phase, recording
+from recordings import GiB, phase, recording, with_lines
 
 from simdriver import Gpu, MiB
 from support import ROOT, VRAMARK, python
@@ -187,6 +187,8 @@ def inputs():
         "rank0.jsonl": rank(0, 4 * GiB, 2),
         "rank1.jsonl": ended_with(rank(1, 7 * GiB, 2), exit_code=1),
         **{f"wide{number}.jsonl": rank(number, (2 + number) * GiB, 6) for number in range(5)},
+        "lines.jsonl": with_lines(),
+        "more-lines.jsonl": with_lines(weights=3 * GiB),
         "old.jsonl": infer(2 * GiB, 8),
         "new.jsonl": infer(3 * GiB, 10),
     }
@@ -197,6 +199,7 @@ REPORTS = {
     "run": "report run.jsonl",
     "limit": "report limit.jsonl",
     "out-of-memory": "report out-of-memory.jsonl --budget 8G",
+    "lines": "report lines.jsonl",
     "leak": "report leak.jsonl",
     "spill": "report spill.jsonl --budget 8G",
     "gpus": "report gpus.jsonl",
@@ -209,11 +212,12 @@ REPORTS = {
     "job-wide": "report " + " ".join(f"wide{number}.jsonl" for number in range(5)),
     "comparison": "compare old.jsonl new.jsonl --max-growth 10% --max-slowdown 50%",
     "comparison-bench": "compare a1.jsonl a1.jsonl --max-growth 10%",
+    "comparison-lines": "compare lines.jsonl more-lines.jsonl",
     "log": "report clean.csv",
     "log-gaps": "report gaps.csv --budget 8G",
 }
 #: These differ from their neighbours above only in what they say, which two forms show well enough.
-BRIEF = {"job-wide", "comparison-bench", "log-gaps"}
+BRIEF = {"job-wide", "comparison-bench", "comparison-lines", "log-gaps"}
 
 
 @pytest.fixture(scope="module")

@@ -68,6 +68,7 @@ def json_keys(here):
         ("report", ["report", *recordings]),
         ("compare", ["compare", job, job, "--max-growth=1%"]),
         ("compare", ["compare", job, job, "--max-growth=1G"]),
+        ("compare", ["compare", GOLDEN / "v2-lines.jsonl", GOLDEN / "v2-lines-leak.jsonl"]),
         ("fit", ["fit", "--param=n=1..1", *python("alloc({n} * GiB)")]),
     ]:
         yield from keys(name, here.vramark(*command[:1], "--json=result.json", *command[1:]).summary)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from recordings import HOSTILE, GiB, hostile, page_of, phase, recording
+from recordings import HOSTILE, GiB, hostile, page_of, phase, recording, with_lines
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 # A spike of a millisecond at 6 s.
@@ -121,3 +121,55 @@ def test_the_charts_are_the_same_without_the_script(show):
     assert ticks(without) == ticks(with_script) == [["0 s", "2 s", "4 s", "6 s", "8 s", "10 s"]] * 2
     expect(without.locator(".solid .line").first).to_be_visible()
     expect(without.locator("button")).to_have_count(0)
+
+
+def bars(page):
+    """The names of those that are shown, with their shares of the graph's width."""
+    whole = page.locator(".bars").bounding_box()["width"]
+    shown = page.locator(".bars b:visible").all()
+    return {bar.text_content().split()[0]: round(bar.bounding_box()["width"] / whole, 1) for bar in shown}
+
+
+ALL_BARS = {"all": 1, "main": 1, "train": 0.8, "forward": 0.6, "backward": 0.2, "load": 0.2}
+
+
+@pytest.mark.parametrize("options", [{}, PHONE])
+def test_a_flame_graph_zooms_at_a_click_and_adds_up_what_is_searched_for(show, options):
+    page = show(with_lines(), **options)
+    assert bars(page) == ALL_BARS and page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.get_by_role("button", name="backward").click()
+    assert bars(page) == {"all": 1, "main": 1, "train": 1, "backward": 1}
+    page.locator(".flame").get_by_role("button", name="All", exact=True).click()
+    assert bars(page) == ALL_BARS
+    for text, answer in ("WARD", "Matches hold 4.00 GiB, 80.0%"), ("train", "Matches hold 5.00 GiB"), ("(", "No match"):
+        page.get_by_role("searchbox").fill(text)
+        expect(page.get_by_role("status")).to_contain_text(answer)
+
+
+def test_a_flame_graph_works_with_the_keyboard_alone(show):
+    page = show(with_lines())
+    page.get_by_role("searchbox").focus()
+    for key, reading in [
+        ("Tab", "all: 5.00 GiB"),
+        ("ArrowDown", "main"),
+        ("ArrowDown", "train train.py:20: 4.00 GiB, 80.0%"),
+        ("ArrowRight", "load"),
+        ("ArrowRight", "load"),
+        ("ArrowLeft", "train"),
+        ("ArrowDown", "forward torch/nn/linear.py:125"),
+        ("Enter", "forward"),
+    ]:
+        page.keyboard.press(key)
+        expect(page.locator(".reading")).to_contain_text(reading)
+    assert "load" not in bars(page)
+    page.keyboard.press("Escape")
+    assert bars(page) == ALL_BARS
+    page.keyboard.type("/load\n")
+    assert bars(page) == {"all": 1, "main": 1, "load": 1}
+
+
+def test_a_frames_name_stays_text(show):
+    page = show(with_lines(HOSTILE))
+    page.get_by_role("searchbox").fill("<img")
+    page.keyboard.press("Enter")
+    expect(page.locator(".reading")).to_contain_text(HOSTILE)

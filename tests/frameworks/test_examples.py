@@ -63,3 +63,9 @@ def test_a_pipeline_that_moves_its_parts_to_the_gpu_and_back(machine, allocator)
         allocated, reserved = own.pop(phase["name"])
         assert (phase["torch"]["allocated_peak_bytes"], phase["peak_bytes"]) == (allocated, reserved + CONTEXT_BYTES)
     assert not own
+
+
+def test_the_training_example_leaks_when_told_to(machine):
+    result = machine().run([sys.executable, ROOT / "examples/train.py", "--keep"], "--lines")
+    [leak] = result.gpu["leaking_lines"]
+    assert (leak["line"], leak["bytes"], leak["steps"]) == (20, 50 * 32 * MiB, 49)
