@@ -48,7 +48,8 @@ def with_lines(loader="load", weights=GiB):
     stacks = [{"frames": [0, 1, 3]}, {"frames": [0, 1, 4], "borrowed": True}, {"frames": [0, 2]}]
     held = [{"stack": number, "bytes": size, "allocations": 4} for number, size in enumerate([3 * GiB, GiB, weights])]
     total = 6 * GiB + weights
-    more = [{"type": "traced", "t": 1, "gpu": 0, "total": total, "peak": total - GiB, "total_peak": total}]
+    counters = {"total": total, "peak": total - GiB, "total_peak": total, "processes": [[2, total]]}
+    more = [{"type": "traced", "t": 1, "gpu": 0, **counters}]
     more += [{"type": "frame", "id": number, **frame} for number, frame in enumerate(frames)]
     more += [{"type": "stack", "id": number, **stack} for number, stack in enumerate(stacks)]
     more.append({"type": "holders", "gpu": 0, "view": "tensors", "at_peak": held})

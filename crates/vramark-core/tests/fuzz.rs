@@ -64,7 +64,7 @@ fn assert_sound(analysis: &Analysis) {
         reports.push(build::benchmarks(std::slice::from_ref(analysis), &[]));
     }
     for report in &reports {
-        for form in [render::terminal, render::plain_text, render::markdown, render::csv] {
+        for form in [render::terminal, render::plain_text, render::markdown, render::csv, render::folded] {
             assert!(!form(report).contains(ESCAPE));
         }
         assert!(!render::html_page(report).contains(MARKUP));

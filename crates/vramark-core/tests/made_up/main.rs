@@ -7,6 +7,7 @@ mod containers;
 mod findings;
 mod jobs;
 mod late_starts;
+mod lines;
 mod phases;
 mod script;
 mod systems;

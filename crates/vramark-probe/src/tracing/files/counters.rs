@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
-use memmap2::MmapRaw;
+use memmap2::{MmapOptions, MmapRaw};
 use tempfile::TempDir;
 use vramark_core::Bytes;
 use vramark_trace::counters::{Counters, MAGIC, SLOTS, ring_offset};
@@ -17,15 +17,15 @@ use vramark_trace::journal::Ring;
 pub struct Mapping(MmapRaw);
 
 impl Mapping {
-    fn new(file: &File) -> io::Result<Self> {
-        if file.metadata()?.len() < size_of::<Counters>() as u64 {
+    fn new(file: &File, length: u64) -> io::Result<Self> {
+        if file.metadata()?.len() < length {
             return Err(io::Error::other("its counters are too short"));
         }
-        MmapRaw::map_raw(file).map(Self)
+        MmapOptions::new().len(length as usize).map_raw(file).map(Self)
     }
 
     pub fn open(path: &Path) -> Option<Self> {
-        let mapping = Self::new(&File::options().read(true).write(true).open(path).ok()?).ok()?;
+        let mapping = Self::new(&File::options().read(true).write(true).open(path).ok()?, length(false)).ok()?;
         (mapping.counters().magic.load(SeqCst) == MAGIC).then_some(mapping)
     }
 
@@ -64,7 +64,7 @@ impl CountersFile {
             return Err(io::Error::from_raw_os_error(code));
         }
         file.set_len(length(keeps_journals))?;
-        let created = Self { path, mapped: Mapping::new(&file)?, file, _folder: folder };
+        let created = Self { path, mapped: Mapping::new(&file, length(keeps_journals))?, file, _folder: folder };
         // Older gVisor has no such locks, and no process could take a slot.
         if !created.set_lock(0, libc::F_UNLCK) {
             return Err(io::Error::other("this system has no open file description locks"));
