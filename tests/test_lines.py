@@ -136,7 +136,7 @@ def test_a_thread_with_only_installed_code_borrows_and_one_with_the_users_does_n
 
 
 LOOP = """
-    weights = [alloc(50 * MiB) for _ in range(20)]  # weights
+    weights = [alloc(200 * MiB) for _ in range(5)]  # weights
     outputs = []
     for _ in range({steps}):
         y = alloc(10 * MiB)  # passing
@@ -167,6 +167,29 @@ def test_a_small_pile_is_named_but_not_blamed_for_a_large_request(here):
     result = here.run(script(here, LOOP.format(steps=12) + "    alloc(40 * GiB)"), "--lines")
     assert result.warnings == {"out_of_memory", "leak"} and "Make the batch" in flat(result.err)
     assert "train.py:8, which kept 360 MiB in 12 allocations over 11 steps" in flat(result.err)
+
+
+def test_a_pile_that_was_given_back_is_not_blamed_at_all(here):
+    program = LOOP.format(steps=20) + "    for each in outputs: free(each)\n    alloc(GiB)"
+    result = here.run(script(here, program), "--lines", "--limit=2G")
+    assert result.warnings == {"out_of_memory"} and "Raise --limit" in flat(result.err)
+
+
+def test_a_child_that_is_forked_while_a_thread_allocates_can_load_a_library(here):
+    program = """
+        import ctypes, threading
+        def churn():
+            while True: free(alloc(1))
+        context()
+        for _ in range(2): threading.Thread(target=churn, daemon=True).start()
+        for _ in range(100):
+            if not os.fork():
+                signal.alarm(20)
+                ctypes.CDLL("libresolv.so.2")
+                os._exit(0)
+            assert os.wait()[1] == 0
+    """
+    assert here.run(script(here, program), "--lines").code == 0
 
 
 def test_a_dead_processs_memory_counts_until_its_death_and_no_longer(here):

@@ -105,6 +105,34 @@ def test_a_model_or_a_batch_that_is_too_large_is_no_leak(machine, program):
     assert result.warnings == {"out_of_memory"} and result.gpu["out_of_memory"]["lines"][0]["allocations"] > 20
 
 
+def test_nor_is_an_optimizers_first_step_or_one_backward_pass(machine):
+    program = """
+        model = nn.Sequential(*(nn.Linear(1024, 1024) for _ in range(30))).cuda()
+        loss = model(torch.ones(1, 1024, device="cuda")).sum()
+        for weights, gradient in zip(model.parameters(), torch.autograd.grad(loss, list(model.parameters()))):
+            weights.grad = gradient
+        torch.optim.SGD(model.parameters(), momentum=0.9, weight_decay=0.1, foreach=False).step()
+        leave()
+    """
+    assert run(machine(), program).warnings == set()
+
+
+def test_a_refusal_under_a_memory_fraction_is_a_finding_with_lines(machine):
+    program = """
+        torch.cuda.set_per_process_memory_fraction(0.1)
+        weights = torch.empty(1 << 20, device="cuda")
+        torch.empty(1 << 30, device="cuda")
+    """
+    found = run(machine(), program).gpu["out_of_memory"]
+    assert (found["refused_bytes"], [line["bytes"] for line in found["lines"]]) == (4096 * MiB, [4 * MiB])
+
+
+def test_a_line_that_makes_the_peak_beside_an_idle_cache_is_named(machine):
+    program = "torch.empty(1 << 28, device='cuda')\nfrom simdriver.client import alloc\nalloc(900 << 20)"
+    result = run(machine(), program)
+    assert result.warnings == {"peak_beside_cache"} and "held 900 MiB beside" in " ".join(result.err.split())
+
+
 def test_the_profiler_keeps_its_memory_events(machine):
     program = """
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:

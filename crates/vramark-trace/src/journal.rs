@@ -91,6 +91,11 @@ pub enum Event {
     Refused {
         gpu: u8,
     },
+    /// PyTorch has given up on a tensor, whether or not it asked the driver.
+    RefusedByTorch {
+        gpu: u8,
+        bytes: u64,
+    },
     UnknownPython {
         version: Vec<u8>,
     },
@@ -106,7 +111,8 @@ const TENSOR: u64 = 7;
 const TENSOR_FREED: u64 = 8;
 const TENSORS_IN_POOLS: u64 = 9;
 const REFUSED: u64 = 10;
-const UNKNOWN_PYTHON: u64 = 11;
+const REFUSED_BY_TORCH: u64 = 11;
+const UNKNOWN_PYTHON: u64 = 12;
 
 impl Origin {
     fn word(self) -> u64 {
@@ -144,6 +150,7 @@ impl Event {
             Self::TensorFreed { address } => words.extend([TENSOR_FREED, address]),
             Self::TensorsInPools => words.push(TENSORS_IN_POOLS),
             Self::Refused { gpu } => words.extend([REFUSED, gpu.into()]),
+            Self::RefusedByTorch { gpu, bytes } => words.extend([REFUSED_BY_TORCH, gpu.into(), bytes]),
             Self::UnknownPython { ref version } => {
                 words.push(UNKNOWN_PYTHON);
                 encode_name(version, words);
@@ -177,6 +184,7 @@ impl Event {
             [TENSOR_FREED, address] => Self::TensorFreed { address },
             [TENSORS_IN_POOLS] => Self::TensorsInPools,
             [REFUSED, gpu] => Self::Refused { gpu: gpu as u8 },
+            [REFUSED_BY_TORCH, gpu, bytes] => Self::RefusedByTorch { gpu: gpu as u8, bytes },
             [UNKNOWN_PYTHON, ref version @ ..] => Self::UnknownPython { version: decode_name(version)?.0 },
             _ => return None,
         })

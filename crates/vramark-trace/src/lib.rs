@@ -10,8 +10,8 @@
 extern crate alloc;
 
 pub mod counters;
-pub mod installed;
 pub mod journal;
+pub mod ownership;
 
 #[cfg(preload)]
 mod preload;

@@ -35,7 +35,7 @@ impl RecordedLines {
             Record::Stack { id, stack } if self.stacks.len() < MAX_STACKS && stack.frames.len() <= LONGEST_STACK => {
                 self.stacks.insert(*id, stack.clone());
             }
-            Record::Holders(new) if new.at_peak.len().max(new.at_refusal.len()) <= MAX_STACKS => {
+            Record::Holders(new) if new.holdings().count() <= 4 * MAX_STACKS => {
                 self.holders.retain(|old| (old.gpu, old.rank) != (new.gpu, new.rank));
                 self.holders.truncate(MAX_HOLDERS);
                 self.holders.push(Holders::clone(new));

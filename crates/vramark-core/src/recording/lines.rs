@@ -33,13 +33,15 @@ pub struct Fingerprint(u32);
 
 impl Fingerprint {
     pub fn of(text: &[u8]) -> Self {
-        let hash = |leaves_out: fn(&u8) -> bool| {
-            let kept: Vec<u8> =
-                text.iter().copied().filter(|it| !it.is_ascii_whitespace() && !leaves_out(it)).collect();
-            let digest = Sha256::digest(kept);
+        let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let words = text.chunk_by(|byte, next| is_in_word(byte) && is_in_word(next));
+        let words: Vec<&[u8]> = words.filter(|word| !word[0].is_ascii_whitespace()).collect();
+        let without_numbers: Vec<&[u8]> = words.iter().copied().filter(|word| !word[0].is_ascii_digit()).collect();
+        let hash = |words: &[&[u8]]| {
+            let digest = Sha256::digest(words.concat());
             u32::from(u16::from_be_bytes([digest[0], digest[1]]))
         };
-        Self(hash(u8::is_ascii_digit) << 16 | hash(|_| false))
+        Self(hash(&without_numbers) << 16 | hash(&words))
     }
 
     /// Whether the two lines differ at most in their numbers.
@@ -66,7 +68,7 @@ pub struct Holding {
     pub allocations: u64,
 }
 
-/// A stack that had more and more allocations alive, until the program's latest ones.
+/// A stack that had more and more allocations alive.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pile {
     #[serde(flatten)]
@@ -86,15 +88,28 @@ pub struct Holders {
     pub view: LinesView,
     /// PyTorch's allocator took memory, and did not account for it with tensors.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub is_torch_silent: bool,
+    pub are_tensors_unseen: bool,
     /// At the moment when the most was alive.
     pub at_peak: Vec<Holding>,
     /// At the last request that was refused.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub at_refusal: Vec<Holding>,
+    /// The tensor that PyTorch gave up on, if it made none afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_by_torch: Option<Bytes>,
+    /// What was outside PyTorch's cache when the two together were largest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub beside_fullest_cache: Vec<Holding>,
     /// The one that grew last comes first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub piles: Vec<Pile>,
+}
+
+impl Holders {
+    pub fn holdings(&self) -> impl Iterator<Item = &Holding> {
+        let piled = self.piles.iter().map(|pile| &pile.holding);
+        self.at_peak.iter().chain(&self.at_refusal).chain(&self.beside_fullest_cache).chain(piled)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

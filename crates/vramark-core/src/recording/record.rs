@@ -223,7 +223,7 @@ impl Record {
             Self::Torch { devices } => devices.len(),
             Self::Traced(traced) => 1 + traced.largest.len() / 2 + traced.processes.len() / 8,
             Self::Stack { stack, .. } => stack.frames.len() / 32,
-            Self::Holders(holders) => (holders.at_peak.len() + holders.at_refusal.len()) / 4,
+            Self::Holders(holders) => holders.holdings().count() / 4,
             Self::Newcomer(newcomer) => (newcomer.in_use.len() + newcomer.possible.len()) / 32,
             _ => 0,
         };

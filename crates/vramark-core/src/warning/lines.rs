@@ -2,11 +2,17 @@
 
 use super::explanation::Explanation;
 use crate::recording::{LinesGap, MAX_STACKS};
+use crate::summary::Line;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum LinesWarning {
     Gap(LinesGap),
-    TorchSilent,
+    TensorsUnseen,
+    /// A line that is a part of the peak, but held less or nothing when the most was alive.
+    BesideIdleCache {
+        gpu: String,
+        line: Line,
+    },
 }
 
 impl LinesWarning {
@@ -27,7 +33,17 @@ impl LinesWarning {
                 "Some of a process's allocations and frees were not passed on, so the lines may be wrong.",
             )
             .remedy("See that TMPDIR has room, and that vramark is not stopped while the program runs."),
-            Self::TorchSilent => Explanation::new(
+            Self::BesideIdleCache { gpu, line } => Explanation::new(
+                "peak_beside_cache",
+                format!(
+                    "The peak on {gpu} came at another moment than the lines show: {} held {} beside PyTorch's \
+                     cache, and the table counts that as cache.",
+                    line.place(),
+                    line.bytes
+                ),
+            )
+            .remedy("Call torch.cuda.empty_cache() before that line, to give back what PyTorch no longer uses."),
+            Self::TensorsUnseen => Explanation::new(
                 "tensors_unseen",
                 "PyTorch did not report tensors for the memory that it took, so the lines are the driver's view: its \
                  cache counts to whichever line made it grow.",

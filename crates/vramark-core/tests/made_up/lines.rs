@@ -46,6 +46,19 @@ fn an_edited_line_is_told_from_a_new_one_in_its_old_place() {
 }
 
 #[test]
+fn lines_that_differ_in_numbered_names_keep_their_places_and_an_unrelated_one_is_new() {
+    let before = [("a.py", 1, "h1 = f(10)", 10), ("a.py", 2, "h2 = f(20)", 20)];
+    assert_eq!(
+        changes(&before, &[("a.py", 1, "h1 = f(20)", 20), ("a.py", 2, "h2 = f(40)", 40)]),
+        [(2, 2, 20), (1, 1, 10)]
+    );
+    assert_eq!(
+        changes(&before, &[("a.py", 1, "h2 = f(20)", 20), ("a.py", 2, "z = g()", 10)]),
+        [(0, 2, 10), (1, 0, -10)]
+    );
+}
+
+#[test]
 fn twins_go_by_their_folders_and_lines_without_text_by_their_sizes() {
     let before = [("/old/a/m.py", 1, "f()", 10), ("/old/b/m.py", 1, "f()", 20)];
     assert_eq!(changes(&before, &[("/new/a/m.py", 2, "f()", 20), ("/new/b/m.py", 3, "f()", 20)]), [(1, 2, 10)]);

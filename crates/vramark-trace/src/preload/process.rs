@@ -9,7 +9,7 @@ use super::books::Books;
 use super::driver::in_libc;
 use super::fork;
 use super::journal::Journal;
-use super::stacks::Stacks;
+use super::stacks::{self, Stacks};
 use super::sys::{self, Lock};
 use super::unused_range::UnusedRange;
 use crate::counters::{Cell, Counters, GPUS, MAGIC, SLOTS, Trouble, VARIABLE};
@@ -146,6 +146,9 @@ fn claim_slot(counters: &'static Counters, descriptor: i32) -> Option<Process> {
     counters.slots_used.fetch_max(slot as u64 + 1, SeqCst);
     HAS_JOINED.store(true, Relaxed);
     let keeps_journals = counters.keeps_journals.load(SeqCst) != 0;
+    if keeps_journals {
+        stacks::watch_forks();
+    }
     Some(Process {
         counters,
         slot,

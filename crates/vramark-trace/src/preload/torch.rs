@@ -44,7 +44,7 @@ pub extern "C" fn report_out_of_memory(size: i64, allocated: u64, reserved: u64,
     if let Some(process) = process_with_journal(device)
         && let Some(gpu) = process.gpu_of(device.index.into())
     {
-        process.tell(&Event::Refused { gpu: gpu as u8 });
+        process.tell(&Event::RefusedByTorch { gpu: gpu as u8, bytes: size as u64 });
     }
     dynamic!(elf::next_function, c"_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"(
         size => i64, allocated => u64, reserved => u64, device => Device

@@ -20,6 +20,15 @@ pub fn find(gpu: &Gpu, piles: &[Pile], recorded: &RecordedLines) -> Vec<LeakingL
     if suspects.is_empty() && gpu.leak.is_some() {
         suspects.extend(piles.iter().find(|pile| pile.holding.allocations >= FEWEST_STEPS));
     }
+    // What had been given back by the time of a refusal did not cause it.
+    if let Some(found) =
+        gpu.out_of_memory.as_ref().filter(|found| found.refused_bytes.is_some() || !found.lines.is_empty())
+    {
+        suspects.retain(|pile| {
+            let piled = recorded.line(&pile.holding);
+            found.lines.iter().any(|held| held.is_at(&piled) && held.bytes >= piled.bytes.times(0.5))
+        });
+    }
     let least = gpu.live_peak_bytes.unwrap_or_default().times(0.25).clamp(NEGLIGIBLE, LARGE);
     let holdings: Vec<Holding> = suspects.iter().map(|pile| pile.holding).collect();
     let mut leaking = Vec::new();

@@ -1,5 +1,6 @@
 //! Explains a failure for want of GPU memory, by the card's fullest moment shortly before the end.
 
+use crate::analysis::lines::RecordedLines;
 use crate::analysis::metrics::{GpuMetrics, Phases};
 use crate::finding::{OutOfMemory, Sign};
 use crate::recording::{BARE_CARD, RefusedBy, Stop};
@@ -19,6 +20,14 @@ pub struct Ending<'a> {
     pub length: Nanos,
     pub phases: &'a Phases,
     pub limit: Option<Bytes>,
+    pub lines: &'a RecordedLines,
+}
+
+impl Ending<'_> {
+    /// It is known under `--lines`. Under a memory fraction, the driver never hears of it.
+    fn refused_by_torch(&self, gpu: &GpuMetrics) -> Option<Bytes> {
+        self.lines.holders(gpu.scan.identity.gpu, None)?.refused_by_torch
+    }
 }
 
 /// A GPU that the program may have run out of.
@@ -51,7 +60,7 @@ pub fn find(gpus: &[(&Gpu, &GpuMetrics)], ending: &Ending) -> Option<(usize, Out
             // A program that never got on a GPU may have found no room for its context.
             said_so || (gpus.len() == 1 && is_full && found.free_bytes < Some(ROOM_FOR_A_CONTEXT))
         };
-        let was_refused = metrics.last_refusal.is_some();
+        let was_refused = metrics.last_refusal.is_some() || ending.refused_by_torch(metrics).is_some();
         if was_refused || is_suspect {
             suspects.push(Suspect { position, was_refused, share_used, found });
         }
@@ -72,13 +81,14 @@ fn how_things_stood(gpu: &Gpu, metrics: &GpuMetrics, ending: &Ending, said_so: b
     let fullest = metrics.fullest.shortly_before(ending.length)?;
     let at_start = metrics.fullest.at_start?;
     let refusal = metrics.last_refusal;
+    let refused_by_torch = ending.refused_by_torch(metrics);
     let held = refusal.map_or(fullest.level.held.at_least, |refusal| refusal.held_bytes);
     let others = fullest.level.rest_of_card();
     let free_on_card = gpu.capacity().zip(others).map(|(capacity, others)| capacity - others - held);
     let (sign, free_bytes) = match (refusal.map(|refusal| refusal.by), ending.limit) {
         (Some(RefusedBy::Limit), Some(limit)) => (Sign::Limit, Some(limit - held)),
         (Some(_), _) => (Sign::Refusal, free_on_card),
-        (None, _) if said_so => (Sign::Exception, free_on_card),
+        (None, _) if said_so || refused_by_torch.is_some() => (Sign::Exception, free_on_card),
         (None, _) => (Sign::FullCard, free_on_card),
     };
     let others_growth = others.zip(at_start.rest_of_card()).map(|(now, before)| now - before);
@@ -94,7 +104,7 @@ fn how_things_stood(gpu: &Gpu, metrics: &GpuMetrics, ending: &Ending, said_so: b
         held_bytes: held,
         others_bytes: others,
         free_bytes,
-        refused_bytes: refusal.map(|refusal| refusal.bytes).filter(|&bytes| bytes > Bytes::ZERO),
+        refused_bytes: refusal.map(|refusal| refusal.bytes).filter(|&bytes| bytes > Bytes::ZERO).or(refused_by_torch),
         growth_bytes: held - at_start.held.at_least,
         others_growth_bytes: others_growth,
         grower_pid: grower.map(|(grower, _)| grower.pid),
@@ -107,7 +117,9 @@ pub fn next_step(gpu: &Gpu, found: &OutOfMemory) -> NextStep {
     let would_fit_alone = gpu.capacity().is_none_or(|capacity| wanted <= capacity);
     let others_hold_much = found.others_bytes > Some(found.held_bytes.times(0.25).max(BARE_CARD));
     let piled_up: Bytes = gpu.leaking_lines.iter().map(|leaking| leaking.line.bytes).sum();
-    let shortfall = found.refused_bytes.unwrap_or_default() - found.free_bytes.unwrap_or_default();
+    // What is free on the card was not to be had, if the framework itself refused.
+    let room = if found.sign == Sign::Exception { None } else { found.free_bytes };
+    let shortfall = found.refused_bytes.unwrap_or_default() - room.unwrap_or_default();
     if let Some(largest) = gpu.leaking_lines.first().filter(|_| piled_up >= shortfall) {
         NextStep::MendLine(largest.line.place())
     } else if found.sign == Sign::Limit {

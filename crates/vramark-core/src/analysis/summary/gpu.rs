@@ -22,7 +22,7 @@ pub fn all(facts: &Facts, metrics: &Metrics) -> (Vec<usize>, Vec<Gpu>) {
     let limit = facts.header().limit_bytes;
     let ran_out = facts.scan.stop.as_ref().and_then(|stop| {
         let gpus: Vec<_> = figures.iter().zip(watched.iter().copied()).collect();
-        out_of_memory::find(&gpus, &Ending { stop, length, phases: &metrics.phases, limit })
+        out_of_memory::find(&gpus, &Ending { stop, length, phases: &metrics.phases, limit, lines: &facts.scan.lines })
     });
     // A benchmark has a better measure of leaks, in its growth per call.
     let looks_for_leaks = facts.has_times() && facts.scan.bench.is_none();

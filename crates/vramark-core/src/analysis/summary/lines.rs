@@ -4,7 +4,7 @@ use super::facts::Facts;
 use crate::Bytes;
 use crate::analysis::findings::leaking_lines;
 use crate::recording::LinesGap;
-use crate::summary::Gpu;
+use crate::summary::{Gpu, Line};
 use crate::warning::{LinesWarning, Warning};
 
 /// `gpu` has its findings already, and `number` is its number in the recording.
@@ -38,11 +38,24 @@ pub fn add(facts: &Facts, number: usize, gpu: &mut Gpu) {
 }
 
 /// `numbers` are those of the GPUs in the recording.
-pub fn warnings(facts: &Facts, numbers: &[usize]) -> Vec<Warning> {
+pub fn warnings(facts: &Facts, numbers: &[usize], gpus: &[Gpu]) -> Vec<Warning> {
     let recorded = &facts.scan.lines;
     let mut warnings: Vec<_> = recorded.gaps.iter().cloned().map(LinesWarning::Gap).collect();
-    if numbers.iter().filter_map(|&gpu| recorded.holders(gpu, None)).any(|holders| holders.is_torch_silent) {
-        warnings.push(LinesWarning::TorchSilent);
+    for (&number, gpu) in numbers.iter().zip(gpus) {
+        let Some(holders) = recorded.holders(number, None) else { continue };
+        if holders.are_tensors_unseen && !warnings.contains(&LinesWarning::TensorsUnseen) {
+            warnings.push(LinesWarning::TensorsUnseen);
+        }
+        if let Some(line) = recorded.lines(&holders.beside_fullest_cache).into_iter().find(|line| is_hidden(line, gpu))
+        {
+            warnings.push(LinesWarning::BesideIdleCache { gpu: gpu.label(), line });
+        }
     }
     warnings.into_iter().map(Warning::Lines).collect()
+}
+
+/// Whether the GPU's lines lack enough of what this one held to explain a twentieth of the peak.
+fn is_hidden(line: &Line, gpu: &Gpu) -> bool {
+    let listed = gpu.lines.iter().find(|listed| listed.is_at(line)).map_or(Bytes::ZERO, |listed| listed.bytes);
+    line.bytes - listed > gpu.peak_bytes.unwrap_or_default().times(0.05)
 }

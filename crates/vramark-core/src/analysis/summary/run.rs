@@ -70,7 +70,7 @@ impl Analysis {
             warnings.extend(gpu_warnings::of_figures(facts, gpu, gpu_metrics));
         }
         warnings.extend(run_warnings::of_watching(facts, &watched, seen_on_gpu, loophole));
-        warnings.extend(lines::warnings(facts, &numbers));
+        warnings.extend(lines::warnings(facts, &numbers, &gpus));
         warnings.extend(run_warnings::of_phases(facts, &metrics.phases, unfinished, complete));
         if let Some(bounds) = metrics.host.open_bounds() {
             warnings.push(Warning::Run(RunWarning::HostMemoryUnknown(bounds)));

@@ -29,7 +29,8 @@ pub struct LineChange {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Text {
-    DifferentOrUnknown,
+    Different,
+    Unknown,
     SameButForNumbers,
     Same,
 }
@@ -41,6 +42,7 @@ struct Likeness {
     same_function: bool,
     /// How many parts their paths have in common, from the end.
     shared_path: usize,
+    /// It counts only where there is no text to go by.
     same_bytes: bool,
     /// How far apart they stand, counted among the lines of their functions that hold memory.
     distance: Reverse<usize>,
@@ -112,24 +114,27 @@ fn pairs<'a>(before: &'a [Placed], after: &'a [Placed]) -> Vec<Pair<Option<&'a L
     pairs
 }
 
-/// `None` unless two of the three agree: the text, the function, and the file's name.
+/// `None` unless two of the three agree: the text, the function, and the file's name. A line whose text
+/// differs must also stand in the same place.
 fn likeness(old: &Placed, new: &Placed) -> Option<Likeness> {
     let text = match old.line.fingerprint.zip(new.line.fingerprint) {
         Some((old, new)) if old == new => Text::Same,
         Some((old, new)) if old.has_shape_of(new) => Text::SameButForNumbers,
-        _ => Text::DifferentOrUnknown,
+        Some(_) => Text::Different,
+        None => Text::Unknown,
     };
     let [old_file, new_file] = [old, new].map(|placed| placed.line.file.as_deref().unwrap_or_default());
     let same_function = old.line.function == new.line.function;
-    let agreements = [text != Text::DifferentOrUnknown, same_function, file_name(old_file) == file_name(new_file)];
-    if agreements.iter().filter(|&&agrees| agrees).count() < 2 {
+    let agreements = [text > Text::Unknown, same_function, file_name(old_file) == file_name(new_file)];
+    let distance = old.order.abs_diff(new.order);
+    if agreements.iter().filter(|&&agrees| agrees).count() < 2 || (text == Text::Different && distance > 0) {
         return None;
     }
     Some(Likeness {
         text,
         same_function,
         shared_path: old_file.rsplit('/').zip(new_file.rsplit('/')).take_while(|(old, new)| old == new).count(),
-        same_bytes: old.line.bytes == new.line.bytes,
-        distance: Reverse(old.order.abs_diff(new.order)),
+        same_bytes: text == Text::Unknown && old.line.bytes == new.line.bytes,
+        distance: Reverse(distance),
     })
 }

@@ -7,11 +7,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use foldhash::HashMap;
+use vramark_core::Bytes;
 use vramark_core::recording::{Holders, LinesGap, LinesView};
 use vramark_trace::journal::{BlockName, DEEPEST_WALK, Event, Frame, Origin, STACK_NUMBERS};
 
 use super::ledger::{Allocation, Ledger, Owner};
 use super::stacks::{StackId, Stacks, UNKNOWN};
+use super::tally::Tally;
 
 const MAX_GAPS: usize = 8;
 
@@ -19,9 +21,20 @@ const MAX_GAPS: usize = 8;
 struct Gpu {
     by_block: Ledger,
     by_tensor: Ledger,
+    /// The blocks that are not PyTorch's cache. It is marked at each peak of all blocks.
+    outside_cache: Tally,
     has_tensors: bool,
     /// A dead process had a cache without tensors, or any has had tensors outside its cache.
-    is_torch_silent: bool,
+    are_tensors_unseen: bool,
+    /// The size of a tensor that PyTorch gave up on, unless it has made one since.
+    refused_by_torch: Option<Bytes>,
+}
+
+impl Gpu {
+    fn note_refusal(&mut self) {
+        self.by_block.note_refusal();
+        self.by_tensor.note_refusal();
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -88,10 +101,11 @@ impl Books {
             }
             Event::TensorFreed { address } => process.remove_tensor(address, gpus),
             Event::TensorsInPools => process.has_tensors_in_pools = true,
-            Event::Refused { gpu } => {
+            Event::Refused { gpu } => gpus.entry(gpu).or_default().note_refusal(),
+            Event::RefusedByTorch { gpu, bytes } => {
                 let gpu = gpus.entry(gpu).or_default();
-                gpu.by_block.note_refusal();
-                gpu.by_tensor.note_refusal();
+                gpu.note_refusal();
+                gpu.refused_by_torch = Some(Bytes(bytes));
             }
             Event::UnknownPython { version } => {
                 self.note_gap(LinesGap::UnknownPython { version: String::from_utf8_lossy(&version).into() });
@@ -105,7 +119,7 @@ impl Books {
         for (&place, gpu) in &mut self.gpus {
             gpu.by_block.note_death(process.owner);
             gpu.by_tensor.note_death(process.owner);
-            gpu.is_torch_silent |= process.is_torch_silent(place);
+            gpu.are_tensors_unseen |= process.has_cache_without_tensors(place);
         }
         for address in Vec::from_iter(process.tensors.keys().copied()) {
             process.remove_tensor(address, &mut self.gpus);
@@ -129,13 +143,20 @@ impl Books {
     pub fn holders(&self) -> Vec<Holders> {
         let mut all = Vec::new();
         for (&place, gpu) in &self.gpus {
-            let is_torch_silent = gpu.is_torch_silent || self.processes.values().any(|it| it.is_torch_silent(place));
-            let (view, ledger) = if gpu.has_tensors && !is_torch_silent {
-                (LinesView::Tensors, &gpu.by_tensor)
-            } else {
-                (LinesView::Driver, &gpu.by_block)
+            let are_tensors_unseen =
+                gpu.are_tensors_unseen || self.processes.values().any(|it| it.has_cache_without_tensors(place));
+            let known = Holders {
+                gpu: place.into(),
+                are_tensors_unseen,
+                refused_by_torch: gpu.refused_by_torch,
+                ..Holders::default()
             };
-            all.extend(ledger.holders(&Holders { gpu: place.into(), view, is_torch_silent, ..Holders::default() }));
+            if gpu.has_tensors && !are_tensors_unseen {
+                let beside_fullest_cache = gpu.outside_cache.at_mark();
+                all.extend(gpu.by_tensor.holders(Holders { view: LinesView::Tensors, beside_fullest_cache, ..known }));
+            } else {
+                all.extend(gpu.by_block.holders(known));
+            }
         }
         all
     }
@@ -154,14 +175,14 @@ impl Process {
         }
     }
 
-    fn is_torch_silent(&self, gpu: u8) -> bool {
+    fn has_cache_without_tensors(&self, gpu: u8) -> bool {
         self.torch_caches.get(&gpu).is_some_and(|cache| !cache.has_had_tensors)
     }
 
     fn allocation(&self, gpu: u8, bytes: u64, origin: Origin, stacks: &mut Stacks) -> Allocation {
         let own = self.stacks.get(&origin.stack).copied().unwrap_or(UNKNOWN);
         let stack = self.stacks.get(&origin.borrowed).map_or(own, |&main| stacks.join(main, own));
-        Allocation { gpu, stack, bytes, is_inside_model: stacks.is_inside_model(stack) }
+        Allocation { gpu, stack, bytes, activity: stacks.activity(stack) }
     }
 
     fn add_block(&mut self, name: BlockName, block: Block, gpus: &mut Gpus) {
@@ -170,12 +191,16 @@ impl Process {
         let Block { allocation, is_torch_cache } = block;
         let gpu = gpus.entry(allocation.gpu).or_default();
         gpu.has_tensors |= self.has_tensors_in_pools;
-        gpu.by_block.add(self.owner, allocation);
+        let is_new_peak = gpu.by_block.add(self.owner, allocation);
         if is_torch_cache {
             let cache = self.torch_caches.entry(allocation.gpu).or_default();
             cache.bytes = cache.bytes.saturating_add(allocation.bytes);
         } else {
             gpu.by_tensor.add(self.owner, allocation);
+            gpu.outside_cache.add(allocation.stack, allocation.bytes);
+        }
+        if is_new_peak {
+            gpu.outside_cache.mark();
         }
     }
 
@@ -188,6 +213,7 @@ impl Process {
             cache.bytes = cache.bytes.saturating_sub(allocation.bytes);
         } else {
             gpu.by_tensor.remove(self.owner, allocation);
+            gpu.outside_cache.remove(allocation.stack, allocation.bytes);
         }
     }
 
@@ -198,8 +224,9 @@ impl Process {
         cache.has_had_tensors = true;
         let gpu = gpus.entry(tensor.gpu).or_default();
         gpu.has_tensors = true;
-        // Then its memory is in a block that would be counted beside it, or is not on the card at all.
-        gpu.is_torch_silent |= reserved.max(tensor.bytes) > cache.bytes;
+        gpu.refused_by_torch = None;
+        // PyTorch may have memory beyond the cache that is known. That would count twice, or is not on the card.
+        gpu.are_tensors_unseen |= reserved.max(tensor.bytes) > cache.bytes;
         gpu.by_tensor.add(self.owner, tensor);
     }
 

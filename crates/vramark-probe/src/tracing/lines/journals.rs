@@ -99,6 +99,7 @@ mod tests {
             Event::TensorFreed { address: 1 },
             Event::TensorsInPools,
             Event::Refused { gpu: 1 },
+            Event::RefusedByTorch { gpu: 1, bytes: 2 },
             Event::UnknownPython { version: "3.9.1".into() },
         ];
         let file = CountersFile::create(u64::MAX, true).unwrap();

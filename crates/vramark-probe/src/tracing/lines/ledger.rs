@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use vramark_core::recording::{Holders, Pile};
 
 use super::piles::{MAX_PILES, Piles};
-use super::stacks::StackId;
+use super::stacks::{Activity, StackId};
 use super::tally::Tally;
 
 /// More than can be on a GPU at once.
@@ -24,7 +24,7 @@ pub struct Allocation {
     pub gpu: u8,
     pub stack: StackId,
     pub bytes: u64,
-    pub is_inside_model: bool,
+    pub activity: Activity,
 }
 
 #[derive(Default)]
@@ -37,20 +37,23 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn add(&mut self, owner: Owner, Allocation { stack, bytes, is_inside_model, .. }: Allocation) {
+    /// Returns whether that makes a new peak of the tree.
+    pub fn add(&mut self, owner: Owner, Allocation { stack, bytes, activity, .. }: Allocation) -> bool {
         if let Some(rank) = owner.rank
             && self.ranks.len() < MAX_RANKS
         {
             self.ranks.entry(rank).or_default();
         }
-        for tally in self.tallies(owner) {
+        if let Some(tally) = self.rank_of(owner) {
             tally.add(stack, bytes);
         }
-        self.piles.entry(owner.slot).or_default().add(stack, bytes, is_inside_model);
+        self.piles.entry(owner.slot).or_default().add(stack, bytes, activity);
+        self.tree.add(stack, bytes)
     }
 
     pub fn remove(&mut self, owner: Owner, Allocation { stack, bytes, .. }: Allocation) {
-        for tally in self.tallies(owner) {
+        self.tree.remove(stack, bytes);
+        if let Some(tally) = self.rank_of(owner) {
             tally.remove(stack, bytes);
         }
         if let Some(piles) = self.piles.get_mut(&owner.slot) {
@@ -58,18 +61,18 @@ impl Ledger {
         }
     }
 
-    fn tallies(&mut self, owner: Owner) -> impl Iterator<Item = &mut Tally> {
-        [&mut self.tree].into_iter().chain(owner.rank.and_then(|rank| self.ranks.get_mut(&rank)))
+    fn rank_of(&mut self, owner: Owner) -> Option<&mut Tally> {
+        self.ranks.get_mut(&owner.rank?)
     }
 
     pub fn note_refusal(&mut self) {
-        self.tree.note_refusal();
+        self.tree.mark();
     }
 
     /// A dead process's pile stays known, since it may be what ended it. Of several at one stack, the largest does.
     pub fn note_death(&mut self, owner: Owner) {
         let Some(piles) = self.piles.remove(&owner.slot) else { return };
-        for pile in piles.growing().into_iter().rev() {
+        for pile in piles.found().into_iter().rev() {
             let is_outdone =
                 |it: &Pile| it.holding.stack == pile.holding.stack && it.holding.bytes > pile.holding.bytes;
             if !self.piles_of_dead.iter().any(is_outdone) {
@@ -83,14 +86,15 @@ impl Ledger {
         }
     }
 
-    /// The tree's and each rank's, with all else as in `common`.
-    pub fn holders(&self, common: &Holders) -> Vec<Holders> {
-        let mut piles: Vec<Pile> = self.piles.values().flat_map(Piles::growing).collect();
+    /// The tree's, with all else as in `known`, and then each rank's.
+    pub fn holders(&self, known: Holders) -> Vec<Holders> {
+        let Holders { gpu, view, .. } = known;
+        let mut piles: Vec<Pile> = self.piles.values().flat_map(Piles::found).collect();
         piles.extend(&self.piles_of_dead);
-        let tree =
-            Holders { at_peak: self.tree.at_peak(), at_refusal: self.tree.at_refusal(), piles, ..common.clone() };
-        let of_rank =
-            |(&rank, tally): (&u32, &Tally)| Holders { rank: Some(rank), at_peak: tally.at_peak(), ..common.clone() };
-        [tree].into_iter().chain(self.ranks.iter().map(of_rank)).collect()
+        let mut all = vec![Holders { at_peak: self.tree.at_peak(), at_refusal: self.tree.at_mark(), piles, ..known }];
+        for (&rank, tally) in &self.ranks {
+            all.push(Holders { gpu, view, rank: Some(rank), at_peak: tally.at_peak(), ..Holders::default() });
+        }
+        all
     }
 }

@@ -47,8 +47,7 @@ impl Recorder {
             if self.holders.get(&(gpu, holders.rank)) == Some(&holders) {
                 continue;
             }
-            let piled = holders.piles.iter().map(|pile| &pile.holding);
-            for id in holders.at_peak.iter().chain(&holders.at_refusal).chain(piled).map(|holding| holding.stack) {
+            for id in holders.holdings().map(|holding| holding.stack) {
                 if self.stacks.insert(id) {
                     changes.stacks.push(NewStack {
                         id,

@@ -3,8 +3,8 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use vramark_core::recording::{MAX_DEPTH, MAX_STACKS};
-use vramark_trace::installed::{HARNESS, is_installed};
 use vramark_trace::journal::{DEEPEST_WALK, Frame};
+use vramark_trace::ownership;
 
 /// After this many stacks or frames, a new stack keeps little more than its line.
 const WHOLE_STACKS: usize = MAX_STACKS / 2;
@@ -28,12 +28,21 @@ pub enum Place {
     OtherThread,
 }
 
+/// What a stack is doing, by the names of its Python functions. Within a model, a loop is over layers and not steps.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Activity {
+    #[default]
+    Other,
+    PassThroughModel,
+    Loading,
+}
+
 #[derive(Default, PartialEq, Eq, Hash)]
 struct Stack {
     /// From the outermost inwards.
     places: Vec<u32>,
     is_borrowed: bool,
-    is_inside_model: bool,
+    activity: Activity,
 }
 
 pub struct Stacks {
@@ -54,13 +63,13 @@ impl Default for Stacks {
 impl Stacks {
     /// `frames` start with the innermost.
     pub fn add(&mut self, frames: Vec<Frame>) -> StackId {
-        let is_inside_model = frames.iter().any(is_model_call);
+        let activity = frames.iter().map(activity_of).max().unwrap_or_default();
         let is_cut = frames.len() >= DEEPEST_WALK;
         let mut places = with_ownership(frames);
         if is_cut {
             places.insert(0, Place::LeftOut);
         }
-        self.keep(shortened(places, MAX_DEPTH), false, is_inside_model)
+        self.keep(shortened(places, MAX_DEPTH), false, activity)
     }
 
     /// The main thread's stack, with another thread's inside it.
@@ -69,7 +78,7 @@ impl Stacks {
             return joined;
         }
         let places = [self.places(main), vec![Place::OtherThread], self.places(own)].concat();
-        let joined = self.keep(places, true, self.is_inside_model(main) || self.is_inside_model(own));
+        let joined = self.keep(places, true, self.activity(main).max(self.activity(own)));
         if self.joined.len() >= MAX_STACKS {
             self.joined.clear();
         }
@@ -86,15 +95,14 @@ impl Stacks {
         self.stacks[id as usize].is_borrowed
     }
 
-    /// Whether it is inside one pass through a model or one loading of it, where a loop is over layers and not steps.
-    pub fn is_inside_model(&self, id: StackId) -> bool {
-        self.stacks[id as usize].is_inside_model
+    pub fn activity(&self, id: StackId) -> Activity {
+        self.stacks[id as usize].activity
     }
 
-    fn keep(&mut self, mut places: Vec<Place>, is_borrowed: bool, is_inside_model: bool) -> StackId {
+    fn keep(&mut self, mut places: Vec<Place>, is_borrowed: bool, activity: Activity) -> StackId {
         let find = |places: &[Place]| {
             let numbers = places.iter().map(|place| Some(self.places.get_index_of(place)? as u32));
-            self.stacks.get_index_of(&Stack { places: numbers.collect::<Option<_>>()?, is_borrowed, is_inside_model })
+            self.stacks.get_index_of(&Stack { places: numbers.collect::<Option<_>>()?, is_borrowed, activity })
         };
         let mut found = find(&places);
         if found.is_none() && (self.stacks.len() >= WHOLE_STACKS || self.places.len() >= WHOLE_FRAMES) {
@@ -110,7 +118,7 @@ impl Stacks {
             return UNKNOWN;
         }
         let places = places.into_iter().map(|place| self.places.insert_full(place).0 as u32).collect();
-        self.stacks.insert_full(Stack { places, is_borrowed, is_inside_model }).0 as StackId
+        self.stacks.insert_full(Stack { places, is_borrowed, activity }).0 as StackId
     }
 }
 
@@ -132,33 +140,19 @@ fn shortened(mut places: Vec<Place>, depth: usize) -> Vec<Place> {
 }
 
 /// Turns the frames round, to start with the outermost.
-fn with_ownership(mut frames: Vec<Frame>) -> Vec<Place> {
-    frames.reverse();
-    let files: Vec<Option<String>> = frames.iter().map(python_file).collect();
-    // vramark starts a benchmark's process with a line of its own.
-    let outside_harness = files.iter().flatten().position(|file| file.contains(HARNESS)).unwrap_or(0);
-    let mut is_caller_own = true;
-    let mut places = Vec::new();
-    for (depth, (frame, file)) in frames.into_iter().zip(&files).enumerate() {
-        // Code without a file, like `<string>`, is the program itself or belongs to whoever runs it.
-        let is_anonymous = |name: &str| name.starts_with('<') && !name.starts_with("<ipython") && *file != files[0];
-        let is_own = depth >= outside_harness
-            && file.as_deref().is_some_and(|name| !is_installed(name) && (is_caller_own || !is_anonymous(name)));
-        is_caller_own = is_own;
-        places.push(Place::Code { frame, is_own });
-    }
-    places
+fn with_ownership(frames: Vec<Frame>) -> Vec<Place> {
+    let ownership = ownership::of_stack(&frames);
+    frames.into_iter().zip(ownership).rev().map(|(frame, is_own)| Place::Code { frame, is_own }).collect()
 }
 
-fn python_file(frame: &Frame) -> Option<String> {
-    match frame {
-        Frame::Python { file, .. } => Some(String::from_utf8_lossy(file).into()),
-        Frame::Native { .. } => None,
+fn activity_of(frame: &Frame) -> Activity {
+    let Frame::Python { function, .. } = frame else { return Activity::Other };
+    let has_word = |word: &[u8]| function.split(|&byte| byte == b'_').any(|part| part == word);
+    if has_word(b"load") || matches!(&function[..], b"__init__" | b"_apply" | b"from_pretrained") {
+        Activity::Loading
+    } else if has_word(b"forward") || has_word(b"backward") {
+        Activity::PassThroughModel
+    } else {
+        Activity::Other
     }
-}
-
-fn is_model_call(frame: &Frame) -> bool {
-    const NAMES: [&[u8]; 5] = [b"forward", b"backward", b"__init__", b"_apply", b"from_pretrained"];
-    let Frame::Python { function, .. } = frame else { return false };
-    NAMES.contains(&function.as_slice()) || function.split(|&byte| byte == b'_').any(|word| word == b"load")
 }

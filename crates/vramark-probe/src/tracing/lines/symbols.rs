@@ -24,8 +24,18 @@ const INSTALLED: [&str; 11] = [
 ];
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
 /// How the names of libraries start that are never the user's, wherever they lie.
-const LIBRARIES: [&str; 9] =
-    ["libcuda", "libcublas", "libcudnn", "libnccl", "libc10", "libtorch", "libonnxruntime", "libpython", "libstdc++"];
+const LIBRARIES: [&str; 10] = [
+    "libcuda.so",
+    "libcudart",
+    "libcublas",
+    "libcudnn",
+    "libnccl",
+    "libc10",
+    "libtorch",
+    "libonnxruntime",
+    "libpython",
+    "libstdc++",
+];
 
 /// Files are kept open for one round of recording.
 #[derive(Default)]
@@ -83,6 +93,7 @@ fn is_installed_library(path: &str) -> bool {
 
 /// Whether it is CUDA's own call, which is the end of every stack and says nothing. The runtime may be linked in.
 pub fn is_cuda_call(frame: &Frame) -> bool {
-    let is_in_cuda = frame.file.as_deref().is_some_and(|file| file_name(file).starts_with("libcuda"));
+    let file = file_name(frame.file.as_deref().unwrap_or_default());
+    let is_in_cuda = file.starts_with("libcuda.so") || file.starts_with("libcudart");
     is_in_cuda || (frame.line.is_none() && frame.function.starts_with("cudaMalloc"))
 }

@@ -1,4 +1,4 @@
-//! What each stack has alive: now, at the highest moment, and at the last refusal.
+//! What each stack has alive: now, at the highest moment, and at one that was marked.
 
 use foldhash::HashMap;
 use vramark_core::Bytes;
@@ -22,19 +22,22 @@ pub struct Tally {
     bytes: u64,
     peak_bytes: u64,
     peak: Moment,
-    refusal: Option<Moment>,
+    marked: Option<Moment>,
 }
 
 impl Tally {
-    pub fn add(&mut self, stack: StackId, bytes: u64) {
+    /// Returns whether that makes a new peak.
+    pub fn add(&mut self, stack: StackId, bytes: u64) -> bool {
         let alive = self.before_change(stack);
         alive.bytes = alive.bytes.saturating_add(bytes);
         alive.allocations += 1;
         self.bytes = self.bytes.saturating_add(bytes);
-        if self.bytes > self.peak_bytes {
+        let is_new_peak = self.bytes > self.peak_bytes;
+        if is_new_peak {
             self.peak_bytes = self.bytes;
             self.peak.0.clear();
         }
+        is_new_peak
     }
 
     pub fn remove(&mut self, stack: StackId, bytes: u64) {
@@ -46,22 +49,22 @@ impl Tally {
 
     fn before_change(&mut self, stack: StackId) -> &mut Alive {
         let alive = self.now.entry(stack).or_default();
-        for Moment(earlier) in [&mut self.peak].into_iter().chain(&mut self.refusal) {
+        for Moment(earlier) in [&mut self.peak].into_iter().chain(&mut self.marked) {
             earlier.entry(stack).or_insert(*alive);
         }
         alive
     }
 
-    pub fn note_refusal(&mut self) {
-        self.refusal.get_or_insert_default().0.clear();
+    pub fn mark(&mut self) {
+        self.marked.get_or_insert_default().0.clear();
     }
 
     pub fn at_peak(&self) -> Vec<Holding> {
         self.at(&self.peak)
     }
 
-    pub fn at_refusal(&self) -> Vec<Holding> {
-        self.refusal.as_ref().map(|refusal| self.at(refusal)).unwrap_or_default()
+    pub fn at_mark(&self) -> Vec<Holding> {
+        self.marked.as_ref().map(|moment| self.at(moment)).unwrap_or_default()
     }
 
     fn at(&self, Moment(earlier): &Moment) -> Vec<Holding> {

@@ -139,21 +139,21 @@ fn every_peak_and_refusal_is_what_counting_everything_at_every_moment_gives() {
         for _ in 0..300 {
             let (slot, gpu, line, bytes) = (random.usize(..3), random.u8(..2), random.u32(1..9), random.u64(1..50));
             match random.u8(..100) {
-                ..30 => {
+                0..30 => {
                     let handle = tree.tensor(slot, gpu, line, bytes, CACHE);
                     alive.push(Alive { slot, gpu, handle, is_tensor: true, line, bytes });
                 }
-                ..50 => {
+                30..50 => {
                     let handle = tree.block(slot, gpu, &[frame("a.py", "main", line)], bytes, false);
                     alive.push(Alive { slot, gpu, handle, is_tensor: false, line, bytes });
                 }
-                ..94 if !alive.is_empty() => match alive.swap_remove(random.usize(..alive.len())) {
+                50..94 if !alive.is_empty() => match alive.swap_remove(random.usize(..alive.len())) {
                     Alive { slot, handle, is_tensor: true, .. } => {
                         tree.tell(slot, Event::TensorFreed { address: handle })
                     }
                     Alive { slot, handle, .. } => tree.tell(slot, Event::BlockFreed { name: name(handle) }),
                 },
-                ..98 => {
+                50..98 => {
                     tree.tell(slot, Event::Refused { gpu });
                     refusals.insert(gpu, count(alive.iter().filter(|it| it.gpu == gpu)));
                 }
@@ -195,7 +195,7 @@ fn a_cache_that_pytorch_does_not_account_for_gives_the_drivers_view() {
         tree.books.note_death(0);
         let holders = tree.holders(0, None);
         assert_eq!(tree.lines(&holders.at_peak), [(expected.0, (expected.1, 1))].into());
-        assert_eq!(holders.is_torch_silent, reserved != Some(1000));
+        assert_eq!(holders.are_tensors_unseen, reserved != Some(1000));
     }
 }
 
@@ -216,6 +216,8 @@ fn the_line_is_the_users_innermost_however_deep_and_whatever_generated_code_foll
     assert_eq!(line_in(&[own.clone(), package.clone(), text(3)]), 1);
     assert_eq!(line_in(&[own, text(3), package.clone()]), 3);
     assert_eq!(line_in(&[text(3), package.clone(), text(4)]), 4);
+    assert_eq!(line_in(&[frame("/v/bin/serve", "<module>", 8), frame("/v/lib/site-packages/a.py", "main", 2)]), 0);
+    assert_eq!(line_in(&[frame("/me/bin/train", "<module>", 8), package.clone()]), 8);
     assert_eq!(line_in(&[text(3), frame("/tmp/vramark_harness/worker.py", "main", 5), package]), 0);
 }
 
@@ -238,6 +240,20 @@ fn past_the_limits_stacks_keep_their_lines_and_then_nothing() {
     assert_eq!(tree.books.gaps(), [LinesGap::TooManyStacks]);
 }
 
+fn load(tree: &mut Tree, weights: usize) {
+    for _ in 0..weights {
+        tree.take("main", 9);
+    }
+}
+
+/// Allocations that are freed at once.
+fn work(tree: &mut Tree, function: &str, allocations: usize) {
+    for _ in 0..allocations {
+        let passing = tree.take(function, 4);
+        tree.free(passing);
+    }
+}
+
 /// Line 1 is freed in each step, and line 2 is kept. Returns what was kept.
 fn leak(tree: &mut Tree, function: &str, steps: usize) -> Vec<u64> {
     let step = |_| {
@@ -252,9 +268,7 @@ fn leak(tree: &mut Tree, function: &str, steps: usize) -> Vec<u64> {
 #[test]
 fn what_is_kept_from_step_to_step_is_a_pile_even_once_it_is_freed_at_the_exit() {
     let mut tree = Tree::of_one();
-    for _ in 0..50 {
-        tree.take("main", 9);
-    }
+    load(&mut tree, 10);
     for handle in leak(&mut tree, "main", 20) {
         tree.free(handle);
     }
@@ -267,6 +281,7 @@ fn what_is_kept_from_step_to_step_is_a_pile_even_once_it_is_freed_at_the_exit() 
 #[test]
 fn a_graph_that_is_kept_grows_by_one_step_for_each_pass() {
     let mut tree = Tree::of_one();
+    load(&mut tree, 60);
     for _ in 0..10 {
         leak(&mut tree, "forward", 30);
         tree.take("main", 3);
@@ -276,10 +291,39 @@ fn a_graph_that_is_kept_grows_by_one_step_for_each_pass() {
 }
 
 #[test]
+fn so_are_a_few_outputs_of_a_large_model_many_of_a_small_one_and_those_of_a_loop_that_is_over() {
+    for (weights, function, steps, work_in_step, work_after) in
+        [(300, "main", 6, 300, 0), (4, "forward", 20, 2, 0), (4, "main", 20, 10, 1000)]
+    {
+        let mut tree = Tree::of_one();
+        load(&mut tree, weights);
+        let mut kept = Vec::new();
+        for _ in 0..steps {
+            work(&mut tree, function, work_in_step);
+            kept.push(tree.take(function, 2));
+        }
+        work(&mut tree, "main", work_after);
+        kept.into_iter().for_each(|handle| tree.free(handle));
+        assert_eq!(tree.piles(), [2], "{weights} {function}");
+    }
+}
+
+#[test]
 fn loading_one_pass_a_full_cache_and_a_sawtooth_are_no_piles() {
-    let shapes: [fn(&mut Tree); 6] = [
+    let shapes: [fn(&mut Tree); 8] = [
         |tree| (0..100).for_each(|_| _ = tree.take("main", 2)),
-        |tree| _ = leak(tree, "forward", 100),
+        |tree| {
+            load(tree, 50);
+            leak(tree, "forward", 100);
+        },
+        |tree| {
+            load(tree, 100);
+            leak(tree, "encode", 100);
+        },
+        |tree| {
+            leak(tree, "build", 100);
+            work(tree, "main", 100);
+        },
         |tree| _ = leak(tree, "_load_state_dict", 100),
         |tree| {
             let mut kept = leak(tree, "main", 100);

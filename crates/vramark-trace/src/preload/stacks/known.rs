@@ -3,8 +3,8 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use crate::installed::is_installed;
 use crate::journal::{Event, Frame, STACK_NUMBERS};
+use crate::ownership;
 use crate::preload::journal::Journal;
 use crate::preload::sys::Lock;
 
@@ -34,11 +34,7 @@ impl KnownStacks {
 
     #[cold]
     pub fn tell(&self, journal: &Journal, hash: u64, frames: Vec<Frame>) -> Known {
-        let is_users = |frame: &Frame| match frame {
-            Frame::Python { file, .. } => !is_installed(core::str::from_utf8(file).unwrap_or_default()),
-            Frame::Native { .. } => false,
-        };
-        let has_users_code = frames.iter().any(is_users);
+        let has_users_code = ownership::of_stack(&frames).contains(&true);
         self.0.with(|numbers| {
             // All are forgotten twice in a round of numbers, so none is reused while an event with it is under way.
             if numbers.last % (STACK_NUMBERS / 2) == 0 {

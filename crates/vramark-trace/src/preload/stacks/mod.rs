@@ -1,6 +1,6 @@
 //! Finds where the calling thread is in the program. A module uses only those listed before it:
 //!
-//! 1. `hash`, `memory`, `line_table`, `offsets`
+//! 1. `hash`, `memory`, `line_table`, `offsets`, `loader_gate`
 //! 2. one thread's stack: `interpreter`, `python`, `native`
 //! 3. `known`, `main_thread`
 
@@ -8,6 +8,7 @@ mod hash;
 mod interpreter;
 mod known;
 mod line_table;
+mod loader_gate;
 mod main_thread;
 mod memory;
 mod native;
@@ -18,6 +19,7 @@ use alloc::boxed::Box;
 
 use self::interpreter::{Interpreter, Python};
 use self::known::{Known, KnownStacks};
+pub use self::loader_gate::watch_forks;
 pub use self::main_thread::Freshness;
 use self::main_thread::MainThread;
 use self::memory::Direct;

@@ -5,6 +5,7 @@ use core::ffi::{CStr, c_char, c_void};
 use core::ops::ControlFlow;
 
 use super::hash::mix;
+use super::loader_gate::between_forks;
 use crate::journal::{DEEPEST_WALK, Frame};
 use crate::preload::driver::if_present;
 use crate::preload::sys;
@@ -62,7 +63,7 @@ fn for_each_object<F: FnMut(&Object) -> ControlFlow<()>>(mut visit: F) {
         unsafe { (*(visit as *mut F))(&*object.cast()).is_break().into() }
     }
     // SAFETY: `visit` outlives the call.
-    unsafe { sys::dl_iterate_phdr(call::<F>, &raw mut visit as usize) };
+    between_forks(|| unsafe { sys::dl_iterate_phdr(call::<F>, &raw mut visit as usize) });
 }
 
 pub struct NativeStack(Vec<usize>);
@@ -75,8 +76,9 @@ impl NativeStack {
 
     fn innermost(depth: usize) -> Self {
         let mut addresses = Vec::with_capacity(depth);
-        let found =
-            dynamic!(if_present, c"backtrace"(addresses.as_mut_ptr() => *mut usize, depth as i32 => i32) -> i32);
+        let found = between_forks(
+            || dynamic!(if_present, c"backtrace"(addresses.as_mut_ptr() => *mut usize, depth as i32 => i32) -> i32),
+        );
         // SAFETY: it has written that many.
         unsafe { addresses.set_len(found.unwrap_or(0).clamp(0, depth as i32) as usize) };
         Self(addresses)
