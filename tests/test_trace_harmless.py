@@ -55,8 +55,10 @@ def build(here, compiler, *flags):
 def test_a_grandchild_with_a_sanitiser_runs_and_is_traced(machine, command):
     here = machine()
     env = build(here, *command.split())
-    result = here.run(["sh", "-c", "ASAN_OPTIONS=detect_leaks=1 ./program 2>&1"], "--trace", env=env)
-    assert (result.code, result.out, result.gpu["traced_peak_bytes"]) == (7, "", GiB)
+    for flag in "--trace", "--lines":
+        result = here.run(["sh", "-c", "ASAN_OPTIONS=detect_leaks=1 ./program 2>&1"], flag, env=env)
+        assert (result.code, result.out, result.gpu["traced_peak_bytes"]) == (7, "", GiB)
+    assert [line["function"] for line in result.gpu["lines"]] == ["main"]
 
 
 def test_address_sanitiser_keeps_the_users_options_and_preloads(machine):

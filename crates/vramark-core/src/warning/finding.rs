@@ -9,6 +9,8 @@ use crate::{Bytes, Nanos};
 
 /// The most lines that a finding names.
 const MAX_NAMED: usize = 3;
+const LOOK_FOR_LEAK: &str =
+    "Unless it was still loading, look for results, graphs or caches that are kept from call to call.";
 const LOOK_AT_LINES: &str = "If what is made there need not stay on the GPU, move it to the CPU or let go of it.";
 
 /// `by_card` means that the figures are the whole card's, since the driver did not show the program's.
@@ -42,14 +44,14 @@ impl Finding {
                 Explanation::new("leak", format!("Memory piled up on {gpu}. {}", likely_leak(lines)))
                     .remedy(LOOK_AT_LINES)
             }
-            Self::Leak { gpu, leak, by_card, lines } if !lines.is_empty() => {
-                let cause = format!("{} {}", rising_floor(gpu, *leak, *by_card), likely_leak(lines));
-                Explanation::new("leak", cause).remedy(LOOK_AT_LINES)
+            Self::Leak { gpu, leak, by_card, lines } => {
+                let mut cause = rising_floor(gpu, *leak, *by_card);
+                if !lines.is_empty() {
+                    cause += &format!(" {}", likely_leak(lines));
+                }
+                let has_steps = lines.iter().any(|line| line.steps.is_some());
+                Explanation::new("leak", cause).remedy(if has_steps { LOOK_AT_LINES } else { LOOK_FOR_LEAK })
             }
-            Self::Leak { gpu, leak, by_card, .. } => Explanation::new("leak", rising_floor(gpu, *leak, *by_card))
-                .remedy(
-                    "Unless it was still loading, look for results, graphs or caches that are kept from call to call.",
-                ),
             Self::GrowsPerCall(bytes) => {
                 Explanation::new("leak", format!("GPU memory grew by {bytes} with each call."))
                     .remedy("Look for results or graphs that are kept.")

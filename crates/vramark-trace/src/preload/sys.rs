@@ -17,6 +17,8 @@ pub const MADV_WIPEONFORK: i32 = 18;
 const F_OFD_SETLK: i32 = 37;
 const CLOCK_MONOTONIC: i32 = 1;
 const PATH_MAX: usize = 4096;
+const AT_FDCWD: i64 = -100;
+const SYS_READLINKAT: i64 = if cfg!(target_arch = "x86_64") { 267 } else { 78 };
 const SYS_PROCESS_VM_READV: i64 = if cfg!(target_arch = "x86_64") { 310 } else { 270 };
 
 unsafe extern "C" {
@@ -35,7 +37,6 @@ unsafe extern "C" {
     pub safe fn posix_fallocate(descriptor: i32, offset: i64, length: i64) -> i32;
     pub fn dl_iterate_phdr(visit: unsafe extern "C" fn(*const c_void, usize, usize) -> i32, data: usize) -> i32;
     safe fn clock_gettime(clock: i32, time: &mut [u64; 2]) -> i32;
-    fn realpath(path: *const c_char, resolved: *mut c_char) -> *const c_char;
     fn syscall(number: i64, ...) -> i64;
 }
 
@@ -67,12 +68,15 @@ pub fn processor_time_ns(thread_id: i32) -> Option<u64> {
     read_clock(!thread_id << 3 | 6).filter(|time| time % 1000 != 0)
 }
 
-/// The path from the root and without links, or else as it is.
-pub fn real_path(path: &CStr) -> Vec<u8> {
-    let mut room = Vec::with_capacity(PATH_MAX);
-    // SAFETY: it writes a C string of at most that length, or returns null.
-    let resolved = unsafe { realpath(path.as_ptr(), room.as_mut_ptr()).as_ref().map(|text| CStr::from_ptr(text)) };
-    resolved.unwrap_or(path).to_bytes().into()
+/// It is empty if there is no such link. A sanitiser would report the C library's write to our heap as a race.
+pub fn read_link(path: &CStr) -> Vec<u8> {
+    let mut target = Vec::with_capacity(PATH_MAX);
+    // SAFETY: the kernel writes at most that many bytes, and returns how many.
+    unsafe {
+        let length = syscall(SYS_READLINKAT, AT_FDCWD, path.as_ptr(), target.as_mut_ptr(), PATH_MAX);
+        target.set_len(length.max(0) as usize);
+    }
+    target
 }
 
 /// Reads memory that may not be there.

@@ -45,10 +45,18 @@ impl Object {
         segments.iter().any(|segment| segment.kind == PT_LOAD && own.wrapping_sub(segment.address) < segment.size)
     }
 
-    fn name(&self) -> &CStr {
-        // SAFETY: as above. The program's own name is empty.
-        let name = if self.name.is_null() { c"" } else { unsafe { CStr::from_ptr(self.name) } };
-        if name.is_empty() { c"/proc/self/exe" } else { name }
+    /// As it was given to the loader. The program's own is empty.
+    fn name(&self) -> &[u8] {
+        // SAFETY: as above.
+        if self.name.is_null() { b"" } else { unsafe { CStr::from_ptr(self.name) }.to_bytes() }
+    }
+
+    fn path(&self) -> Vec<u8> {
+        match self.name() {
+            [] => sys::read_link(c"/proc/self/exe"),
+            absolute @ [b'/', ..] => absolute.into(),
+            relative => [&sys::read_link(c"/proc/self/cwd")[..], b"/", relative].concat(),
+        }
     }
 }
 
@@ -69,7 +77,7 @@ fn for_each_object<F: FnMut(&Object) -> ControlFlow<()>>(mut visit: F) {
 pub struct NativeStack(Vec<usize>);
 
 impl NativeStack {
-    /// It is empty beside musl, which has no `backtrace`.
+    /// It is empty beside musl, which has no `backtrace`. Sanitisers replace that, and leave its other name alone.
     pub fn here() -> Self {
         Self::innermost(DEEPEST_WALK)
     }
@@ -77,7 +85,7 @@ impl NativeStack {
     fn innermost(depth: usize) -> Self {
         let mut addresses = Vec::with_capacity(depth);
         let found = between_forks(
-            || dynamic!(if_present, c"backtrace"(addresses.as_mut_ptr() => *mut usize, depth as i32 => i32) -> i32),
+            || dynamic!(if_present, c"__backtrace"(addresses.as_mut_ptr() => *mut usize, depth as i32 => i32) -> i32),
         );
         // SAFETY: it has written that many.
         unsafe { addresses.set_len(found.unwrap_or(0).clamp(0, depth as i32) as usize) };
@@ -100,7 +108,7 @@ impl NativeStack {
         for_each_object(|object| {
             let is_tracer = object.has(Self::here as *const () as usize);
             if !is_tracer && self.0.iter().any(|&address| object.has(address)) {
-                let file = sys::real_path(object.name());
+                let file = object.path();
                 for (frame, &address) in frames.iter_mut().zip(&self.0).filter(|&(_, &address)| object.has(address)) {
                     *frame = Some(Frame::Native { file: file.clone(), address: (address - object.base) as u64 });
                 }
@@ -116,7 +124,7 @@ pub fn is_called_by_torch_cache() -> bool {
     let any_allocator = |test: &dyn Fn(&Object) -> bool| {
         let mut found = false;
         for_each_object(|object| {
-            let file = object.name().to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+            let file = object.name().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
             found |= file.starts_with(b"libc10_cuda") && test(object);
             ControlFlow::Continue(())
         });
