@@ -21,8 +21,8 @@ pub fn find(gpu: &Gpu, piles: &[Pile], recorded: &RecordedLines) -> Vec<LeakingL
         suspects.extend(piles.iter().find(|pile| pile.holding.allocations >= FEWEST_STEPS));
     }
     // What had been given back by the time of a refusal did not cause it.
-    if let Some(found) =
-        gpu.out_of_memory.as_ref().filter(|found| found.refused_bytes.is_some() || !found.lines.is_empty())
+    if let Some(found) = &gpu.out_of_memory
+        && (found.refused_bytes.is_some() || !found.lines.is_empty())
     {
         suspects.retain(|pile| {
             let piled = recorded.line(&pile.holding);

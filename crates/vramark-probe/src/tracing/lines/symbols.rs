@@ -95,5 +95,5 @@ fn is_installed_library(path: &str) -> bool {
 pub fn is_cuda_call(frame: &Frame) -> bool {
     let file = file_name(frame.file.as_deref().unwrap_or_default());
     let is_in_cuda = file.starts_with("libcuda.so") || file.starts_with("libcudart");
-    is_in_cuda || (frame.line.is_none() && frame.function.starts_with("cudaMalloc"))
+    frame.line.is_none() && (is_in_cuda || frame.function.starts_with("cudaMalloc"))
 }
