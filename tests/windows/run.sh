@@ -16,7 +16,7 @@ venv="$built/가상 環境"
 export PYO3_CROSS_PYTHON_VERSION=3.12 CARGO_PROFILE_DEV_DEBUG=false
 
 # Windows's Python cannot use a file or a terminal of Linux's as a standard stream.
-windows() { : | env -u PYTHONPATH wine "$@" 2>&1 | cat; }
+windows() { : | env -u PYTHONPATH $WINE_COMMAND "$@" 2>&1 | cat; }
 
 if [ $# = 0 ]; then
     cargo clippy --quiet --target $WINDOWS_TARGET --workspace --all-targets -- -D warnings

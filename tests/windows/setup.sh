@@ -4,7 +4,10 @@
 WINDOWS_TARGET=x86_64-pc-windows-gnu
 WINDOWS_TOOLS=${VRAMARK_WINDOWS_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/vramark-windows}
 export WINEPREFIX=${WINEPREFIX:-$WINDOWS_TOOLS/wine} WINEDEBUG=${WINEDEBUG:--all} WINEDLLOVERRIDES='mscoree,mshtml='
-export LC_ALL=C.UTF-8 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
+# Debian's Wine fails to start when its heap happens to lie on an address that Windows fixes, so addresses are not
+# randomised for it, where the system allows that.
+if setarch -R true 2>/dev/null; then WINE_COMMAND="setarch -R wine"; else WINE_COMMAND=wine; fi
+export LC_ALL=C.UTF-8 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=$WINE_COMMAND
 
 from_conda_forge() {
     command -v micromamba >/dev/null || { echo "This needs micromamba on PATH." >&2; return 1; }
