@@ -106,6 +106,10 @@ pub struct Holders {
 }
 
 impl Holders {
+    pub fn live_peak(&self) -> Bytes {
+        self.at_peak.iter().map(|holding| holding.bytes).sum()
+    }
+
     pub fn holdings(&self) -> impl Iterator<Item = &Holding> {
         let piled = self.piles.iter().map(|pile| &pile.holding);
         self.at_peak.iter().chain(&self.at_refusal).chain(&self.beside_fullest_cache).chain(piled)

@@ -25,7 +25,7 @@ const POLL_PERIOD: Nanos = Nanos::millis(1);
 /// A tree that has not allocated or freed for a while is polled less often, until a card changes.
 const QUIET_TIME: Nanos = Nanos::millis(100);
 const QUIET_POLL_PERIOD: Nanos = Nanos::millis(20);
-/// A journal has room for some 20,000 events, which is more than a program makes in a quiet period.
+/// How often journals are read while they have entries. One has room for some 20,000, and a full one only delays.
 const JOURNAL_PERIOD: Nanos = Nanos::millis(4);
 /// Lines are recorded as the run goes, in case vramark is killed, but ever more seldom.
 const FIRST_LINES_PERIOD: Nanos = Nanos::secs(1);

@@ -8,8 +8,6 @@ use super::process::{self, CheckSpacing, Process};
 use super::{elf, sys};
 use crate::counters::{Cell, Trouble};
 
-/// The longest that a process waits, in steps of 200 µs.
-const MAX_WAIT_STEPS: u32 = 10_000;
 /// With less room than this, or than an eighth of the limit, late overhead could decide what fits.
 const NEAR: u64 = 1 << 30;
 /// Each check at a peak makes the next wait for this much more growth, so that small steps cost few pauses.
@@ -48,12 +46,7 @@ impl Process {
     /// Raises a flag, and returns whether vramark has lowered it in time.
     pub fn ask_vramark(&self, flag: &AtomicU64) -> bool {
         flag.store(1, SeqCst);
-        for _ in 0..MAX_WAIT_STEPS {
-            if flag.load(SeqCst) == 0 || self.counters.answering.load(SeqCst) == 0 {
-                break;
-            }
-            sys::usleep(200);
-        }
+        sys::wait_until(200, || flag.load(SeqCst) == 0 || self.counters.answering.load(SeqCst) == 0);
         let answered = flag.load(SeqCst) == 0;
         if !answered {
             self.counters.answering.store(0, SeqCst);

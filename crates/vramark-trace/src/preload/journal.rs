@@ -7,9 +7,6 @@ use super::sys::{self, Lock};
 use crate::counters::{Counters, ring_offset};
 use crate::journal::{Cursors, ENTRY_HEAD, Event, RING_BYTES, RING_WORDS, Ring};
 
-/// The longest that a process waits for room, in steps of 200 µs.
-const MAX_WAIT_STEPS: u32 = 10_000;
-
 pub struct Journal {
     counters: &'static Counters,
     cursors: &'static Cursors,
@@ -65,15 +62,11 @@ impl Journal {
     /// If vramark has stopped reading, the program goes on and the journal ends here.
     #[cold]
     fn wait_for_room(&self, writer: &mut Writer, end: u64) -> bool {
-        for _ in 0..MAX_WAIT_STEPS {
-            writer.room_until = self.cursors.read.load(Acquire) + RING_WORDS as u64;
-            if end <= writer.room_until {
-                return true;
-            }
-            if self.counters.keeps_journals.load(SeqCst) == 0 {
-                break;
-            }
-            sys::usleep(200);
+        let room_until = || self.cursors.read.load(Acquire) + RING_WORDS as u64;
+        sys::wait_until(200, || end <= room_until() || self.counters.keeps_journals.load(SeqCst) == 0);
+        writer.room_until = room_until();
+        if end <= writer.room_until {
+            return true;
         }
         writer.has_given_up = true;
         self.counters.journals_lost.fetch_add(1, SeqCst);

@@ -14,8 +14,6 @@ use super::sys;
 use crate::counters::{Cause, Kind, Trouble};
 use crate::journal::Event;
 
-/// The longest that a request waits for other claims, in steps of 200 µs. Unlike a clock, steps stop during Ctrl-Z.
-const MAX_WAIT_STEPS: u32 = 10_000;
 /// More than any GPU has, and little enough that claims never add up to an overflow.
 const LARGEST_CLAIM: u64 = 1 << 48;
 
@@ -59,7 +57,7 @@ impl Process {
             return Some(self.post_claim(gpu, growth));
         }
         let fits = |more: u64| self.counters.overlap(gpu, self.counters.slots()).saturating_add(more) <= self.limit;
-        for _ in 0..MAX_WAIT_STEPS {
+        for _ in 0..sys::MAX_WAIT_STEPS {
             // A claim that is posted in vain would count as overlap, so it is tried only if it seems to fit.
             if fits(growth) {
                 let claim = self.post_claim(gpu, growth);

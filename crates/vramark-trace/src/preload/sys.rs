@@ -102,6 +102,19 @@ pub fn try_lock(descriptor: i32, byte: usize) -> bool {
     unsafe { fcntl(descriptor, F_OFD_SETLK, lock.as_ptr()) == 0 }
 }
 
+/// The longest that a process waits for another, or a thread for another. Unlike a clock, steps stop during Ctrl-Z.
+pub const MAX_WAIT_STEPS: u32 = 10_000;
+
+/// Returns when the condition holds, or after [`MAX_WAIT_STEPS`] sleeps.
+pub fn wait_until(step_microseconds: u32, is_done: impl Fn() -> bool) {
+    for _ in 0..MAX_WAIT_STEPS {
+        if is_done() {
+            return;
+        }
+        usleep(step_microseconds);
+    }
+}
+
 /// Most holders unlock at once, so a waiter first yields, and sleeps only after that. All zeroes is unlocked.
 pub struct Lock<T> {
     taken: AtomicBool,

@@ -18,7 +18,7 @@ pub fn add(facts: &Facts, number: usize, gpu: &mut Gpu) {
         }
         return;
     };
-    let live_peak = holders.at_peak.iter().map(|holding| holding.bytes).sum();
+    let live_peak = holders.live_peak();
     gpu.live_peak_bytes = Some(live_peak);
     gpu.cache_bytes = gpu.traced_peak_bytes.filter(|_| has_all).map(|allocated| allocated - live_peak);
     gpu.lines_view = Some(holders.view);
@@ -29,7 +29,7 @@ pub fn add(facts: &Facts, number: usize, gpu: &mut Gpu) {
     }
     for share in &mut gpu.ranks {
         if let Some(own) = recorded.holders(number, Some(share.rank)) {
-            share.live_peak_bytes = Some(own.at_peak.iter().map(|holding| holding.bytes).sum());
+            share.live_peak_bytes = Some(own.live_peak());
             share.lines = recorded.lines(&own.at_peak);
             share.stacks = recorded.stacks(&own.at_peak);
         }

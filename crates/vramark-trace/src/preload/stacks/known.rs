@@ -32,6 +32,11 @@ impl KnownStacks {
         self.0.with(|numbers| numbers.by_hash.get(&hash).copied())
     }
 
+    #[inline]
+    pub fn find_or_tell(&self, journal: &Journal, hash: u64, frames: impl FnOnce() -> Vec<Frame>) -> Known {
+        self.find(hash).unwrap_or_else(|| self.tell(journal, hash, frames()))
+    }
+
     #[cold]
     pub fn tell(&self, journal: &Journal, hash: u64, frames: Vec<Frame>) -> Known {
         let has_users_code = ownership::of_stack(&frames).contains(&true);

@@ -9,8 +9,8 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 use crate::preload::driver::if_present;
 use crate::preload::sys;
 
-/// Either side may hold a lock that the other needs, so neither waits for more than this many steps of 100 µs.
-const MAX_WAIT_STEPS: u32 = 10_000;
+/// Either side may hold a lock that the other needs, so neither waits for ever.
+const STEP_MICROSECONDS: u32 = 100;
 
 static WALKS: AtomicU32 = AtomicU32::new(0);
 static FORKS: AtomicU32 = AtomicU32::new(0);
@@ -29,13 +29,13 @@ pub fn watch_forks() {
 
 pub fn between_forks<T>(walk: impl FnOnce() -> T) -> T {
     WALKS.fetch_add(1, SeqCst);
-    for _ in 0..MAX_WAIT_STEPS {
+    for _ in 0..sys::MAX_WAIT_STEPS {
         if FORKS.load(SeqCst) == 0 {
             break;
         }
         // It steps back, so that the fork can go first.
         WALKS.fetch_sub(1, SeqCst);
-        sys::usleep(100);
+        sys::usleep(STEP_MICROSECONDS);
         WALKS.fetch_add(1, SeqCst);
     }
     let result = walk();
@@ -45,12 +45,7 @@ pub fn between_forks<T>(walk: impl FnOnce() -> T) -> T {
 
 extern "C" fn before_fork() {
     FORKS.fetch_add(1, SeqCst);
-    for _ in 0..MAX_WAIT_STEPS {
-        if WALKS.load(SeqCst) == 0 {
-            break;
-        }
-        sys::usleep(100);
-    }
+    sys::wait_until(STEP_MICROSECONDS, || WALKS.load(SeqCst) == 0);
 }
 
 extern "C" fn in_parent() {

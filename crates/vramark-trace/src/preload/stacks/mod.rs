@@ -92,14 +92,12 @@ impl Stacks {
 
     #[inline]
     fn own_stack(&self, stack: PythonStack<Direct>, journal: &Journal) -> Option<Known> {
-        let hash = stack.hash()?;
-        Some(self.known.find(hash).unwrap_or_else(|| self.known.tell(journal, hash, stack.frames())))
+        Some(self.known.find_or_tell(journal, stack.hash()?, || stack.frames()))
     }
 
     fn in_native_code(&self, journal: &Journal) -> Origin {
         let stack = NativeStack::here();
-        let hash = stack.hash();
-        let known = self.known.find(hash).unwrap_or_else(|| self.known.tell(journal, hash, stack.frames()));
+        let known = self.known.find_or_tell(journal, stack.hash(), || stack.frames());
         Origin { stack: known.number, borrowed: 0 }
     }
 }
