@@ -44,7 +44,7 @@ def test_names_stay_text(tmp_path):
     page = Parsed(page_of(tmp_path, hostile()))
     tags = [tag for tag, _ in page.tags]
     assert (tags.count("script"), tags.count("img"), tags.count("style")) == (1, 0, 1)
-    assert HOSTILE in page.words
+    assert [words for words in page.words if HOSTILE in words]
 
 
 def test_a_crowded_day_fits_and_keeps_its_shortest_peak(tmp_path):

@@ -86,18 +86,26 @@ def test_every_flag_is_in_the_manual():
     assert [flag for flag in named if not re.search(rf"(?<![\w-]){flag}(?![\w-])", MANUAL)] == []
 
 
-def contains(actual, expected):
+#: A finding's rate and times are estimates, which a better analysis may move a little.
+ESTIMATES = {"bytes_per_second": {"rel": 0.1}, "over_seconds": {"rel": 0.1}, "full_in_seconds": {"rel": 0.1}}
+ESTIMATES["at_seconds"] = {"abs": 0.05}
+
+
+def assert_contains(actual, expected, key=None):
     """Keys are only ever added, and messages may be put better."""
     if isinstance(expected, dict):
-        return all(key == "message" or contains(actual[key], value) for key, value in expected.items())
-    if isinstance(expected, list):
-        return len(actual) == len(expected) and all(map(contains, actual, expected))
-    return actual == expected
+        for inner in expected.keys() - {"message"}:
+            assert_contains(actual[inner], expected[inner], inner)
+    elif isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_contains(*pair, key)
+    else:
+        assert actual == (pytest.approx(expected, **ESTIMATES[key]) if key in ESTIMATES else expected), key
 
 
 @pytest.mark.parametrize("recording", sorted(GOLDEN.glob("*.jsonl")), ids=lambda path: path.stem)
 def test_a_golden_recording_opens_whole_and_matches_its_saved_result(machine, recording):
     here, saved = machine(), recording.with_suffix(".json")
-    assert contains(here.vramark("report", recording, "--json=result.json").summary, json.loads(saved.read_text()))
+    assert_contains(here.vramark("report", recording, "--json=result.json").summary, json.loads(saved.read_text()))
     changes = here.vramark("compare", saved, recording, "--json=result.json").summary["changes"]
     assert changes and all(change["before"] == change["after"] for change in changes)

@@ -57,6 +57,8 @@ class Refusal(Record):
     held_bytes: int
     pid: int
     by: str
+    at_seconds: float | None
+    phase: str | None
 
 
 class Shortage(Record):
@@ -69,6 +71,8 @@ class Shortage(Record):
     at_seconds: float
     phase: str | None
     held_bytes: int
+    held_at_most_bytes: int | None
+    capacity_bytes: int | None
     others_bytes: int | None
     free_bytes: int | None
     refused_bytes: int | None
@@ -78,10 +82,26 @@ class Shortage(Record):
     lines: list[Line]
 
 
+class LeakingPhase(Record):
+    """A phase that started higher each time."""
+
+    name: str
+    rank: int | None
+    calls: int
+    bytes_per_call: int
+    in_tensors: bool
+
+
 class Leak(Record):
+    """A steady rise of the memory in use, which was never given back."""
+
+    _parts: ClassVar[dict[str, type[Record]]] = {"phase": LeakingPhase}
+    growth_bytes: int
     bytes_per_second: float
+    from_seconds: float
     over_seconds: float
     full_in_seconds: float | None
+    phase: LeakingPhase | None
 
 
 class GpuSummary(Record):
@@ -107,6 +127,7 @@ class GpuSummary(Record):
     peak_bytes: int | None
     peak_at_most_bytes: int | None
     peak_at_seconds: float | None
+    peak_phase: str | None
     traced_peak_bytes: int | None
     overhead_bytes: int | None
     managed_peak_bytes: int | None
@@ -180,6 +201,7 @@ class Notice(Record):
 class Summary(Record):
     _parts: ClassVar[dict[str, type[Record]]] = {
         "torch": TorchPeaks,
+        "host_leak": Leak,
         "gpus": GpuSummary,
         "phases": Phase,
         "sampling": Sampling,
@@ -206,6 +228,7 @@ class Summary(Record):
     growth_bytes: int | None
     all_gpus_peak_bytes: int | None
     host_peak_bytes: int | None
+    host_leak: Leak | None
     torch: TorchPeaks | None
     gpus: list[GpuSummary]
     phases: list[Phase]

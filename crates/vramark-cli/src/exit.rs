@@ -4,6 +4,8 @@ use vramark_core::Verdict;
 use vramark_core::doubt::BlindSpot;
 use vramark_core::summary::Summary;
 
+use crate::options::FailOnLeak;
+
 pub const CANNOT_EXECUTE: i32 = 126;
 pub const NOT_FOUND: i32 = 127;
 pub const FAILED: i32 = 125;
@@ -26,6 +28,10 @@ pub fn for_summary(summary: &Summary) -> i32 {
         return FAILED;
     }
     for_verdict(summary.budget.map(|budget| budget.verdict))
+}
+
+pub fn for_leaks(summary: &Summary, asked: FailOnLeak) -> i32 {
+    if asked.fail_on_leak && summary.leaks().next().is_some() { EXCEEDED } else { 0 }
 }
 
 pub fn for_verdict(verdict: Option<Verdict>) -> i32 {

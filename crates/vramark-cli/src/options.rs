@@ -42,6 +42,13 @@ pub struct Budget {
     pub budget: Option<Bytes>,
 }
 
+#[derive(Args, Clone, Copy)]
+pub struct FailOnLeak {
+    /// Exit 121 if a leak is found, of GPU or of host memory
+    #[arg(long)]
+    pub fail_on_leak: bool,
+}
+
 #[derive(Args)]
 pub struct Tracing {
     /// Also count every CUDA allocation, for an exact peak (Linux). This has not yet run on a real GPU

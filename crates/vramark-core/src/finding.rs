@@ -26,6 +26,10 @@ pub struct OutOfMemory {
     pub at_seconds: f64,
     pub phase: Option<String>,
     pub held_bytes: Bytes,
+    /// With all that could have been the program's.
+    pub held_at_most_bytes: Option<Bytes>,
+    /// The limit if that refused it, and otherwise what programs can use of the card.
+    pub capacity_bytes: Option<Bytes>,
     pub others_bytes: Option<Bytes>,
     pub free_bytes: Option<Bytes>,
     pub refused_bytes: Option<Bytes>,
@@ -38,9 +42,25 @@ pub struct OutOfMemory {
     pub lines: Vec<Line>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// A steady rise of the memory in use, which was never given back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Leak {
+    pub growth_bytes: Bytes,
     pub bytes_per_second: f64,
+    pub from_seconds: f64,
     pub over_seconds: f64,
     pub full_in_seconds: Option<f64>,
+    pub phase: Option<LeakingPhase>,
+}
+
+/// A phase that started higher each time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeakingPhase {
+    pub name: String,
+    pub rank: Option<u32>,
+    pub calls: u64,
+    pub bytes_per_call: Bytes,
+    /// The figures are those of PyTorch's tensors, inside its cache.
+    pub in_tensors: bool,
 }

@@ -8,6 +8,9 @@ const MAX_SPELT: usize = 6;
 /// What stands for a stack that could not be read.
 pub const NO_FRAMES: &str = "(no frames)";
 
+/// What stands for a line break in a page.
+pub const LINE_BREAK: &str = " ↵ ";
+
 pub fn plural(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
@@ -23,6 +26,11 @@ pub fn range(at_least: Bytes, at_most: Option<Bytes>) -> String {
         Some(at_most) => format!("{at_least} to {at_most}"),
         None => format!("{at_least} or more"),
     }
+}
+
+/// The end of a sentence that says in which phase something happened, if it was in one.
+pub fn in_phase(phase: Option<&str>) -> String {
+    phase.map(|phase| format!(" in the phase \"{phase}\"")).unwrap_or_default()
 }
 
 /// What stands in a report for the end of a long list.
@@ -41,6 +49,11 @@ pub fn printable(text: &str) -> String {
         }
     }
     printable
+}
+
+/// For a page, where `\n` would look like a fault.
+pub fn on_one_line(text: &str) -> String {
+    text.lines().collect::<Vec<_>>().join(LINE_BREAK).replace('\t', " ")
 }
 
 pub fn file_name(path: &str) -> &str {

@@ -7,9 +7,13 @@ use vramark_core::report::build;
 use vramark_core::report::model::{Data, Fact, Group, Headline, Report, Role, Section, Statement, Tone};
 use vramark_core::report::render::{csv, csv_cell, html_fragment, html_page, markdown, plain_text, terminal};
 use vramark_core::report::table::{Detail, Look, Table};
-use vramark_core::summary::{Benchmark, Budget, Gpu, Method, Phase, Process, RankPeak, Sampling, Summary};
+use vramark_core::summary::{Benchmark, Budget, Gpu, Method, Phase, Process, RankPeak, Refused, Sampling, Summary};
 use vramark_core::warning::{BudgetDoubt, Warning};
 use vramark_core::{Bytes, Verdict};
+
+fn undated(refusal: Refusal) -> Refused {
+    Refused { refusal, at_seconds: None, phase: None }
+}
 
 fn gpu(index: u32, peak: u64) -> Gpu {
     let peak = Some(Bytes::mib(peak));
@@ -93,7 +97,12 @@ fn every_form_of_a_run_has_all_of_its_figures() {
         traced_peak_bytes: Some(Bytes::mib(700)),
         overhead_bytes: Some(Bytes::mib(201)),
         largest_allocations: vec![Allocation { bytes: Bytes::mib(602), kind: "pool".into(), pid: 1 }],
-        refusals: vec![Refusal { bytes: Bytes::mib(803), held_bytes: Bytes::mib(901), pid: 1, by: RefusedBy::Limit }],
+        refusals: vec![undated(Refusal {
+            bytes: Bytes::mib(803),
+            held_bytes: Bytes::mib(901),
+            pid: 1,
+            by: RefusedBy::Limit,
+        })],
         ..gpu(0, 901)
     };
     let sampled = Gpu { start_bytes: Some(Bytes::mib(104)), device_energy_joules: Some(3600.0), ..gpu(1, 509) };
@@ -268,7 +277,7 @@ fn a_job_of_several_launchers_has_their_own_phases() {
 #[test]
 fn a_benchmark_that_went_without_memory_says_so() {
     let refusal = Refusal { bytes: Bytes::mib(803), held_bytes: Bytes::mib(100), pid: 1, by: RefusedBy::Limit };
-    let refused = Gpu { refusals: vec![refusal], ..gpu(0, 100) };
+    let refused = Gpu { refusals: vec![undated(refusal)], ..gpu(0, 100) };
     let rows = [analysis(Summary { benchmark: Some(benchmark(None)), ..summary(vec![refused]) })];
     assert_every_form_says(&build::benchmarks(&rows, &[]), &["refused memory, up to 803 MiB"]);
 }

@@ -105,7 +105,7 @@ impl Run {
         let on_gpu = |gpu: usize| {
             let own =
                 (self.owner == Owner::Tree).then(|| Bounds::exactly(if gpu == 0 { self.held[0] } else { Bytes::ZERO }));
-            BlockPeaksOnGpu { uuid: uuid(gpu), own, card: Some(self.held[gpu] + DRIVER) }
+            BlockPeaksOnGpu { uuid: uuid(gpu), own, card: Some(self.held[gpu] + DRIVER), kept: None }
         };
         let found = Some(Box::new(BlockPeaks { gpus: (0..GPUS).map(on_gpu).collect(), torch: None }));
         self.write(Record::Leave { t: t + BLOCK, id: self.blocks, out_of_memory: false, found });

@@ -13,7 +13,7 @@ use crate::journal::{Cursors, RING_BYTES};
 /// Names the file.
 pub const VARIABLE: &CStr = c"VRAMARK_TRACE";
 /// Changes with the layout.
-pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark6");
+pub const MAGIC: u64 = u64::from_le_bytes(*b"vramark7");
 
 pub const GPUS: usize = 64;
 /// Eight GPUs, each with seven compute instances, and some to spare.
@@ -104,6 +104,8 @@ pub struct Cell {
     pub unmeasured: AtomicU64,
     /// [`Counters::readings`] just before the latest context was made; 0 if that was not seen.
     pub since: AtomicU64,
+    /// The number of its last refusal, until it is granted anything; then 0.
+    pub refusal: AtomicU64,
     /// The largest allocations, each as its size times 8 plus its kind, in falling order up to a 0.
     pub largest: [AtomicU64; LARGEST],
 }
@@ -121,6 +123,8 @@ pub struct Gpu {
     pub overlap_peak: AtomicU64,
     /// The highest total since vramark last looked.
     pub recent_total: AtomicU64,
+    /// When that was reached, on the system's monotonic clock.
+    pub recent_at: AtomicU64,
     /// The size of the last request that was refused, until one as large is granted; then 0.
     pub unmet: AtomicU64,
     /// Each as a PID, and an entry of [`Cell::largest`].
@@ -141,8 +145,13 @@ pub struct Refusal {
     pub bytes: AtomicU64,
     pub held: AtomicU64,
     pub cause: AtomicU64,
-    /// Written last.
     pub pid: AtomicU64,
+    /// On the system's monotonic clock.
+    pub at: AtomicU64,
+    /// Refusals are numbered from 1. This is written last.
+    pub number: AtomicU64,
+    /// The same number, once the process has been granted memory on that GPU again.
+    pub survived: AtomicU64,
 }
 
 #[repr(C)]
@@ -165,7 +174,8 @@ pub struct Counters {
     /// A process that wants its overhead checked waits until vramark has done so, and set this back to 0.
     pub unchecked: [AtomicU64; SLOTS],
     pub refused: AtomicU64,
-    pub refusals: [Refusal; REFUSALS],
+    /// The latest ones.
+    refusals: [Refusal; REFUSALS],
     pub aliases_used: AtomicU64,
     pub aliases: [Alias; ALIASES],
     pub gpus: [Gpu; GPUS],
@@ -201,6 +211,11 @@ fn falls_of(cells: &[Cell]) -> u64 {
 const MAX_READS: usize = 100;
 
 impl Counters {
+    /// Where the refusal with this number is kept, until a later one takes its place.
+    pub fn refusal(&self, number: u64) -> &Refusal {
+        &self.refusals[number as usize % REFUSALS]
+    }
+
     pub fn slots(&self) -> Range<usize> {
         0..(self.slots_used.load(SeqCst) as usize).min(SLOTS)
     }
@@ -303,6 +318,7 @@ impl Counters {
                 contexts,
                 unmeasured,
                 since,
+                refusal,
                 largest,
             } = &gpu.cells[slot];
             // `contexts` goes first, so that a reader who finds it set afterwards has read nothing half cleared.
@@ -312,7 +328,7 @@ impl Counters {
                 word.store(0, SeqCst);
             }
             falls.fetch_add(1, SeqCst);
-            for word in [held_in_doubt, overhead_in_doubt, recent_overlap] {
+            for word in [held_in_doubt, overhead_in_doubt, recent_overlap, refusal] {
                 word.store(0, SeqCst);
             }
         }

@@ -12,7 +12,7 @@ use vramark_core::report::build;
 use vramark_core::report::render::MAX_DRAWN_RUNS;
 use vramark_core::summary::Results;
 
-use crate::options::{Budget, Folded, Forms};
+use crate::options::{Budget, FailOnLeak, Folded, Forms};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::waiting::interruptibly;
 use crate::{exit, inputs, terminal};
@@ -29,6 +29,8 @@ pub struct Arguments {
     folded: Folded,
     #[command(flatten)]
     budget: Budget,
+    #[command(flatten)]
+    leaks: FailOnLeak,
 
     /// The fields of an nvidia-smi log that has no header, such as timestamp,index,memory.used
     #[arg(long, value_name = "LIST")]
@@ -39,7 +41,7 @@ pub struct Arguments {
     files: Vec<PathBuf>,
 }
 
-pub fn run(Arguments { forms, folded, budget, columns, files }: Arguments) -> Result<i32> {
+pub fn run(Arguments { forms, folded, budget, leaks, columns, files }: Arguments) -> Result<i32> {
     let mut claims = Claims::default();
     for path in &files {
         claims.input(path);
@@ -53,6 +55,7 @@ pub fn run(Arguments { forms, folded, budget, columns, files }: Arguments) -> Re
     }
 
     let mut codes: Vec<i32> = read.runs.iter().map(|run| exit::for_summary(&run.summary)).collect();
+    codes.extend(read.runs.iter().map(|run| exit::for_leaks(&run.summary, leaks)));
     if !read.errors.is_empty() {
         codes.push(exit::FAILED);
     }

@@ -12,7 +12,7 @@ use vramark_probe::sampler::Patience;
 use vramark_probe::session;
 
 use crate::measure::{Measured, Outcome, Plan, masked_words, measure};
-use crate::options::{self, Budget, Folded, Forms, Sampling, Tracing};
+use crate::options::{self, Budget, FailOnLeak, Folded, Forms, Sampling, Tracing};
 use crate::outputs::{Claims, Output, Outputs, Stdout};
 use crate::{child, exit, terminal};
 
@@ -33,6 +33,8 @@ pub struct Arguments {
     #[command(flatten)]
     budget: Budget,
     #[command(flatten)]
+    leaks: FailOnLeak,
+    #[command(flatten)]
     tracing: Tracing,
 
     /// Exit 123 if the program is not seen on a GPU
@@ -49,7 +51,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<i32> {
-    let Arguments { forms, folded, sampling, budget, tracing, require_gpu, interval, command: words } = arguments;
+    let Arguments { forms, folded, sampling, budget, leaks, tracing, require_gpu, interval, command: words } =
+        arguments;
     let mut command = child::command(&words[0]);
     command.args(&words[1..]);
     let mut claims = Claims::default();
@@ -84,7 +87,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     let report = build::run(&analysis);
     let written = outputs.write_all(summary, &report);
     terminal::show_on_stderr(&format!("\n{}", render::terminal(&report)));
-    let mut codes = vec![exit::for_summary(summary)];
+    let mut codes = vec![exit::for_summary(summary), exit::for_leaks(summary, leaks)];
     codes.extend([saved, written].iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
     if require_gpu && !summary.seen_on_gpu {
         terminal::complain("--require-gpu: the program was not seen on a GPU");

@@ -13,7 +13,7 @@ mod thinning;
 
 pub use self::attribution::{Enforcement, LINGERING, Scan, awaits_departures};
 pub use self::growing::{GrowingRecording, Position, Text};
-pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline};
+pub use self::metrics::{BUCKETS, Range, RunTimeline, Series, Span, Spans, Timeline, Track};
 pub use self::passes::analyse;
 pub use self::speedups::set_speedups;
 pub use self::summary::Analysis;

@@ -1,4 +1,4 @@
-//! Turns a log's wall clock into time since its first reading, and keeps track of its pace.
+//! Turns a log's wall clock into time since its first reading.
 
 use jiff::SignedDuration;
 
@@ -41,38 +41,5 @@ impl WallClock {
 
     pub fn now(&self) -> Nanos {
         self.elapsed.max(SignedDuration::ZERO).unsigned_abs().into()
-    }
-}
-
-/// How a series of samples is spread over time.
-#[derive(Default)]
-pub struct Pace {
-    pub samples: u64,
-    first: Nanos,
-    pub latest: Nanos,
-    pub longest_gap: Nanos,
-}
-
-impl Pace {
-    pub fn add(&mut self, t: Nanos) {
-        if self.samples == 0 {
-            self.first = t;
-        } else {
-            self.longest_gap = self.longest_gap.max(t - self.latest);
-        }
-        self.samples += 1;
-        self.latest = self.latest.max(t);
-    }
-
-    pub fn mean_interval(&self) -> Option<Nanos> {
-        (self.latest - self.first).0.checked_div(self.samples.checked_sub(1)?).map(Nanos)
-    }
-
-    /// The longest gap, if it exceeds a second plus ten times the mean of the others.
-    pub fn pause(&self) -> Option<Nanos> {
-        let others = self.latest - self.first - self.longest_gap;
-        let usual = Nanos(others.0.checked_div(self.samples.checked_sub(2)?)?);
-        let is_pause = usual > Nanos::ZERO && self.longest_gap > Nanos::secs(1) + usual.times(10.0);
-        is_pause.then_some(self.longest_gap)
     }
 }

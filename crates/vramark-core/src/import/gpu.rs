@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::clock::{Pace, WallClock};
+use super::clock::WallClock;
+use super::pace::Pace;
 use super::reading::{GpuId, Process, Reading};
+use crate::input::LogClock;
 use crate::recording::{Entry, Hole, Identity, Owner, ProcessList, Record, Sensors};
 use crate::warning::{LogWarning, WhyMissing};
 use crate::words::gpu_label;
@@ -23,6 +25,7 @@ pub struct Gpu {
     pub id: GpuId,
     pub clock: Option<WallClock>,
     pub pace: Pace,
+    pub clock_times: LogClock,
     /// The latest tick with a reading of it, counted from 1.
     pub tick: u64,
     pub latest_used: Option<Bytes>,
@@ -31,6 +34,7 @@ pub struct Gpu {
     reserved: Option<Bytes>,
     /// The latest record of the card, unless a hole has followed it.
     card: Option<CardMemory>,
+    has_sensors: bool,
     named_pids: HashSet<u32>,
     first_placeholder: Option<String>,
     placeholders: usize,
@@ -65,7 +69,9 @@ impl Gpu {
             self.latest_used = Some(used);
             self.least_used = Some(self.least_used.map_or(used, |least| least.min(used)));
         }
-        if reading.sensors != Sensors::default() {
+        // Once there have been readings of the sensors, their absence is one too.
+        self.has_sensors |= reading.sensors != Sensors::default();
+        if self.has_sensors {
             each(Record::Sensors { t, gpu: self.slot, values: reading.sensors });
         }
         self.total = self.total.or(reading.total_memory());

@@ -8,6 +8,7 @@ mod csv;
 mod error;
 mod gpu;
 mod lines;
+mod pace;
 mod reading;
 mod recorder;
 mod table;

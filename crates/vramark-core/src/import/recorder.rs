@@ -1,13 +1,16 @@
 //! Makes records of a log's readings, a tick at a time. A tick lasts until one of its GPUs is read again.
 
-use super::clock::{JITTER, Pace, WallClock};
+use std::collections::BTreeMap;
+
+use super::clock::{JITTER, WallClock};
 use super::error::check_limit;
 use super::gpu::{Gpu, Subject};
 use super::lines::excerpt;
+use super::pace::Pace;
 use super::reading::{GpuId, Reading};
 use super::time::Stamp;
 use crate::Nanos;
-use crate::input::{Clock, ReadError, Replayed};
+use crate::input::{Clock, LoggedGpu, ReadError, Replayed};
 use crate::recording::{Header, Hole, Kind, MAX_GPUS, Record, Stop};
 use crate::warning::{LogWarning, Skipped, Warning, WhyUntimed};
 
@@ -75,6 +78,9 @@ impl<'a> Recorder<'a> {
         gpu.id.complete_with(std::mem::take(&mut reading.gpu));
         gpu.tick = self.ticks.samples;
         gpu.pace.add(t);
+        if let Some(time) = reading.time.and_then(|stamp| stamp.clock_time) {
+            gpu.clock_times.note(t, time);
+        }
         self.end = self.end.max(t);
         self.latest_slot = slot;
         self.tick.push(Timed { t, slot, reading });
@@ -198,7 +204,16 @@ impl<'a> Recorder<'a> {
             clock: self.clock,
             damaged_lines: 0,
             warnings: warnings.into_iter().map(Warning::Log).collect(),
+            logged_gpus: self.logged_gpus(),
         }
+    }
+
+    fn logged_gpus(self) -> BTreeMap<usize, LoggedGpu> {
+        if self.clock == Clock::OrderOnly {
+            return BTreeMap::new();
+        }
+        let logged = |gpu: Gpu| (gpu.slot, LoggedGpu { gaps: gpu.pace.gaps(self.end), clock: gpu.clock_times });
+        self.gpus.into_iter().map(logged).collect()
     }
 
     fn record_identities(&mut self, warnings: &mut Vec<LogWarning>) {
@@ -220,7 +235,7 @@ impl<'a> Recorder<'a> {
             warnings.push(LogWarning::ClockSetBack { times });
         }
         if self.clock != Clock::OrderOnly
-            && let Some(pause) = self.gpus.iter().filter_map(|gpu| gpu.pace.pause()).max()
+            && let Some(pause) = self.gpus.iter().flat_map(|gpu| gpu.pace.pauses()).map(|pause| pause.length()).max()
         {
             warnings.push(LogWarning::Pause(pause));
             self.record_hole(Hole::Pause(pause));

@@ -4,6 +4,8 @@ use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 
+use crate::input::ClockTime;
+
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
@@ -19,6 +21,19 @@ const OFFSETS: [&str; 2] = ["%z", "%:::z"];
 const YEAR_FIRST: [&str; 3] = ["%Y %m %d", "%Y %b %d", "%Y%m%d"];
 const DAY_FIRST: [&str; 5] = ["%d %m %Y", "%d %b %Y", "%b %d %Y", "%d %b", "%b %d"];
 const MONTH_FIRST: [&str; 5] = ["%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %b", "%b %d"];
+
+// How a time is shown. Where the order of day and month may be a guess, it stays as the log has it.
+const SHOWN_YEAR_FIRST: &str = "%Y-%m-%d %H:%M:%S";
+const SHOWN_DAY_FIRST: &str = "%d/%m/%Y %H:%M:%S";
+const SHOWN_MONTH_FIRST: &str = "%m/%d/%Y %H:%M:%S";
+const SHOWN_WITHOUT_YEAR: &str = "%d %b %H:%M:%S";
+const SHOWN_WITHOUT_DATE: &str = "%H:%M:%S";
+const SHOWN_IN_UTC: &str = "%Y-%m-%d %H:%M:%S UTC";
+
+const UNIX_ORIGIN: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+const SPREADSHEET_ORIGIN: DateTime = DateTime::constant(1899, 12, 30, 0, 0, 0, 0);
+/// A smaller count of seconds, which would be before 2001, is taken for a stopwatch's.
+const LEAST_UNIX_TIME: SignedDuration = SignedDuration::from_secs(1_000_000_000);
 
 /// Which comes first in a date such as `03/04/2026`.
 #[derive(Clone, Copy, Default)]
@@ -37,12 +52,20 @@ impl DateOrder {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Stamp {
     /// From an arbitrary origin.
     elapsed: SignedDuration,
     /// After how long it starts again from zero, if it has no date.
     period: Option<SignedDuration>,
+    /// `None` if it is only the time elapsed.
+    pub clock_time: Option<ClockTime>,
+}
+
+impl PartialEq for Stamp {
+    fn eq(&self, other: &Self) -> bool {
+        self.elapsed == other.elapsed && self.period == other.period
+    }
 }
 
 impl Stamp {
@@ -69,7 +92,18 @@ impl Stamp {
             _ if unit == "days" || is_spreadsheet_date => (count * 86_400e3).round() * 1e3,
             _ => count * 1e6,
         };
-        Some(Self { elapsed: SignedDuration::from_micros(micros.round() as i64), period: None })
+        let elapsed = SignedDuration::from_micros(micros.round() as i64);
+        let counted_from = |origin: DateTime, format| {
+            Some(ClockTime { since_year_zero: origin.duration_since(DateTime::ZERO) + elapsed, format })
+        };
+        let clock_time = match elapsed {
+            _ if is_spreadsheet_date => counted_from(SPREADSHEET_ORIGIN, SHOWN_YEAR_FIRST),
+            _ if elapsed >= LEAST_UNIX_TIME && !matches!(unit, "min" | "days") => {
+                counted_from(UNIX_ORIGIN, SHOWN_IN_UTC)
+            }
+            _ => None,
+        };
+        Some(Self { elapsed, period: None, clock_time })
     }
 
     pub fn of_nvidia_smi(text: &str) -> Option<Self> {
@@ -84,26 +118,33 @@ impl Stamp {
         let clock = clock.get(..MAX_CLOCK_BYTES).unwrap_or(clock);
         let mut time = Self::of_clock(&clock.trim_end_matches(',').replace(',', "."))?;
         let mut date = before.to_owned();
+        let mut offset = SignedDuration::ZERO;
         for word in after.to_ascii_lowercase().replace(".m.", "m").split_whitespace() {
             let after_zone = word.trim_start_matches(char::is_alphabetic);
             match word {
                 "am" if time.elapsed >= DAY / 2 => time.elapsed -= DAY / 2,
                 "pm" if time.elapsed < DAY / 2 => time.elapsed += DAY / 2,
-                _ if after_zone.starts_with(['+', '-']) => time.elapsed -= utc_offset(after_zone)?,
+                _ if after_zone.starts_with(['+', '-']) => offset += utc_offset(after_zone)?,
                 _ => date = date + " " + word,
             }
         }
         if !date.contains(|c: char| c.is_ascii_digit()) {
-            return Some(time);
+            let clock_time = time.clock_time.map(|shown| ClockTime { since_year_zero: time.elapsed, ..shown });
+            return Some(Self { elapsed: time.elapsed - offset, clock_time, ..time });
         }
-        let midnight = Self::at(parse_date(&date, order)?.into());
-        Some(Self { elapsed: midnight.elapsed + time.elapsed, period: None })
+        let (day, format) = parse_date(&date, order)?;
+        let local = Self::at(day.into()).elapsed + time.elapsed;
+        Some(Self {
+            elapsed: local - offset,
+            period: None,
+            clock_time: Some(ClockTime { since_year_zero: local, format }),
+        })
     }
 
     fn without_colon(text: &str, order: DateOrder) -> Option<Self> {
         let mut digits = text.replace(|c: char| !c.is_ascii_digit(), "");
         if digits.len() < 14 || !begins_with_year(text) {
-            return parse_date(text, order).map(|date| Self::at(date.into()));
+            return parse_date(text, order).map(|(day, _)| Self { clock_time: None, ..Self::at(day.into()) });
         }
         digits.insert(14, '.');
         DateTime::strptime(DIGITS_ONLY, digits.trim_end_matches('.')).ok().map(Self::at)
@@ -112,18 +153,24 @@ impl Stamp {
     fn of_clock(clock: &str) -> Option<Self> {
         // Excel shows, and saves, nvidia-smi's timestamps as `15:00.1`, without the hour.
         if let Ok(time) = Time::strptime("%H:%M:%S.%f", format!("0:{clock}")) {
-            return Some(Self { elapsed: time.duration_since(Time::MIN), period: Some(HOUR) });
+            return Some(Self { elapsed: time.duration_since(Time::MIN), period: Some(HOUR), clock_time: None });
         }
         let elapsed = match CLOCKS.iter().find_map(|format| Time::strptime(format, clock).ok()) {
             Some(time) => time.duration_since(Time::MIN),
             // A stopwatch's hours go past 23.
             None => clock.parse().ok().filter(|elapsed| (DAY..DAY * 1000).contains(elapsed))?,
         };
-        Some(Self { elapsed, period: Some(DAY) })
+        let clock_time = (elapsed < DAY).then_some(ClockTime { since_year_zero: elapsed, format: SHOWN_WITHOUT_DATE });
+        Some(Self { elapsed, period: Some(DAY), clock_time })
     }
 
     fn at(moment: DateTime) -> Self {
-        Self { elapsed: moment.duration_since(DateTime::ZERO), period: None }
+        let elapsed = moment.duration_since(DateTime::ZERO);
+        Self {
+            elapsed,
+            period: None,
+            clock_time: Some(ClockTime { since_year_zero: elapsed, format: SHOWN_YEAR_FIRST }),
+        }
     }
 }
 
@@ -132,8 +179,8 @@ pub fn may_leave_order_open(text: &str) -> bool {
     !begins_with_year(text) && text.matches(['/', '.', '-']).count() >= 2
 }
 
-/// Words other than a month, such as a weekday or a zone, do not matter.
-fn parse_date(text: &str, order: DateOrder) -> Option<Date> {
+/// The date, and how times on it are shown. Words other than a month, such as a weekday or a zone, do not matter.
+fn parse_date(text: &str, order: DateOrder) -> Option<(Date, &'static str)> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| match word.trim_end_matches('T') {
         number if number.parse::<u32>().is_ok() => Some(number),
         _ => word.get(..3).filter(|month| BrokenDownTime::parse("%b", month).is_ok()),
@@ -146,7 +193,13 @@ fn parse_date(text: &str, order: DateOrder) -> Option<Date> {
     };
     let date = formats.iter().find_map(|format| BrokenDownTime::parse(format, &text).ok())?;
     let year = date.year().unwrap_or(0);
-    Date::new(if year < 100 { 2000 + year } else { year }, date.month()?, date.day()?).ok()
+    let shown = match order {
+        _ if date.year().is_none() => SHOWN_WITHOUT_YEAR,
+        _ if begins_with_year(&text) || text.contains(char::is_alphabetic) => SHOWN_YEAR_FIRST,
+        DateOrder::DayFirst => SHOWN_DAY_FIRST,
+        DateOrder::MonthFirst => SHOWN_MONTH_FIRST,
+    };
+    Some((Date::new(if year < 100 { 2000 + year } else { year }, date.month()?, date.day()?).ok()?, shown))
 }
 
 /// `date` writes `+0100`, ISO 8601 `+01:00`, and people `+1`.

@@ -1,7 +1,12 @@
 //! What the analysis reads: any source of records that can be read twice.
 
+use std::collections::BTreeMap;
 use std::io;
 
+use serde::{Deserialize, Serialize};
+
+use super::log_clock::LogClock;
+use crate::Nanos;
 use crate::recording::{Header, Record, VERSION};
 use crate::warning::Warning;
 
@@ -22,12 +27,33 @@ pub struct Replayed {
     pub damaged_lines: u64,
     /// What the user should know of how the source was read.
     pub warnings: Vec<Warning>,
+    /// By their numbers in the records. Only a log has any.
+    pub logged_gpus: BTreeMap<usize, LoggedGpu>,
+}
+
+/// What the times of a GPU's rows show, beyond its records.
+pub struct LoggedGpu {
+    pub gaps: Vec<Gap>,
+    pub clock: LogClock,
+}
+
+/// A stretch without readings.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Gap {
+    pub from: Nanos,
+    pub to: Nanos,
+}
+
+impl Gap {
+    pub fn length(self) -> Nanos {
+        self.to - self.from
+    }
 }
 
 impl Replayed {
     /// A source with nothing wrong with it.
     pub fn whole(header: Header) -> Self {
-        Self { header, clock: Clock::Shared, damaged_lines: 0, warnings: Vec::new() }
+        Self { header, clock: Clock::Shared, damaged_lines: 0, warnings: Vec::new(), logged_gpus: BTreeMap::new() }
     }
 }
 

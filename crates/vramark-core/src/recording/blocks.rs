@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::gpu::Identity;
 use super::torch::Torch;
 use crate::{Bounds, Bytes};
 
@@ -26,6 +27,12 @@ pub struct BlockPeaks {
     pub torch: Option<Torch>,
 }
 
+impl BlockPeaks {
+    pub fn on(&self, gpu: &Identity) -> Option<&BlockPeaksOnGpu> {
+        self.gpus.iter().find(|found| found.uuid.is_some() && found.uuid == gpu.uuid)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BlockPeaksOnGpu {
@@ -34,4 +41,22 @@ pub struct BlockPeaksOnGpu {
     pub own: Option<Bounds>,
     /// The whole card's peak.
     pub card: Option<Bytes>,
+    /// Absent where its process kept nothing there, or an unknown amount.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept: Option<KeptAtEdges>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeptAtEdges {
+    pub start: Kept,
+    pub end: Kept,
+}
+
+/// What a process has in use at one moment. Where it has PyTorch's counters, that is its tensors.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    pub bytes: Bytes,
+    /// What PyTorch has reserved beyond its tensors. Without it, `bytes` is all that the process holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Bytes>,
 }

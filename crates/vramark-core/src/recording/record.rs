@@ -164,6 +164,11 @@ pub enum Record {
         held_bytes: Bytes,
         by: RefusedBy,
     },
+    /// A process was granted memory after its last refusal there.
+    Granted {
+        gpu: usize,
+        pid: u32,
+    },
     Frame {
         id: u32,
         #[serde(flatten)]
@@ -241,7 +246,7 @@ impl Record {
             | Self::Stalled { gpu, .. } => Some(*gpu),
             Self::Fault(Fault { gpu, .. }) | Self::Hole { gpu, .. } => *gpu,
             Self::Traced(traced) => Some(traced.gpu),
-            Self::Refused { gpu, .. } | Self::GaveUp { gpu, .. } => Some(*gpu),
+            Self::Refused { gpu, .. } | Self::GaveUp { gpu, .. } | Self::Granted { gpu, .. } => Some(*gpu),
             _ => None,
         }
     }

@@ -1,5 +1,7 @@
 //! Text that is measured in a terminal's columns, and its colours.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anstyle::{AnsiColor, Style};
 use textwrap::{Options, WordSplitter};
 use unicode_truncate::UnicodeTruncateStr;
@@ -44,6 +46,47 @@ pub fn clip_start(text: &str, width: usize) -> String {
     format!("…{kept}")
 }
 
+/// The same, but it keeps both ends.
+pub fn clip_middle(text: &str, width: usize) -> String {
+    let text = printable(text);
+    if text.width() <= width {
+        return text;
+    }
+    let (head, head_width) = text.unicode_truncate(width / 2);
+    format!("{head}…{}", text.unicode_truncate_start(width - 1 - head_width).0)
+}
+
+/// Clips names that stand together. Those that would then read alike keep the part in which they differ.
+pub fn clip_apart(names: &[String], width: usize) -> Vec<String> {
+    let mut alike: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
+    for name in names {
+        alike.entry(clip_middle(name, width)).or_default().insert(name);
+    }
+    let clipped = |name: &String| {
+        let plain = clip_middle(name, width);
+        let others = &alike[&plain];
+        // The nearest in order have the longest start in common with it.
+        let neighbours =
+            others.range(..name.as_str()).next_back().into_iter().chain(others.range(name.as_str()..).nth(1));
+        match neighbours.map(|other| common_start(name, other)).max() {
+            Some(shared) => clip_around(name, shared, width),
+            None => plain,
+        }
+    };
+    names.iter().map(clipped).collect()
+}
+
+/// In bytes.
+fn common_start(one: &str, other: &str) -> usize {
+    one.chars().zip(other.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
+}
+
+/// Keeps both ends, and what is on either side of the byte `at`.
+fn clip_around(text: &str, at: usize, width: usize) -> String {
+    let (before, after) = text.split_at(at);
+    clip_middle(before, width / 2) + &clip_middle(after, width - width / 2)
+}
+
 pub fn pad(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
@@ -76,6 +119,15 @@ mod tests {
     #[test]
     fn wide_characters_are_clipped_by_columns() {
         assert_eq!(clip("모델을 불러오기", 8), "모델을 …");
+    }
+
+    #[test]
+    fn long_names_keep_what_tells_them_apart() {
+        let names =
+            ["int8", "fp32", "fp16", "fp32"].map(|kind| format!("models/encoder-large-{kind}-exported-2026.onnx"));
+        let expected = ["models…arge-int8-e….onnx", "models…ge-fp32-exp….onnx", "models…ge-fp16-exp….onnx"];
+        assert_eq!(clip_apart(&names, 24)[..3], expected);
+        assert_eq!(clip_apart(&names[..1], 24), ["models/encod…d-2026.onnx"]);
     }
 
     #[test]

@@ -108,6 +108,8 @@ pub enum Role {
     Error,
     /// The verdict on the budget of some of a table's rows.
     Budget(Verdict),
+    /// A warning that something was not watched, which puts every figure in doubt.
+    BlindSpot,
     Warning,
     Note,
 }
@@ -133,7 +135,11 @@ impl Statement {
 
 impl From<&Warning> for Statement {
     fn from(warning: &Warning) -> Self {
-        let role = if matches!(warning, Warning::Finding(_)) { Role::Finding } else { Role::Warning };
+        let role = match warning {
+            Warning::Finding(_) => Role::Finding,
+            _ if warning.tells_of_a_blind_spot() => Role::BlindSpot,
+            _ => Role::Warning,
+        };
         Self::new(role, warning.message())
     }
 }
@@ -144,7 +150,7 @@ impl Role {
             Self::Answer(tone) => tone,
             Self::Finding | Self::Error => Tone::Bad,
             Self::Budget(verdict) => verdict.into(),
-            Self::Warning => Tone::Caution,
+            Self::BlindSpot | Self::Warning => Tone::Caution,
             Self::Note => Tone::Plain,
         }
     }

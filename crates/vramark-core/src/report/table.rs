@@ -1,5 +1,10 @@
 //! A report's tables, and the one way to make them.
 
+use std::cmp::Reverse;
+
+use super::model::Tone;
+use crate::Verdict;
+
 /// The most rows of a table that anyone would read.
 pub const MAX_ROWS: usize = 200;
 
@@ -39,6 +44,8 @@ pub struct Row {
     pub cells: Vec<String>,
     /// Lines under the row, outside the columns.
     pub details: Vec<Detail>,
+    /// Only a row that stands out has one.
+    pub tone: Option<Tone>,
 }
 
 pub struct Detail {
@@ -48,16 +55,32 @@ pub struct Detail {
 
 /// Makes a table column by column, with a row for each item. A column that no row has a cell in is left out.
 pub struct TableBuilder<'a, T> {
-    items: &'a [T],
+    items: Vec<&'a T>,
     table: Table,
 }
 
 impl Table {
     /// Starts a table of the first `most` items.
     pub fn of<'a, T>(title: &'static str, items: &'a [T], most: usize) -> TableBuilder<'a, T> {
-        let (items, rest) = items.split_at(items.len().min(most));
-        let rows = items.iter().map(|_| Row::default()).collect();
-        let table = Self { title, look: Look::Main, columns: Vec::new(), rows, left_out: rest.len(), is_minor: false };
+        Self::of_judged(title, items, most, |_| None)
+    }
+
+    /// The same, but the items that failed get their rows first, and then those in doubt.
+    pub fn of_judged<'a, T>(
+        title: &'static str,
+        items: &'a [T],
+        most: usize,
+        verdict: impl Fn(&T) -> Option<Verdict>,
+    ) -> TableBuilder<'a, T> {
+        let tone = |item: &T| verdict(item).filter(|&verdict| verdict != Verdict::Pass).map(Tone::from);
+        let mut shown: Vec<usize> = (0..items.len()).collect();
+        shown.sort_by_cached_key(|&position| Reverse(tone(&items[position])));
+        shown.truncate(most);
+        shown.sort_unstable();
+        let left_out = items.len() - shown.len();
+        let items: Vec<&T> = shown.into_iter().map(|position| &items[position]).collect();
+        let rows = items.iter().map(|item| Row { tone: tone(item), ..Row::default() }).collect();
+        let table = Self { title, look: Look::Main, columns: Vec::new(), rows, left_out, is_minor: false };
         TableBuilder { items, table }
     }
 }
@@ -72,7 +95,7 @@ impl<'a, T> TableBuilder<'a, T> {
     }
 
     fn column<C: ToString>(mut self, column: Column, cell: impl Fn(&'a T) -> Option<C>) -> Self {
-        let cells: Vec<Option<C>> = self.items.iter().map(cell).collect();
+        let cells: Vec<Option<C>> = self.items.iter().copied().map(cell).collect();
         if cells.iter().any(Option::is_some) {
             self.table.columns.push(column);
             for (row, cell) in self.table.rows.iter_mut().zip(cells) {
@@ -83,14 +106,14 @@ impl<'a, T> TableBuilder<'a, T> {
     }
 
     pub fn depth(mut self, depth: impl Fn(&'a T) -> usize) -> Self {
-        for (row, item) in self.table.rows.iter_mut().zip(self.items) {
+        for (row, item) in self.table.rows.iter_mut().zip(&self.items) {
             row.depth = depth(item);
         }
         self
     }
 
     pub fn details(mut self, details: impl Fn(&'a T) -> Vec<Detail>) -> Self {
-        for (row, item) in self.table.rows.iter_mut().zip(self.items) {
+        for (row, item) in self.table.rows.iter_mut().zip(&self.items) {
             row.details = details(item);
         }
         self

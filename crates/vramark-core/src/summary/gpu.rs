@@ -25,11 +25,15 @@ pub struct Gpu {
     pub peak_bytes: Option<Bytes>,
     pub peak_at_most_bytes: Option<Bytes>,
     pub peak_at_seconds: Option<f64>,
+    /// What a log's own clock showed then. JSON does without, so that it is the same however a log spells its times.
+    #[serde(skip)]
+    pub peak_at_clock: Option<String>,
+    pub peak_phase: Option<String>,
     pub traced_peak_bytes: Option<Bytes>,
     pub overhead_bytes: Option<Bytes>,
     pub managed_peak_bytes: Option<Bytes>,
     pub largest_allocations: Vec<Allocation>,
-    pub refusals: Vec<Refusal>,
+    pub refusals: Vec<Refused>,
     /// The most that was alive at one moment. The lines add up to it.
     pub live_peak_bytes: Option<Bytes>,
     /// What the traced peak has beyond that.
@@ -163,6 +167,14 @@ impl Method {
             Self::Other => "another method",
         }
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refused {
+    #[serde(flatten)]
+    pub refusal: Refusal,
+    pub at_seconds: Option<f64>,
+    pub phase: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,11 +8,12 @@ mod phase;
 use serde::{Deserialize, Serialize};
 
 pub use self::benchmark::{Benchmark, Latency};
-pub use self::gpu::{Gpu, Method, Process, RankPeak, peaks_by_gpu};
+pub use self::gpu::{Gpu, Method, Process, RankPeak, Refused, peaks_by_gpu};
 pub use self::lines::{HeldStack, LeakingLine, Line};
 pub use self::phase::{Phase, flatten};
 use crate::doubt::{BlindSpot, Failure};
-use crate::recording::{BenchError, BlockPeaks, BlockPeaksOnGpu, Kind, Torch};
+use crate::finding::Leak;
+use crate::recording::{BenchError, Kind, Torch};
 use crate::warning::Warning;
 use crate::words::{shell_words, spell_ranks};
 use crate::{Bytes, Verdict};
@@ -46,6 +47,7 @@ pub struct Summary {
     pub growth_bytes: Option<Bytes>,
     pub all_gpus_peak_bytes: Option<Bytes>,
     pub host_peak_bytes: Option<Bytes>,
+    pub host_leak: Option<Leak>,
     pub torch: Option<Torch>,
     pub gpus: Vec<Gpu>,
     pub phases: Vec<Phase>,
@@ -103,17 +105,9 @@ impl Summary {
         Failure::of(self.bench_error(), self.exception.as_deref(), self.exit_code)
     }
 
-    /// What a block tells the `vramark run` around it.
-    pub fn block_peaks(&self) -> BlockPeaks {
-        let on_gpu = |gpu: &Gpu| BlockPeaksOnGpu {
-            uuid: gpu.uuid.clone(),
-            own: match gpu.method {
-                Some(Method::Process | Method::Traced) => gpu.peak(),
-                _ => None,
-            },
-            card: gpu.device_peak_bytes,
-        };
-        BlockPeaks { gpus: self.gpus.iter().map(on_gpu).collect(), torch: self.torch }
+    /// The findings of a leak, on a GPU or on the host.
+    pub fn leaks(&self) -> impl Iterator<Item = &Warning> {
+        self.warnings.iter().filter(|warning| matches!(warning, Warning::Finding(finding) if finding.is_leak()))
     }
 }
 

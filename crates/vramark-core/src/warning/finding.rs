@@ -1,24 +1,40 @@
 //! What is wrong with the program itself: the evidence, and then the next step.
 
 use super::explanation::Explanation;
+use super::leak::{self, Leaking};
 use crate::finding::{Leak, OutOfMemory, Sign};
 use crate::recording::BARE_CARD;
 use crate::summary::{LeakingLine, Line};
-use crate::words::plural;
+use crate::words::{in_phase, plural};
 use crate::{Bytes, Nanos};
 
 /// The most lines that a finding names.
 const MAX_NAMED: usize = 3;
-const LOOK_FOR_LEAK: &str =
-    "Unless it was still loading, look for results, graphs or caches that are kept from call to call.";
 const LOOK_AT_LINES: &str = "If what is made there need not stay on the GPU, move it to the CPU or let go of it.";
+const USE_LINES: &str = "`vramark run --lines` names the line.";
 
 /// `by_card` means that the figures are the whole card's, since the driver did not show the program's.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
-    OutOfMemory { gpu: String, found: Box<OutOfMemory>, by_card: bool, next_step: NextStep },
-    Leak { gpu: String, leak: Leak, by_card: bool, lines: Vec<LeakingLine> },
-    LeakingLines { gpu: String, lines: Vec<LeakingLine> },
+    OutOfMemory {
+        gpu: String,
+        found: Box<OutOfMemory>,
+        by_card: bool,
+        next_step: NextStep,
+    },
+    /// `lines` is `None` without `--lines`, and `clock` is what a log's clock showed at the leak's start.
+    Leak {
+        gpu: String,
+        leak: Box<Leak>,
+        by_card: bool,
+        clock: Option<String>,
+        lines: Option<Vec<LeakingLine>>,
+    },
+    LeakingLines {
+        gpu: String,
+        lines: Vec<LeakingLine>,
+    },
+    HostLeak(Box<Leak>),
     GrowsPerCall(Bytes),
 }
 
@@ -26,6 +42,8 @@ pub enum Finding {
 #[derive(Clone, Debug, PartialEq)]
 pub enum NextStep {
     RaiseLimit,
+    FindLeak,
+    /// `--lines` has been tried, and has named no line.
     MendLeak,
     /// It has the place of the line that is likely to leak.
     MendLine(String),
@@ -34,24 +52,41 @@ pub enum NextStep {
 }
 
 impl Finding {
+    pub fn is_leak(&self) -> bool {
+        !matches!(self, Self::OutOfMemory { .. })
+    }
+
     pub(super) fn explain(&self) -> Explanation {
         match self {
             Self::OutOfMemory { gpu, found, by_card, next_step } => {
-                let cause = format!("{}. {}", what_ran_out(gpu, found), how_things_stood(found, *by_card));
+                let lead = if next_step.is_about_a_leak() { "Memory had been piling up. " } else { "" };
+                let cause = format!("{lead}{}. {}", what_ran_out(gpu, found), how_things_stood(found, *by_card));
                 Explanation::new("out_of_memory", cause).remedy(next_step.words())
             }
             Self::LeakingLines { gpu, lines } => {
                 Explanation::new("leak", format!("Memory piled up on {gpu}. {}", likely_leak(lines)))
                     .remedy(LOOK_AT_LINES)
             }
-            Self::Leak { gpu, leak, by_card, lines } => {
-                let mut cause = rising_floor(gpu, *leak, *by_card);
-                if !lines.is_empty() {
-                    cause += &format!(" {}", likely_leak(lines));
+            Self::Leak { gpu, leak, by_card, clock, lines } => {
+                let memory = if *by_card { Leaking::Card(gpu) } else { Leaking::Program(gpu) };
+                let cause = leak::evidence(leak, memory, clock.as_deref());
+                match lines.as_deref() {
+                    None => {
+                        Explanation::new("leak", cause).remedy(format!("{} {USE_LINES}", leak::what_to_look_for(leak)))
+                    }
+                    Some([]) => Explanation::new("leak", cause).remedy(leak::what_to_look_for(leak)),
+                    Some(lines) => {
+                        let has_steps = lines.iter().any(|line| line.steps.is_some());
+                        Explanation::new("leak", format!("{cause} {}", likely_leak(lines))).remedy(if has_steps {
+                            LOOK_AT_LINES
+                        } else {
+                            leak::what_to_look_for(leak)
+                        })
+                    }
                 }
-                let has_steps = lines.iter().any(|line| line.steps.is_some());
-                Explanation::new("leak", cause).remedy(if has_steps { LOOK_AT_LINES } else { LOOK_FOR_LEAK })
             }
+            Self::HostLeak(leak) => Explanation::new("host_leak", leak::evidence(leak, Leaking::Host, None))
+                .remedy(leak::what_to_look_for(leak)),
             Self::GrowsPerCall(bytes) => {
                 Explanation::new("leak", format!("GPU memory grew by {bytes} with each call."))
                     .remedy("Look for results or graphs that are kept.")
@@ -61,9 +96,14 @@ impl Finding {
 }
 
 impl NextStep {
+    fn is_about_a_leak(&self) -> bool {
+        matches!(self, Self::FindLeak | Self::MendLeak | Self::MendLine(_))
+    }
+
     fn words(&self) -> String {
         match self {
             Self::RaiseLimit => "Raise --limit, or let `vramark fit` find what it needs.".into(),
+            Self::FindLeak => format!("Find what kept growing first: {USE_LINES}"),
             Self::MendLeak => "Mend the leak first.".into(),
             Self::MendLine(place) => format!("Mend the likely leak at {place} first."),
             Self::AvoidNeighbours => "Run it on a card of its own, or stop the others; `vramark` lists them.".into(),
@@ -76,10 +116,10 @@ impl NextStep {
 
 fn what_ran_out(gpu: &str, found: &OutOfMemory) -> String {
     let who = found.rank.map_or("The program".into(), |rank| format!("Rank {rank}"));
-    let phase = found.phase.as_ref().map(|phase| format!(" in the phase \"{phase}\"")).unwrap_or_default();
-    match found.sign {
-        Sign::Limit => format!("{who} ran out of memory under its limit on {gpu}{phase}"),
-        Sign::FullCard => format!("{who} failed{phase} with {gpu} nearly full, and may have run out of memory"),
+    let phase = in_phase(found.phase.as_deref());
+    match (found.sign, found.capacity_bytes) {
+        (Sign::Limit, Some(limit)) => format!("{who} ran out of memory under its limit of {limit} on {gpu}{phase}"),
+        (Sign::FullCard, _) => format!("{who} failed{phase} with {gpu} nearly full, and may have run out of memory"),
         _ if found.gpu_guessed => {
             format!("{who} ran out of memory{phase} on one of its GPUs, of which {gpu} was fullest")
         }
@@ -92,7 +132,12 @@ fn how_things_stood(found: &OutOfMemory, by_card: bool) -> String {
     let when = Nanos::from_seconds(found.at_seconds);
     let held = found.held_bytes;
     let others = amount(found.others_bytes);
-    let free = amount(found.free_bytes);
+    let free = match (found.free_bytes, found.capacity_bytes) {
+        (Some(free), Some(capacity)) if found.sign != Sign::Limit => format!("{free} of the card's {capacity}"),
+        (free, _) => amount(free),
+    };
+    let is_unsure = found.held_at_most_bytes > Some(held + BARE_CARD);
+    let (at_least, at_most) = if is_unsure { ("at least ", "at most ") } else { ("", "") };
     let mut words = if by_card {
         format!(
             "At {when} the card had grown by {held} over the {others} that it held at the start, and {free} was \
@@ -100,10 +145,10 @@ fn how_things_stood(found: &OutOfMemory, by_card: bool) -> String {
         )
     } else {
         format!(
-            "At {when} it held {held}, others held {others}, and {free} was free. Since the start, it grew by {} and \
-             {}.",
+            "At {when} it held {at_least}{held}, others held {at_most}{others}, and {free} was free. Since the start, \
+             it grew by {at_least}{} and {}.",
             found.growth_bytes,
-            growth_of_others(found)
+            growth_of_others(found, at_most)
         )
     };
     if let Some(bytes) = found.refused_bytes {
@@ -127,43 +172,11 @@ fn likely_leak(lines: &[LeakingLine]) -> String {
     format!("The likely leak is {}.", largest.join(", and "))
 }
 
-fn growth_of_others(found: &OutOfMemory) -> String {
+fn growth_of_others(found: &OutOfMemory, at_most: &str) -> String {
     let growth = found.others_growth_bytes.unwrap_or_default();
     match found.grower_pid {
         _ if growth <= BARE_CARD => "others did not".into(),
-        Some(pid) => format!("others by {growth} (mostly PID {pid})"),
-        None => format!("others by {growth}"),
-    }
-}
-
-fn rising_floor(gpu: &str, leak: Leak, by_card: bool) -> String {
-    const DAY_SECONDS: f64 = 86_400.0;
-    let whose = if by_card { "used" } else { "the program's" };
-    let length = Nanos::from_seconds(leak.over_seconds);
-    let mut words = format!(
-        "This looks like a leak: the floor of {whose} memory on {gpu} rose steadily for {length}, by {}.",
-        rate(leak)
-    );
-    if let Some(seconds) = leak.full_in_seconds {
-        let time = if seconds >= 3.0 * DAY_SECONDS {
-            format!("{:.0} days", seconds / DAY_SECONDS)
-        } else {
-            Nanos::from_seconds(seconds).to_string()
-        };
-        words += &format!(" At that rate the card is full in {time}.");
-    }
-    words
-}
-
-/// In the shortest unit of time in which it grows by a MiB, unless the leak went on for hundreds of those.
-fn rate(leak: Leak) -> String {
-    let growth_in = |seconds: f64| Bytes((leak.bytes_per_second * seconds) as u64);
-    let suits = |seconds: f64| growth_in(seconds) >= Bytes::mib(1) && leak.over_seconds < 600.0 * seconds;
-    if suits(1.0) {
-        format!("{} a second", growth_in(1.0))
-    } else if suits(60.0) {
-        format!("{} a minute", growth_in(60.0))
-    } else {
-        format!("{} an hour", growth_in(3600.0))
+        Some(pid) => format!("others by {at_most}{growth} (mostly PID {pid})"),
+        None => format!("others by {at_most}{growth}"),
     }
 }

@@ -9,6 +9,7 @@ mod finding;
 mod fit;
 mod gpu;
 mod job;
+mod leak;
 mod lines;
 mod log;
 mod run;
@@ -23,10 +24,12 @@ pub use self::finding::{Finding, NextStep};
 pub use self::fit::FitWarning;
 pub use self::gpu::{GpuWarning, IMPOSSIBLE_COUNT, Preallocator};
 pub use self::job::JobWarning;
+pub use self::leak::rate as leak_rate;
 pub use self::lines::LinesWarning;
 pub use self::log::{GpusTaken, LogWarning, Skipped, WhyMissing, WhyUntimed};
 pub use self::run::{Launcher, Loophole, RunWarning};
 pub use self::verdict::{BudgetDoubt, ComparisonDoubt, Side};
+use crate::recording::Source;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Warning {
@@ -72,6 +75,31 @@ impl Warning {
             Self::NewResult { result } => {
                 Explanation::new("new_result", format!("{result} is new, and has nothing to be compared with."))
             }
+        }
+    }
+
+    /// Whether it says that a time, a GPU or a rank is missing from the figures.
+    pub fn tells_of_a_blind_spot(&self) -> bool {
+        use {JobWarning as Job, LogWarning as Log, RunWarning as Run};
+        match self {
+            Self::Driver(DriverWarning::GpuFailed { source, .. }) => *source != Source::Sensors,
+            Self::Driver(DriverWarning::Unusable { .. }) => true,
+            Self::Run(warning) => matches!(
+                warning,
+                Run::CutShort
+                    | Run::Damaged { .. }
+                    | Run::ThinnedInError
+                    | Run::SamplingGap(_)
+                    | Run::LeftRunning { .. }
+                    | Run::LimitNotEnforced(_)
+            ),
+            Self::Gpu { warning, .. } => matches!(warning, GpuWarning::Spilled(_) | GpuWarning::MayHaveSpilled),
+            Self::Log(Log::Skipped(skipped)) => skipped.may_hide_peak,
+            Self::Log(warning) => {
+                matches!(warning, Log::CutShort | Log::LastNumberUnsure | Log::MissingFigures { .. } | Log::Pause(_))
+            }
+            Self::Job(warning) => matches!(warning, Job::MissingRanks(_) | Job::UnreadableFile { .. }),
+            _ => false,
         }
     }
 

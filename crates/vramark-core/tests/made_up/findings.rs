@@ -78,7 +78,7 @@ fn a_dead_process_is_not_its_own_neighbour() {
 #[test]
 fn a_leak_has_its_rate_and_its_time_left() {
     let summary = leaking(2000).succeeds();
-    let leak = summary.gpus[0].leak.unwrap();
+    let leak = summary.gpus[0].leak.clone().unwrap();
     let seconds_left = (CARD - DRIVER - 8000) as f64 / 100.0;
     assert!((leak.bytes_per_second / Bytes::mib(100).0 as f64 - 1.0).abs() < 0.01, "{leak:?}");
     assert!((leak.full_in_seconds.unwrap() / seconds_left - 1.0).abs() < 0.01, "{leak:?}");
@@ -87,7 +87,7 @@ fn a_leak_has_its_rate_and_its_time_left() {
 
 #[test]
 fn a_leak_that_filled_the_card_is_what_to_mend() {
-    assert_eq!(next_step(&leaking(17_500).fails()), Some(NextStep::MendLeak));
+    assert_eq!(next_step(&leaking(17_500).fails()), Some(NextStep::FindLeak));
 }
 
 #[test]

@@ -26,7 +26,8 @@ fn a_reading_counts_for_the_phase_that_it_was_taken_in_though_its_list_comes_lat
 #[test]
 fn a_workers_phase_has_its_own_peak_and_not_the_trees() {
     let entered = enter_in(Script::run().rank(1, 0).rank(2, 1), 1, "step");
-    let own = BlockPeaksOnGpu { uuid: Some("GPU-0".into()), own: mib(1500).map(Bounds::exactly), card: None };
+    let own =
+        BlockPeaksOnGpu { uuid: Some("GPU-0".into()), own: mib(1500).map(Bounds::exactly), card: None, kept: None };
     let found = Some(Box::new(BlockPeaks { gpus: vec![own], torch: None }));
     let busy = entered.holds(&[ours(1000), entry(2, Owner::Tree, 6000)]);
     let summary = busy.record(|t| Record::Leave { t, id: 1, out_of_memory: false, found }).succeeds();
@@ -61,7 +62,7 @@ fn phases_that_nest_too_deeply_count_towards_their_parents() {
 #[test]
 fn a_neighbours_high_during_a_workers_block_is_not_the_blocks_peak() {
     let caller = Some(Caller { pid: US, place: None });
-    let on_gpu = BlockPeaksOnGpu { uuid: Some("GPU-0".into()), own: None, card: mib(DRIVER + 5000) };
+    let on_gpu = BlockPeaksOnGpu { uuid: Some("GPU-0".into()), own: None, card: mib(DRIVER + 5000), kept: None };
     let found = Some(Box::new(BlockPeaks { gpus: vec![on_gpu], torch: None }));
     let summary = Script::holding(9000)
         .holds(&[ours(1000), theirs(500)])

@@ -182,7 +182,7 @@ impl Block {
         if let Some(channel) = &self.process.channel
             && channel.is_open()
         {
-            let peaks = self.analyse().map(|analysis| analysis.summary.block_peaks());
+            let peaks = self.analyse().map(|analysis| analysis.block_peaks());
             channel.leave(self.own.id, length, out_of_memory, peaks.unwrap_or_default());
         }
         true

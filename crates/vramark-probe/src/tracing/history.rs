@@ -8,6 +8,7 @@ use vramark_core::{Bytes, Nanos};
 use vramark_trace::counters::{Counters, SLOTS};
 
 use super::overhead::Overheads;
+use super::refusals::Refusals;
 use crate::now;
 
 /// A living process on one GPU.
@@ -60,9 +61,9 @@ pub struct History {
     pub last_poll_ended: Nanos,
     /// How long processes have stood still for such checks, at the most.
     pub time_paused: Nanos,
-    /// What has been recorded: which living processes' ranks, how many refusals, and the bits of which troubles.
+    /// What has been recorded: which living processes' ranks, which refusals, and the bits of which troubles.
     pub ranked_pids: HashSet<u32>,
-    pub refusals: usize,
+    pub refusals: Refusals,
     pub troubles: u64,
 }
 

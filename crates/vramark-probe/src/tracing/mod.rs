@@ -13,6 +13,7 @@ mod overhead;
 mod own;
 mod poll;
 mod read;
+mod refusals;
 mod tracer;
 mod views;
 

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use parking_lot::Mutex;
 use vramark_core::Bytes;
-use vramark_core::recording::{Record, Refusal, RefusedBy, Traced};
-use vramark_trace::counters::{Cause, Counters, REFUSALS, TROUBLES, Trouble};
+use vramark_core::recording::{Record, Traced};
+use vramark_trace::counters::{Counters, TROUBLES, Trouble};
 
 use super::files::CountersFile;
 use super::history::{History, ProcessOnGpu};
@@ -188,11 +188,12 @@ impl Poll<'_> {
         let total = Bytes(self.counters.sums(gpu).total).min(total_peak);
         // It has requests under way that the driver went on to refuse, which may be larger than the card.
         let overlap = read::bytes(&counted.overlap_peak).min(identity.total.unwrap_or(Bytes(u64::MAX)));
+        let recent = read::take_bytes(&counted.recent_total);
         let mut record = Traced {
             t: history.last_record.t,
             gpu: number,
             total,
-            recent: read::take_bytes(&counted.recent_total).max(total).min(total_peak),
+            recent: recent.max(total).min(total_peak),
             peak,
             total_peak,
             total_at_most: history.overheads.total_at_most,
@@ -206,7 +207,9 @@ impl Poll<'_> {
         if record == history.last_record {
             return;
         }
-        record.t = now();
+        // A rise is dated by the process itself, since this poll may come after its phase has ended.
+        let has_risen = recent >= total && recent > history.last_record.total;
+        record.t = if has_risen { read::moment(&counted.recent_at).max(history.last_record.t) } else { now() };
         let has_same_largest = record.largest == history.last_record.largest;
         history.last_record = Traced { processes: Vec::new(), ..record.clone() };
         if has_same_largest {
@@ -227,33 +230,10 @@ impl Poll<'_> {
     }
 
     fn record_refusals(&mut self) {
-        let counters = self.counters;
-        let count = (counters.refused.load(SeqCst) as usize).min(REFUSALS);
-        let unrecorded = &counters.refusals[self.history.refusals..count];
-        // A refusal's PID is written last.
-        for refusal in unrecorded.iter().take_while(|refusal| refusal.pid.load(SeqCst) != 0) {
-            self.history.refusals += 1;
-            let Some((gpu, _)) = self.view(refusal.gpu.load(SeqCst) as usize % counters.gpus.len()) else { continue };
-            let t = now();
-            let pid = refusal.pid.load(SeqCst) as u32;
-            let bytes = read::bytes(&refusal.bytes);
-            let held_bytes = read::bytes(&refusal.held);
-            let refused = |by, taken_back| Record::Refused {
-                t,
-                gpu,
-                refusal: Refusal { bytes, held_bytes, pid, by },
-                taken_back,
-            };
-            self.session.write(&match Cause::of(refusal) {
-                Cause::Driver => refused(RefusedBy::Driver, false),
-                Cause::Limit => refused(RefusedBy::Limit, false),
-                Cause::LimitAfterwards => refused(RefusedBy::Limit, true),
-                Cause::GaveUp => {
-                    let saw_the_limit = bytes == read::bytes(&counters.limit);
-                    let by = if saw_the_limit { RefusedBy::Limit } else { RefusedBy::Driver };
-                    Record::GaveUp { t, gpu, pid, held_bytes, by }
-                }
-            });
+        let Self { counters, views, .. } = *self;
+        let number_of = |gpu: usize| Some(views.lock().find(&read::uuid(counters.gpus.get(gpu)?))?.0);
+        for record in self.history.refusals.news(counters, number_of) {
+            self.session.write(&record);
         }
     }
 

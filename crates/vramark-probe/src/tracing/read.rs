@@ -4,9 +4,14 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use vramark_core::Bytes;
 use vramark_core::recording::{Allocation, uuid_bytes, uuid_text};
+use vramark_core::{Bytes, Nanos};
 use vramark_trace::counters::{Counters, Gpu, KINDS};
+
+use crate::clock::{now, origin};
+
+/// A poll comes sooner than this after any event, unless vramark was stopped.
+const LONGEST_DELAY: Nanos = Nanos::secs(1);
 
 pub fn bytes(word: &AtomicU64) -> Bytes {
     Bytes(word.load(SeqCst))
@@ -15,6 +20,13 @@ pub fn bytes(word: &AtomicU64) -> Bytes {
 /// Reads a running maximum, and starts it again.
 pub fn take_bytes(word: &AtomicU64) -> Bytes {
     Bytes(word.swap(0, SeqCst))
+}
+
+/// A recent time that a process has noted. One that cannot be true, as from another time namespace, counts as now.
+pub fn moment(word: &AtomicU64) -> Nanos {
+    let noted = Nanos(word.load(SeqCst)) - origin();
+    let now = now();
+    if (now - LONGEST_DELAY..now).contains(&noted) { noted } else { now }
 }
 
 /// The GPUs that a traced process has used.

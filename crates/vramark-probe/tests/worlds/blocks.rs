@@ -80,7 +80,7 @@ impl Program<'_> {
         let on_gpu = |gpu| {
             let own = Bounds::exactly(self.world.processes[0].holds(gpu, to));
             let card = self.world.card(gpu, from).max(self.world.card(gpu, to));
-            BlockPeaksOnGpu { uuid: uuid(gpu), own: knows_its_own.then_some(own), card: Some(card) }
+            BlockPeaksOnGpu { uuid: uuid(gpu), own: knows_its_own.then_some(own), card: Some(card), kept: None }
         };
         Box::new(BlockPeaks { gpus: (0..self.world.gpus).map(on_gpu).collect(), torch: None })
     }

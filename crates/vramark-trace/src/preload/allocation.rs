@@ -1,6 +1,6 @@
 //! Calls that allocate or free by an address or a handle: plain, managed and array memory, and memory from pools.
 
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::books::{Block, Key, PoolAllocation};
 use super::driver::OUT_OF_MEMORY;
@@ -33,13 +33,11 @@ impl Process {
             match self.claim(gpu, growth).map(call) {
                 None => self.refuse(gpu, asked, Cause::Limit),
                 Some(OUT_OF_MEMORY) => self.refuse(gpu, asked, Cause::Driver),
-                Some(code) => {
-                    let unmet = &self.counters.gpus[gpu].unmet;
-                    if code == 0 && (1..=asked).contains(&unmet.load(Relaxed)) {
-                        unmet.store(0, SeqCst);
-                    }
-                    code
+                Some(0) => {
+                    self.note_grant(gpu, asked);
+                    0
                 }
+                Some(code) => code,
             }
         })
     }

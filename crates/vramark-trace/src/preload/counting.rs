@@ -9,6 +9,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::books::{Block, Books, Key};
 use super::process::Process;
+use super::sys;
 use crate::counters::{Cell, Gpu, Kind, LARGEST, Sums};
 
 /// One of the tree's largest blocks. They are ordered by size first.
@@ -165,7 +166,9 @@ impl Process {
         tree.peak.fetch_max(sums.held, SeqCst);
         tree.total_peak.fetch_max(sums.total, SeqCst);
         tree.managed_peak.fetch_max(sums.managed, SeqCst);
-        tree.recent_total.fetch_max(sums.total, SeqCst);
+        if tree.recent_total.fetch_max(sums.total, SeqCst) < sums.total {
+            tree.recent_at.store(sys::now_ns(), Relaxed);
+        }
         if is_new_peak {
             self.note_largest_at_peak(tree);
         }

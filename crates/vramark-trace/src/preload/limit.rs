@@ -5,7 +5,7 @@
 //! are both claimed and held. So a request that would fit but for other claims, or for frees under way, waits for them.
 
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::books::{Block, Books, Key};
 use super::driver::OUT_OF_MEMORY;
@@ -122,13 +122,30 @@ impl Process {
         if cause == Cause::LimitAfterwards {
             self.cell(gpu).taken_back.fetch_max(bytes, SeqCst);
         }
-        if let Some(refusal) = self.counters.refusals.get(self.counters.refused.fetch_add(1, SeqCst) as usize) {
-            refusal.gpu.store(gpu as u64, SeqCst);
-            refusal.bytes.store(bytes, SeqCst);
-            refusal.held.store(self.counters.sums(gpu).total, SeqCst);
-            refusal.cause.store(cause as u64, SeqCst);
-            refusal.pid.store(sys::getpid() as u64, SeqCst);
-        }
+        let number = self.counters.refused.fetch_add(1, SeqCst) + 1;
+        let refusal = self.counters.refusal(number);
+        refusal.gpu.store(gpu as u64, SeqCst);
+        refusal.bytes.store(bytes, SeqCst);
+        refusal.held.store(self.counters.sums(gpu).total, SeqCst);
+        refusal.cause.store(cause as u64, SeqCst);
+        refusal.pid.store(sys::getpid() as u64, SeqCst);
+        refusal.at.store(sys::now_ns(), SeqCst);
+        refusal.number.store(number, SeqCst);
+        self.cell(gpu).refusal.store(number, SeqCst);
         OUT_OF_MEMORY
+    }
+
+    /// Notes that a request for `bytes` was met, which shows that the process has got over its last refusal.
+    #[inline]
+    pub fn note_grant(&self, gpu: usize, bytes: u64) {
+        let unmet = &self.counters.gpus[gpu].unmet;
+        if (1..=bytes).contains(&unmet.load(Relaxed)) {
+            unmet.store(0, SeqCst);
+        }
+        let refusal = &self.cell(gpu).refusal;
+        if let number @ 1.. = refusal.load(Relaxed) {
+            refusal.store(0, SeqCst);
+            self.counters.refusal(number).survived.store(number, SeqCst);
+        }
     }
 }

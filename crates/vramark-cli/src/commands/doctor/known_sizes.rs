@@ -154,7 +154,7 @@ pub fn check_tracing(cards: &mut Cards) -> Vec<Check> {
 
 fn was_refused(bytes: Bytes, error: &anyhow::Error) -> bool {
     let Some(ChildFailed { summary, .. }) = error.downcast_ref() else { return false };
-    summary.gpus.iter().flat_map(|gpu| &gpu.refusals).any(|refusal| refusal.bytes == bytes)
+    summary.gpus.iter().flat_map(|gpu| &gpu.refusals).any(|refused| refused.refusal.bytes == bytes)
 }
 
 fn check_method(label: &str, gpu: Option<&Gpu>, run: &Summary) -> Check {

@@ -66,7 +66,7 @@ impl Trial {
         let mut refusals = self.summary.gpus.iter().flat_map(|gpu| &gpu.refusals);
         self.limit_bytes.is_some()
             && self.outcome == Outcome::OutOfMemory
-            && refusals.any(|refusal| refusal.by == RefusedBy::Driver)
+            && refusals.any(|refused| refused.refusal.by == RefusedBy::Driver)
     }
 }
 

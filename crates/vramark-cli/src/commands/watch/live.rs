@@ -129,9 +129,10 @@ impl Live {
     }
 
     /// The view for a pipe or a file.
-    pub fn lines(&self) -> String {
+    pub fn lines(&self, news: &[String]) -> String {
         let time = local_time(SystemTime::now(), "%H:%M:%S");
-        self.in_order().iter().map(|gpu| format!("{time}  {}  {}\n", gpu.label(), gpu.figures(self.attached))).collect()
+        let figures = self.in_order().into_iter().map(|gpu| format!("{}  {}", gpu.label(), gpu.figures(self.attached)));
+        figures.chain(news.iter().cloned()).map(|line| format!("{time}  {line}\n")).collect()
     }
 }
 

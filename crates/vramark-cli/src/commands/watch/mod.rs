@@ -1,5 +1,6 @@
 //! `vramark watch`
 
+mod alerts;
 mod live;
 mod screen;
 
@@ -18,11 +19,12 @@ use vramark_probe::session::{self, Session};
 use vramark_probe::tree::Root;
 use vramark_probe::{now, os};
 
+use self::alerts::Alerts;
 use self::live::Live;
 use self::screen::Screen;
 use crate::child::Interrupts;
 use crate::measure::analyse_and_save;
-use crate::options::{self, Json, Sampling};
+use crate::options::{self, Budget, FailOnLeak, Forms, Sampling};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::recorder::Recorder;
 use crate::waiting::{Ending, Interruptible};
@@ -33,12 +35,17 @@ use crate::{exit, terminal};
 
 Examples:
   vramark watch
-  vramark watch --pid 4242 --duration 10m -o server.jsonl")]
+  vramark watch --pid 4242 --duration 10m -o server.jsonl
+  vramark watch --pid 4242 --duration 8h --fail-on-leak --html night.html")]
 pub struct Arguments {
     #[command(flatten)]
-    json: Json,
+    forms: Forms,
     #[command(flatten)]
     sampling: Sampling,
+    #[command(flatten)]
+    budget: Budget,
+    #[command(flatten)]
+    leaks: FailOnLeak,
 
     /// Watch this process and its descendants, until it ends
     #[arg(long)]
@@ -78,16 +85,16 @@ impl Target {
     }
 }
 
-pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> Result<i32> {
+pub fn run(Arguments { forms, sampling, budget, leaks, pid, duration, interval }: Arguments) -> Result<i32> {
     let mut claims = Claims::default();
-    let outputs = Outputs::check(&json, &mut claims, Stdout::Free)?;
+    let outputs = Outputs::check_all(&forms, &mut claims, Stdout::Free)?;
     let output = sampling.output.map(|path| claims.recording(&path)).transpose()?;
     let target = pid.map(Target::find).transpose()?;
     let (kind, name) = match &target {
         Some(Target { pid, process }) => (Kind::Attach, format!("{} ({pid})", process.name)),
         None => (Kind::Device, "all GPUs".into()),
     };
-    let header = Header { name: Some(name), ..session::header(kind, interval) };
+    let header = Header { name: Some(name), budget_bytes: budget.budget, ..session::header(kind, interval) };
 
     let interrupts = if io::stdout().is_terminal() { Interrupts::without_stopping() } else { Interrupts::new() };
     let sampler = Sampler::new(pid.map_or(Root::Nobody, Root::Process), Selection(sampling.gpu));
@@ -116,13 +123,15 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let end = start + duration.unwrap_or(Nanos(u64::MAX));
     let has_target_ended = || target.as_ref().is_some_and(Target::has_ended);
     let mut next_view_at = start;
+    let mut alerts = Alerts::default();
     while now() < end && !has_target_ended() && !screen.as_ref().is_some_and(Screen::wants_to_quit) {
         if shown && now() >= next_view_at {
             next_view_at = start + (now() - start).next_multiple_of(period);
             let view = live.lock().tick(now());
+            alerts.look_if_due(session.recording());
             let is_still_read = match &mut screen {
-                Some(screen) => screen.draw(&view).is_ok(),
-                None => terminal::offer(&view.lines())?,
+                Some(screen) => screen.draw(&view, alerts.current()).is_ok(),
+                None => terminal::offer(&view.lines(&alerts.take_news()))?,
             };
             if !is_still_read {
                 break;
@@ -142,10 +151,13 @@ pub fn run(Arguments { json, sampling, pid, duration, interval }: Arguments) -> 
     let told_to_end = ending.exit_code();
     drop(interrupts);
 
-    let written = [saved, outputs.write(&analysis.summary)];
+    let summary = &analysis.summary;
+    let report = build::run(&analysis);
+    let written = [saved, outputs.write_all(summary, &report)];
     if shown {
-        terminal::show(&format!("\n{}", render::terminal(&build::run(&analysis))))?;
+        terminal::show(&format!("\n{}", render::terminal(&report)))?;
     }
-    let code = exit::first_of(written.iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
-    Ok(told_to_end.unwrap_or(code))
+    let mut codes = vec![exit::for_summary(summary), exit::for_leaks(summary, leaks)];
+    codes.extend(written.iter().filter_map(|result| result.as_ref().err()).map(terminal::fail));
+    Ok(told_to_end.unwrap_or(exit::first_of(codes)))
 }

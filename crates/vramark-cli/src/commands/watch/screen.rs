@@ -17,6 +17,7 @@ use vramark_core::Nanos;
 use vramark_core::recording::Owner;
 use vramark_core::words::{known, printable};
 
+use super::alerts::Alert;
 use super::live::{Gpu, Live, Process};
 
 /// A chart needs its frame, its figures and two rows.
@@ -24,6 +25,7 @@ const LEAST_CHART: u16 = 5;
 const MOST_CHART: u16 = 14;
 /// More rows than any terminal has.
 const MOST_PROCESSES: usize = 200;
+const MOST_ALERTS: usize = 4;
 /// q, Ctrl-C, Ctrl-D and Ctrl-\.
 const QUIT_KEYS: &[u8] = b"qQ\x03\x04\x1c";
 
@@ -54,8 +56,8 @@ impl Screen {
         self.quit.load(Ordering::Relaxed)
     }
 
-    pub fn draw(&mut self, live: &Live) -> io::Result<()> {
-        self.terminal.draw(|frame| page(frame, live)).map(drop)
+    pub fn draw(&mut self, live: &Live, alerts: &[Alert]) -> io::Result<()> {
+        self.terminal.draw(|frame| page(frame, live, alerts)).map(drop)
     }
 }
 
@@ -66,17 +68,18 @@ impl Drop for Screen {
     }
 }
 
-fn page(frame: &mut Frame, live: &Live) {
+fn page(frame: &mut Frame, live: &Live, alerts: &[Alert]) {
     let gpus = live.in_order();
     let count = gpus.len().max(1) as u16;
-    let height = frame.area().height.saturating_sub(1);
+    let alert_rows = alerts.len().min(MOST_ALERTS) as u16;
+    let height = frame.area().height.saturating_sub(1 + alert_rows);
     let processes = gpus.iter().map(|gpu| gpu.processes.len()).sum::<usize>().min(usize::from(height / 3)) as u16;
     let each = match (height.saturating_sub(processes + 1) / count).min(MOST_CHART) {
         ..LEAST_CHART => 1,
         rows => rows,
     };
-    let parts = [Constraint::Length(1), Constraint::Length(each * count), Constraint::Fill(1)];
-    let [top, middle, bottom] = Layout::vertical(parts).areas(frame.area());
+    let parts = [1, alert_rows, each * count].map(Constraint::Length).into_iter().chain([Constraint::Fill(1)]);
+    let [top, banner, middle, bottom] = Layout::vertical(parts).areas(frame.area());
     let elapsed = if live.elapsed < Nanos::secs(120) {
         format!("{:.0} s", live.elapsed.seconds())
     } else {
@@ -86,6 +89,8 @@ fn page(frame: &mut Frame, live: &Live) {
         Line::from(vec!["vramark".bold(), format!("  {}  {elapsed}  ", live.name).into(), "q to stop".dim()]),
         top,
     );
+    let alerts: Vec<Line> = alerts.iter().map(|alert| Line::from(alert.text.as_str())).collect();
+    frame.render_widget(Paragraph::new(alerts).red().bold(), banner);
     for (gpu, &area) in
         gpus.iter().zip(Layout::vertical(vec![Constraint::Length(each); gpus.len()]).split(middle).iter())
     {

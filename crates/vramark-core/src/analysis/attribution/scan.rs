@@ -78,7 +78,7 @@ impl Scan {
                 self.gpu(list.gpu).list(list, stage);
             }
             Record::Traced(traced) => self.gpu(traced.gpu).tracer.observe(traced),
-            Record::Refused { gpu, refusal, taken_back, .. } => self.gpu(*gpu).tracer.refused(*refusal, *taken_back),
+            Record::Refused { t, gpu, refusal, taken_back } => self.gpu(*gpu).tracer.refused(*t, *refusal, *taken_back),
             Record::TracerFailed { detail } if self.tracer_failures.len() < MAX_TRACER_FAILURES => {
                 self.tracer_failures.push(detail.clone());
             }

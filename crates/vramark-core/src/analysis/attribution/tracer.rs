@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::recording::{Allocation, LARGEST_CONTEXT, Refusal, Traced};
 use crate::summary::{Method, SIGN_OF_USE};
-use crate::{Bounds, Bytes};
+use crate::{Bounds, Bytes, Nanos};
 
 /// A driver's figure this far above the traced one is no rounding.
 const FAR_MORE: Bytes = Bytes::mib(256);
@@ -39,11 +39,20 @@ pub struct TracerTotals {
     has_escapee: bool,
     /// The processes that the tracer saw hold memory.
     pids: HashSet<u32>,
-    refusals: Vec<Refusal>,
+    /// The first ones, and the last.
+    refusals: Vec<DatedRefusal>,
     /// The limit refused something that had been on the card for a moment.
     took_back: bool,
     /// The most of the driver's figure that such refusals can account for.
     taken_back: Bytes,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct DatedRefusal {
+    #[serde(flatten)]
+    pub refusal: Refusal,
+    /// An older checkpoint does not have it.
+    pub t: Option<Nanos>,
 }
 
 impl TracerTotals {
@@ -61,10 +70,13 @@ impl TracerTotals {
         self.managed_peak = self.managed_peak.max(traced.managed_peak);
     }
 
-    pub fn refused(&mut self, refusal: Refusal, taken_back: bool) {
-        if self.refusals.len() < MAX_REFUSALS {
-            self.refusals.push(refusal);
-        }
+    pub fn refusals(&self) -> &[DatedRefusal] {
+        &self.refusals
+    }
+
+    pub fn refused(&mut self, t: Nanos, refusal: Refusal, taken_back: bool) {
+        self.refusals.truncate(MAX_REFUSALS - 1);
+        self.refusals.push(DatedRefusal { refusal, t: Some(t) });
         if taken_back {
             self.took_back = true;
             self.taken_back = self.taken_back + refusal.bytes;
@@ -108,7 +120,6 @@ pub struct TracedFigures {
     /// The program's peak is no more than this. Without it, the driver's bound holds.
     pub at_most: Option<Bytes>,
     pub largest: Vec<Allocation>,
-    pub refusals: Vec<Refusal>,
 }
 
 /// Follows the tracer's figure and the driver's through the second pass.
@@ -212,11 +223,10 @@ impl TracerAndDriver {
     /// `peak` is the highest level. Contexts' sizes are unknown if the tracer failed anywhere.
     pub fn figures(&self, peak: Option<Bytes>, knows_contexts: bool) -> TracedFigures {
         let totals = &self.totals;
-        let refusals = totals.refusals.clone();
         if !totals.saw_memory() {
             let driver_agrees = self.driver_method.is_some() && peak.is_some() && !self.fell_short();
             let allocated_peak = driver_agrees.then_some(totals.allocated_peak);
-            return TracedFigures { allocated_peak, refusals, ..TracedFigures::default() };
+            return TracedFigures { allocated_peak, ..TracedFigures::default() };
         }
         let peak = peak.unwrap_or_default().max(totals.total_peak);
         let with_overlap = peak.max(totals.overlap_peak);
@@ -231,7 +241,6 @@ impl TracerAndDriver {
             managed_peak: Some(totals.managed_peak),
             at_most: Some(at_most),
             largest: totals.largest.clone(),
-            refusals,
         }
     }
 }

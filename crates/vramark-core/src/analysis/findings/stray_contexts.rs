@@ -31,6 +31,14 @@ impl<'a> RankOnGpus<'a> {
         Self { rank, host: None, peaks }
     }
 
+    /// Whether it has more than a stray context there, or is not known to be on any GPU.
+    pub fn may_work_on(&self, gpu: &Gpu) -> bool {
+        let is_work = |(position, &(used, peak)): (usize, &(&Gpu, Bytes))| {
+            std::ptr::eq(used, gpu) && (position == 0 || peak > LARGEST_STRAY)
+        };
+        self.peaks.is_empty() || self.peaks.iter().enumerate().any(is_work)
+    }
+
     fn key(&self, gpu: &'a Gpu) -> GpuKey<'a> {
         match &gpu.uuid {
             Some(uuid) => GpuKey::Uuid { host: self.host, uuid },

@@ -7,14 +7,16 @@ use serde::{Deserialize, Serialize};
 use super::gpu::GpuMetrics;
 use super::host::Host;
 use super::laps::{Lap, Laps};
+use super::phase_starts::PhaseStarts;
 use super::phases::{Call, Phases};
 use super::processes::MAX_PROCESSES;
-use super::remote_phases::{self, RemoteCall, Unfinished};
+use super::remote_phases::{self, Unfinished};
+use super::silences::Silences;
 use super::torch::TorchCounters;
 use crate::analysis::attribution::{Hindsight, Level, Stage};
-use crate::recording::{BlockPeaks, Cause, Fault, Record, Refusal, Source, Traced};
+use crate::recording::{Cause, Fault, Record, Refusal, Source, Traced};
 use crate::summary::Sampling;
-use crate::{Bounds, Bytes, Nanos};
+use crate::{Bytes, Nanos};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Metrics {
@@ -26,6 +28,10 @@ pub struct Metrics {
     pub all_gpus_peak: Option<Bytes>,
     pub host: Host,
     pub phases: Phases,
+    #[serde(default)]
+    pub phase_starts: PhaseStarts,
+    #[serde(default)]
+    pub silences: Silences,
     pub torch: TorchCounters,
     pub laps: Laps,
     /// By PID.
@@ -48,8 +54,11 @@ impl Metrics {
     }
 
     pub fn observe(&mut self, record: Record, level: Option<Level>, hindsight: Hindsight) {
-        if is_block_boundary(&record) {
-            self.end_torch_stretch();
+        if let Some(t) = block_boundary(&record) {
+            self.end_torch_stretch(hindsight.scan.since_start(t));
+        }
+        if let Some(t) = record.time() {
+            self.silences.record_at(hindsight.scan.since_start(t));
         }
         let earlier_stage = self.stage;
         self.stage = earlier_stage.after(&record);
@@ -86,12 +95,14 @@ impl Metrics {
                 gpu.card.sensors(t, &values, self.stage, hindsight.scan.start_time());
             }
             Record::Energy { t, millijoules, .. } => gpu.card.energy(t, millijoules, self.stage),
-            Record::Refused { refusal, .. } => gpu.last_refusal = Some(refusal),
-            Record::GaveUp { pid, held_bytes, by, .. } => {
-                gpu.last_refusal = Some(Refusal { bytes: Bytes::ZERO, held_bytes, pid, by });
+            Record::Refused { t, refusal, .. } => gpu.setbacks.refused(hindsight.scan.since_start(t), refusal),
+            Record::GaveUp { t, pid, held_bytes, by, .. } => {
+                let refusal = Refusal { bytes: Bytes::ZERO, held_bytes, pid, by };
+                gpu.setbacks.refused(hindsight.scan.since_start(t), refusal);
             }
+            Record::Granted { pid, .. } => gpu.setbacks.granted(pid),
             Record::Fault(fault) if hides_the_card(&fault) => gpu.go_blank(hindsight.scan.since_start(fault.t)),
-            Record::Hole { t, .. } => gpu.go_blank(hindsight.scan.since_start(t)),
+            Record::Hole { t, .. } | Record::Stalled { t, .. } => gpu.go_blank(hindsight.scan.since_start(t)),
             _ => {}
         }
     }
@@ -101,15 +112,16 @@ impl Metrics {
             Record::Enter { t, id, parent, name, caller } => {
                 let remote_pid = caller.map(|caller| caller.pid);
                 let rank = remote_pid.and_then(|pid| hindsight.attribution.rank(pid));
-                self.phases.enter(t, id, Call { parent, name, remote_pid, rank }, self.highest_now());
+                self.enter(t, id, Call { parent, name, remote_pid, rank }, hindsight);
             }
             Record::Leave { t, id, out_of_memory, found } => {
-                if let Some(found) = found {
-                    self.take_remote_peaks(t, id, &found, hindsight);
+                if self.phases.note_ending(id, out_of_memory) {
+                    self.take_error(hindsight.scan.since_start(t));
                 }
-                self.phases.note_ending(id, out_of_memory);
-                self.phases.leave(t, id);
+                self.leave(t, id, found.as_deref(), hindsight);
             }
+            Record::Stop(_) => self.read_meters(),
+            Record::Beat { longest_gap_ns, .. } => self.silences.beat(longest_gap_ns),
             Record::Torch { devices } => {
                 let stretch = self.torch.read(&devices, self.stage);
                 self.phases.reach_torch(stretch);
@@ -144,15 +156,16 @@ impl Metrics {
 
     /// Roughly its size in memory, in steps of a timeline.
     pub fn weight(&self) -> usize {
-        3 * self.phases.count() + self.gpus.values().map(|gpu| gpu.timeline.steps()).sum::<usize>()
+        let steps: usize = self.gpus.values().map(|gpu| gpu.timeline.steps()).sum();
+        3 * self.phases.count() + self.phase_starts.count() + steps
     }
 
     /// Whether all that refers to a phase or a bucket of time refers to one that there is. A file's need not.
     pub fn is_consistent(&self) -> bool {
-        let is_gpu_consistent = |gpu: &GpuMetrics| {
-            gpu.timeline.is_consistent() && gpu.fullest.phases().all(|phase| phase < self.phases.count())
-        };
-        self.phases.is_consistent() && self.host.series.is_consistent() && self.gpus.values().all(is_gpu_consistent)
+        self.phases.is_consistent()
+            && self.phase_starts.phases().all(|phase| phase < self.phases.count())
+            && self.host.series.is_consistent()
+            && self.gpus.values().all(|gpu| gpu.timeline.is_consistent())
     }
 
     /// Closes the phases of processes that died in them, and says which those were.
@@ -166,6 +179,9 @@ impl Metrics {
         for (number, level) in levels {
             self.take_level(number, Level { t: hindsight.scan.start_time(), ..level }, hindsight);
         }
+        for gpu in self.gpus.values_mut() {
+            gpu.kept_at_start = gpu.kept(&self.torch);
+        }
     }
 
     fn take_level(&mut self, number: usize, level: Level, hindsight: Hindsight) {
@@ -175,14 +191,6 @@ impl Metrics {
             Stage::Baseline => gpu.now = Some(level),
             Stage::Running => {
                 gpu.reach(level);
-                if hindsight
-                    .scan
-                    .stop
-                    .as_ref()
-                    .is_none_or(|stop| stop.out_of_memory || stop.exit_code.unwrap_or(0) != 0)
-                {
-                    gpu.note_fullness(level, self.phases.innermost());
-                }
                 self.all_gpus_peak = self.all_gpus_peak.max(self.total_now());
                 self.phases.reach(level.held);
             }
@@ -197,25 +205,18 @@ impl Metrics {
         for &(pid, peak) in &traced.processes {
             gpu.processes.raise(pid, peak);
         }
+        gpu.setbacks.follow(hindsight.scan.since_start(traced.t), traced.total);
         let card = gpu.now.and_then(|now| now.card);
         for held in [traced.recent, traced.total].map(|total| gpu.tracer.with_managed(total)) {
             self.take_level(traced.gpu, Level { t: traced.t, held, card }, hindsight);
         }
     }
 
-    fn take_remote_peaks(&mut self, t: Nanos, id: u64, found: &BlockPeaks, hindsight: Hindsight) {
-        let Some(open) = self.phases.remote_call(id) else { return };
-        let call = RemoteCall { open, left: t, left_since_start: hindsight.scan.since_start(t) };
-        let peaks = self.gpus.values_mut().filter_map(|gpu| call.merge(found, gpu, hindsight.attribution));
-        self.phases.take_own_figures(id, Bounds::highest(peaks), found.torch);
-        self.torch.take_remote(found.torch);
-    }
-
     /// Gives the open phases any peak that only PyTorch's counter saw.
-    fn end_torch_stretch(&mut self) {
+    fn end_torch_stretch(&mut self, t: Nanos) {
         for gpu in self.gpus.values_mut() {
             if let Some(reserved) = self.torch.take_reserved(&gpu.scan.identity)
-                && let Some(missed) = gpu.torch_showed(reserved)
+                && let Some(missed) = gpu.torch_showed(reserved, t)
             {
                 self.phases.reach(missed);
             }
@@ -244,17 +245,15 @@ impl Metrics {
         };
         self.gpus.iter().filter_map(on_gpu).reduce(|total, held| total + held)
     }
-
-    /// The most that it holds on any one GPU.
-    fn highest_now(&self) -> Option<Bounds> {
-        Bounds::highest(self.gpus.values().filter_map(|gpu| Some(gpu.now?.held)))
-    }
 }
 
-/// PyTorch's counters are read just before each of these.
-fn is_block_boundary(record: &Record) -> bool {
-    use Record::{Enter, Lap, Leave, Start, Stop};
-    matches!(record, Start { .. } | Enter { .. } | Leave { .. } | Lap { .. } | Stop(_))
+/// The time of a record that PyTorch's counters are read just before.
+fn block_boundary(record: &Record) -> Option<Nanos> {
+    match *record {
+        Record::Lap { t, .. } => Some(t),
+        Record::Start { .. } | Record::Enter { .. } | Record::Leave { .. } | Record::Stop(_) => record.time(),
+        _ => None,
+    }
 }
 
 fn hides_the_card(fault: &Fault) -> bool {

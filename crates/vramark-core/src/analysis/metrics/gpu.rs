@@ -3,17 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::card::Card;
-use super::fullest::Fullest;
 use super::neighbours::Neighbours;
 use super::peak::Peak;
-use super::phases::PhaseId;
 use super::processes::Processes;
 use super::recent_highs::RecentHighs;
+use super::setbacks::Setbacks;
 use super::timeline::Timeline;
+use super::torch::TorchCounters;
 use crate::analysis::attribution::{
     Attribution, GpuAttribution, GpuScan, Level, Ownership, Reliance, Reserved, Stage, TorchFloor, TracerAndDriver,
 };
-use crate::recording::{Entry, ProcessList, Refusal};
+use crate::recording::{Entry, Kept, KeptAtEdges, ProcessList};
 use crate::summary::Method;
 use crate::{Bounds, Bytes, Nanos};
 
@@ -36,15 +36,13 @@ pub struct GpuMetrics {
     pub largest_step: Bytes,
     /// How much of the card was not the program's, when that was last known.
     pub rest_of_card: Option<Bytes>,
-    /// What the program held, when that was last known.
     #[serde(default)]
-    last_known: Bytes,
-    /// The last request that was not met. Its size is 0 where that is unknown.
-    pub last_refusal: Option<Refusal>,
+    pub kept_at_start: Option<Kept>,
     pub card: Card,
     pub processes: Processes,
     pub neighbours: Neighbours,
-    pub fullest: Fullest,
+    #[serde(default)]
+    pub setbacks: Setbacks,
     pub timeline: Timeline,
 }
 
@@ -100,6 +98,7 @@ impl GpuMetrics {
         self.recent_highs.observe(level.t, held);
         self.torch_floor.sampled(level.held);
         self.timeline.held.set(level.t, held.0);
+        self.note_standing(level);
         if let Some(card) = level.card {
             self.card_at_start.get_or_insert(card);
             self.timeline.card.set(level.t, card.0);
@@ -109,23 +108,39 @@ impl GpuMetrics {
     /// Takes what the program is learnt to have held, when it may hold that no longer.
     pub fn has_reached(&mut self, t: Nanos, held: Bytes) {
         if self.peak.raise(Bounds::exactly(held), Some(t)) {
-            self.timeline.held.set(t, held.0);
+            self.timeline.held.touch(t, held.0);
         }
     }
 
-    pub fn note_fullness(&mut self, level: Level, phase: Option<PhaseId>) {
-        // The tracer's figure moves ahead of the card's.
-        let card = if self.is_traced() { self.rest_of_card.map(|rest| rest + level.held.at_least) } else { level.card };
-        // Growth that no list follows has no lower bound, but a program does not give everything back just as it fails.
-        if level.held.is_exact() || level.held.at_least > self.last_known {
-            self.last_known = level.held.at_least;
+    fn note_standing(&mut self, level: Level) {
+        if self.is_traced() {
+            // The tracer's figure moves ahead of the card's.
+            self.setbacks.observe(Level { card: self.rest_of_card.map(|rest| rest + level.held.at_least), ..level });
+            return;
         }
-        let held = Bounds { at_least: self.last_known.min(level.held.at_most), ..level.held };
-        self.fullest.observe(Level { card, held, ..level }, phase);
+        self.setbacks.observe(level);
+        if level.held.is_exact() {
+            self.setbacks.follow(level.t, level.held.at_least);
+        }
     }
 
-    /// Returns a peak that only PyTorch's counter saw. The tracer misses none.
-    pub fn torch_showed(&mut self, mut reserved: Reserved) -> Option<Bounds> {
+    /// What the program has in use now. The card's growth does not tell that.
+    pub fn kept(&self, torch: &TorchCounters) -> Option<Kept> {
+        let tensors = torch.kept_on(&self.scan.identity);
+        let knows_its_own = self.is_traced() || self.driver_method.is_some_and(Method::uses_lists);
+        if tensors.is_some() || !knows_its_own {
+            return tensors;
+        }
+        Some(Kept { bytes: self.now?.held.at_least, cache: None })
+    }
+
+    pub fn kept_at_edges(&self, torch: &TorchCounters) -> Option<KeptAtEdges> {
+        let edges = KeptAtEdges { start: self.kept_at_start?, end: self.kept(torch)? };
+        (edges.start.bytes.max(edges.end.bytes) > Bytes::ZERO).then_some(edges)
+    }
+
+    /// Returns a peak that only PyTorch's counter saw, in the stretch up to `end`. The tracer misses none.
+    pub fn torch_showed(&mut self, mut reserved: Reserved, end: Nanos) -> Option<Bounds> {
         if self.is_traced() {
             return None;
         }
@@ -134,7 +149,9 @@ impl GpuMetrics {
             stretch.peak = stretch.peak.min(total);
         }
         let missed = self.torch_floor.end_stretch(reserved, self.now?.held)?;
-        self.peak.raise(missed, None);
+        if self.peak.raise(missed, None) {
+            self.peak.came_before(end);
+        }
         Some(missed)
     }
 

@@ -7,6 +7,8 @@ use crate::{Bounds, Bytes, Nanos};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Host {
+    #[serde(default)]
+    pub now: Option<Bytes>,
     peak: Option<Bytes>,
     /// The highest sum of processes that may share pages.
     highest_sum: Bytes,
@@ -15,7 +17,7 @@ pub struct Host {
 
 impl Host {
     pub fn new(length: Option<Nanos>) -> Self {
-        Self { peak: None, highest_sum: Bytes::ZERO, series: Series::coarse(length) }
+        Self { now: None, peak: None, highest_sum: Bytes::ZERO, series: Series::coarse(length) }
     }
 
     pub fn observe(&mut self, t: Nanos, now: Bytes, high_water: Bytes, at_most: Option<Bytes>) {
@@ -28,6 +30,7 @@ impl Host {
             self.series.set(t, high_water.0);
         }
         self.series.set(t, now.0);
+        self.now = Some(now);
         self.peak = self.peak.max(Some(now.max(high_water)));
         self.highest_sum = self.highest_sum.max(at_most.unwrap_or_default());
     }

@@ -1,18 +1,21 @@
 //! The figures that are kept up through the second pass: peaks, phases, timelines, PyTorch's counters and the host.
 
+mod blocks;
 mod calls;
 mod card;
 mod collector;
-mod fullest;
 mod gpu;
 mod host;
 mod laps;
 mod neighbours;
 mod peak;
+mod phase_starts;
 mod phases;
 mod processes;
 mod recent_highs;
 mod remote_phases;
+mod setbacks;
+mod silences;
 mod spans;
 mod timeline;
 mod torch;
@@ -21,7 +24,9 @@ pub use self::calls::CallTimes;
 pub use self::collector::Metrics;
 pub use self::gpu::GpuMetrics;
 pub use self::laps::Laps;
+pub use self::phase_starts::{Start, Starts};
 pub use self::phases::Phases;
 pub use self::remote_phases::Unfinished;
-pub use self::spans::{Span, Spans};
+pub use self::setbacks::{LONGEST_DYING, Setback, Standing, Unmet};
+pub use self::spans::{Span, Spans, Track};
 pub use self::timeline::{BUCKETS, Range, RunTimeline, Series, Timeline};

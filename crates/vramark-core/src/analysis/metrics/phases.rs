@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::spans::{Span, Spans};
+use super::spans::{Span, Spans, Track};
 use super::torch::widen;
 use crate::recording::Torch;
 use crate::summary::Phase;
@@ -29,6 +29,7 @@ pub struct Call {
 #[derive(Clone, Copy)]
 pub struct OpenRemoteCall {
     pub id: u64,
+    pub phase: PhaseId,
     pub pid: u32,
     pub entered: Nanos,
 }
@@ -68,7 +69,7 @@ pub struct Phases {
     open: BTreeMap<u64, OpenCall>,
     /// The innermost phase that an error for want of GPU memory came from, unless the program got over it.
     pub ran_out: Option<PhaseId>,
-    spans: Spans,
+    pub spans: Spans,
     /// Some calls were past a limit, and count only towards their parents.
     pub dropped_calls: bool,
     /// Why some calls never reached the recording.
@@ -80,12 +81,12 @@ fn higher(known: Option<Bounds>, new: Option<Bounds>) -> Option<Bounds> {
 }
 
 impl Phases {
-    /// `held` is the most that the program holds on any one GPU now.
-    pub fn enter(&mut self, t: Nanos, id: u64, call: Call, held: Option<Bounds>) {
+    /// `held` is the most that the program holds on any one GPU now. It gives `None` past a limit.
+    pub fn enter(&mut self, t: Nanos, id: u64, call: Call, held: Option<Bounds>) -> Option<PhaseId> {
         let parent = call.parent.and_then(|parent| self.open.get(&parent)).map(|open| open.phase);
         let Some(phase) = self.find_or_add(Key { parent, name: call.name.into(), rank: call.rank }) else {
             self.dropped_calls = true;
-            return;
+            return None;
         };
         // A rank that starts another phase has got over its error.
         if self.ran_out.is_some_and(|failed| self.rank(failed) == call.rank) {
@@ -97,6 +98,7 @@ impl Phases {
             node.peak = higher(node.peak, held);
         }
         self.open.insert(id, OpenCall { phase, entered: t, remote_pid: call.remote_pid, tree_peak: held });
+        Some(phase)
     }
 
     /// `None` past a limit.
@@ -144,35 +146,51 @@ impl Phases {
         node.torch = widen(node.torch, torch);
     }
 
-    /// Takes how a call ends, before it is left.
-    pub fn note_ending(&mut self, id: u64, out_of_memory: bool) {
-        let Some(phase) = self.open.get(&id).map(|call| call.phase) else { return };
-        let error_came_from_inside = self.ran_out.is_some_and(|inner| self.outwards(inner).any(|outer| outer == phase));
-        match (out_of_memory, error_came_from_inside) {
+    /// Takes how a call ends, before it is left. Returns whether a new error for want of GPU memory began in it.
+    pub fn note_ending(&mut self, id: u64, out_of_memory: bool) -> bool {
+        let Some(phase) = self.open.get(&id).map(|call| call.phase) else { return false };
+        let is_from_inside = self.ran_out.is_some_and(|inner| self.outwards(inner).any(|outer| outer == phase));
+        match (out_of_memory, is_from_inside) {
             (true, false) => self.ran_out = Some(phase),
             (false, true) => self.ran_out = None,
             _ => {}
         }
+        out_of_memory && !is_from_inside
     }
 
-    pub fn leave(&mut self, t: Nanos, id: u64) {
+    /// `without_rank` is the call's track unless it is a rank's.
+    pub fn leave(&mut self, t: Nanos, id: u64, without_rank: Track) {
         let Some(call) = self.open.remove(&id) else { return };
+        self.spans.add(self.span(&call, t, without_rank));
         let node = &mut self.nodes[call.phase];
         node.time = node.time + (t - call.entered);
-        let name = Some(node.key.name.clone());
-        self.spans.add(Span { depth: node.depth, from: call.entered, to: t.max(call.entered), name });
+    }
+
+    fn span(&self, call: &OpenCall, end: Nanos, without_rank: Track) -> Span {
+        let Node { key, depth, .. } = &self.nodes[call.phase];
+        let track = key.rank.map_or(without_rank, Track::Rank);
+        Span { track, depth: *depth, from: call.entered, to: end.max(call.entered), name: Some(key.name.clone()) }
+    }
+
+    /// Every call, counted from `start`. Those that are still open last until `end`.
+    pub fn all_spans(&self, start: Nanos, end: Nanos) -> Spans {
+        let mut spans = self.spans.clone();
+        for call in self.open.values() {
+            spans.add(self.span(call, end, Track::Program));
+        }
+        spans.since(start)
     }
 
     pub fn remote_call(&self, id: u64) -> Option<OpenRemoteCall> {
         let call = self.open.get(&id)?;
-        Some(OpenRemoteCall { id, pid: call.remote_pid?, entered: call.entered })
+        Some(OpenRemoteCall { id, phase: call.phase, pid: call.remote_pid?, entered: call.entered })
     }
 
     pub fn open_remote_calls(&self) -> Vec<OpenRemoteCall> {
         self.open.keys().filter_map(|&id| self.remote_call(id)).collect()
     }
 
-    pub fn innermost(&self) -> Option<PhaseId> {
+    fn innermost(&self) -> Option<PhaseId> {
         self.open.values().map(|call| call.phase).max_by_key(|&phase| (self.nodes[phase].depth, phase))
     }
 
@@ -210,14 +228,14 @@ impl Phases {
         std::iter::successors(Some(phase), |&phase| self.nodes[phase].key.parent)
     }
 
-    /// Calls that are still open count up to `end`. The spans' times are counted from `start`.
-    pub fn finish(mut self, start: Nanos, end: Nanos) -> (Vec<Phase>, Spans) {
+    /// Calls that are still open count up to `end`.
+    pub fn finish(mut self, end: Nanos) -> Vec<Phase> {
         while let Some((&id, call)) = self.open.first_key_value() {
             // The whole tree's peak says nothing of one rank.
             if self.rank(call.phase).is_none() {
                 self.take_own_figures(id, call.tree_peak, None);
             }
-            self.leave(end, id);
+            self.leave(end, id, Track::Program);
         }
         let mut phases: Vec<Phase> = self.nodes.iter().map(Node::to_phase).collect();
         // Going backwards completes each phase before it moves into its parent.
@@ -231,7 +249,7 @@ impl Phases {
         }
         outermost.reverse();
         outermost.sort_by_key(|phase| phase.rank);
-        (outermost, self.spans.since(start))
+        outermost
     }
 }
 

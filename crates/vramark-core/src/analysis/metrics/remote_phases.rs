@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::gpu::GpuMetrics;
 use super::phases::{OpenRemoteCall, Phases};
-use crate::analysis::attribution::Attribution;
+use super::spans::Track;
+use crate::analysis::attribution::{Attribution, Scan};
 use crate::recording::BlockPeaks;
 use crate::summary::Method;
 use crate::{Bounds, Bytes, Nanos};
@@ -17,8 +18,8 @@ const LONG_GONE: Nanos = Nanos::secs(1);
 /// A call that has just ended.
 pub struct RemoteCall {
     pub open: OpenRemoteCall,
-    pub left: Nanos,
-    pub left_since_start: Nanos,
+    left: Nanos,
+    left_since_start: Nanos,
 }
 
 /// The processes that never left a phase, and one such phase.
@@ -28,14 +29,25 @@ pub struct Unfinished {
 }
 
 impl RemoteCall {
+    pub fn new(open: OpenRemoteCall, left: Nanos, scan: &Scan) -> Self {
+        Self { open, left, left_since_start: scan.since_start(left) }
+    }
+
+    pub fn entered_since_start(&self) -> Nanos {
+        self.left_since_start - (self.left - self.open.entered)
+    }
+
     /// Takes what the call found on a GPU into that GPU's figures, and returns the call's peak there.
     pub fn merge(&self, found: &BlockPeaks, gpu: &mut GpuMetrics, attribution: &Attribution) -> Option<Bounds> {
-        let uuid = gpu.scan.identity.uuid.as_ref()?;
-        let found = found.gpus.iter().find(|found| found.uuid.as_ref() == Some(uuid))?;
-        match found.own {
-            Some(own) => Some(self.merge_own_peak(own, gpu, attribution)),
-            None => self.share_of_card(found.card?, gpu, attribution),
+        let found = found.on(&gpu.scan.identity)?;
+        let peak = match found.own {
+            Some(own) => self.merge_own_peak(own, gpu, attribution),
+            None => self.share_of_card(found.card?, gpu, attribution)?,
+        };
+        if gpu.peak.bounds.is_some_and(|highest| peak.at_least >= highest.at_least) {
+            gpu.peak.came_before(self.left_since_start);
         }
+        Some(peak)
     }
 
     fn merge_own_peak(&self, own: Bounds, gpu: &mut GpuMetrics, attribution: &Attribution) -> Bounds {
@@ -59,8 +71,7 @@ impl RemoteCall {
         let mut of_tree = (card - gpu.rest_of_card?).min(run_peak.at_least);
         // A neighbour may have held more during the call, so beside one the run must have seen that much itself.
         if gpu.neighbours.most_processes > 0 || gpu.now.is_some_and(|now| !now.held.is_exact()) {
-            let entered = self.left_since_start - (self.left - self.open.entered);
-            of_tree = of_tree.min(gpu.recent_highs.since(entered)?);
+            of_tree = of_tree.min(gpu.recent_highs.since(self.entered_since_start())?);
         }
         let held = match gpu.driver_method {
             Some(Method::Process) => of_tree.min(gpu.processes.peaks.get(&self.open.pid).copied().unwrap_or_default()),
@@ -77,7 +88,7 @@ pub fn close_unfinished(gpus: &BTreeMap<usize, GpuMetrics>, phases: &mut Phases,
     let phase = phases.full_name(phases.at_fault()?);
     let calls = phases.open_remote_calls();
     let on_gpus = || gpus.values().map(|gpu| &gpu.processes);
-    for &OpenRemoteCall { id, pid, entered } in &calls {
+    for &OpenRemoteCall { id, pid, entered, .. } in &calls {
         let Some(peak) = on_gpus().filter_map(|on_gpu| on_gpu.listed_peak(pid, entered, end)).max() else { continue };
         phases.take_own_figures(id, Some(Bounds::exactly(peak)), None);
         let is_listed = on_gpus().any(|on_gpu| on_gpu.now.contains_key(&pid));
@@ -85,7 +96,7 @@ pub fn close_unfinished(gpus: &BTreeMap<usize, GpuMetrics>, phases: &mut Phases,
             && !is_listed
             && last_listed + LONG_GONE < end
         {
-            phases.leave(last_listed, id);
+            phases.leave(last_listed, id, Track::Program);
         }
     }
     let pids: Vec<u32> = calls.iter().map(|call| call.pid).collect();

@@ -1,9 +1,12 @@
 //! A step function of time, thinned to a fixed number of buckets without losing a peak.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::spans::Spans;
+use super::spans::{Spans, Track};
 use crate::Nanos;
+use crate::input::{Gap, LogClock};
 
 pub const BUCKETS: usize = 8000;
 /// A series of unknown length is stored in checkpoints, so it has fewer. It uses at least half of them.
@@ -95,6 +98,41 @@ impl Series {
         self.add(Change { bucket: self.bucket_of(t), range: Range::merge(Range::of(before), Range::of(then)), then });
     }
 
+    /// The value was `value` for a moment at `t`, which may be past.
+    pub fn touch(&mut self, t: Nanos, value: u64) {
+        self.make_room(t);
+        let change = self.change_in(self.bucket_of(t));
+        change.range = Range::merge(change.range, Range::of(Some(value)));
+    }
+
+    /// Nothing was read during `gap`, so the value before it does not stand for it.
+    pub fn leave_blank(&mut self, gap: Gap) {
+        let (first, last) = (self.bucket_of(gap.from), self.bucket_of(gap.to));
+        let has_readings = self.changes.iter().any(|change| first < change.bucket && change.bucket < last);
+        if last <= first + 1 || has_readings {
+            return;
+        }
+        let stale = self.change_in(first).then;
+        if gap.to < self.span {
+            self.change_in(last);
+        }
+        self.change_in(first).then = None;
+        if let Some(after) = self.changes.iter_mut().find(|change| change.bucket == last) {
+            let ends = after.range.into_iter().flat_map(|range| [Some(range.low), Some(range.high)]);
+            after.range = ends.filter(|&end| end != stale).map(Range::of).fold(Range::of(after.then), Range::merge);
+        }
+    }
+
+    /// A bucket's change, which is made if the value stood still there.
+    fn change_in(&mut self, bucket: usize) -> &mut Change {
+        let position = self.changes.partition_point(|change| change.bucket < bucket);
+        if self.changes.get(position).is_none_or(|change| change.bucket != bucket) {
+            let value = self.changes[..position].last().and_then(|change| change.then);
+            self.changes.insert(position, Change { bucket, range: Range::of(value), then: value });
+        }
+        &mut self.changes[position]
+    }
+
     fn bucket_of(&self, t: Nanos) -> usize {
         let bucket = (t.0 as f64 * self.buckets as f64 / self.span.0.max(1) as f64) as usize;
         bucket.min(self.buckets.saturating_sub(1))
@@ -149,8 +187,33 @@ impl Series {
         (0..count).map(part).collect()
     }
 
+    pub fn span(&self) -> Nanos {
+        self.span
+    }
+
+    pub fn buckets(&self) -> usize {
+        self.buckets
+    }
+
+    /// In how many of them the value changed.
+    pub fn steps(&self) -> usize {
+        self.changes.len()
+    }
+
     pub fn highest(&self) -> Option<u64> {
         self.changes.iter().filter_map(|change| Some(change.range?.high)).max()
+    }
+
+    pub fn highest_since(&self, t: Nanos) -> Option<u64> {
+        self.ranges(self.buckets).into_iter().skip(self.bucket_of(t)).flatten().map(|range| range.high).max()
+    }
+
+    /// Of the buckets between two times in which anything was known.
+    pub fn mean(&self, from: Nanos, to: Nanos) -> Option<f64> {
+        let ranges = self.ranges(self.buckets);
+        let known = ranges.get(self.bucket_of(from)..self.bucket_of(to))?.iter().flatten();
+        let middles: Vec<f64> = known.map(|range| (range.low as f64 + range.high as f64) / 2.0).collect();
+        (!middles.is_empty()).then(|| middles.iter().sum::<f64>() / middles.len() as f64)
     }
 }
 
@@ -163,6 +226,11 @@ pub struct Timeline {
     pub others: Series,
     /// The card's utilisation, in percent.
     pub busy: Series,
+    /// Whose phases ran on it. This and the clock are filled in at the end.
+    #[serde(skip)]
+    pub tracks: BTreeSet<Track>,
+    #[serde(skip)]
+    pub clock: LogClock,
 }
 
 impl Timeline {
@@ -172,6 +240,7 @@ impl Timeline {
             card: Series::new(span),
             others: Series::coarse(span),
             busy: Series::coarse(span),
+            ..Self::default()
         }
     }
 
@@ -181,12 +250,18 @@ impl Timeline {
         }
     }
 
+    pub fn leave_blank(&mut self, gap: Gap) {
+        for series in [&mut self.held, &mut self.card, &mut self.others, &mut self.busy] {
+            series.leave_blank(gap);
+        }
+    }
+
     fn series(&self) -> impl Iterator<Item = &Series> {
         [&self.held, &self.card, &self.others, &self.busy].into_iter()
     }
 
     pub fn steps(&self) -> usize {
-        self.series().map(|series| series.changes.len()).sum()
+        self.series().map(Series::steps).sum()
     }
 
     pub fn is_consistent(&self) -> bool {
@@ -229,14 +304,37 @@ mod tests {
         assert_eq!(ranges, [(1, 2), (1, 9), (1, 2), (1, 2)]);
     }
 
+    fn highs(series: &Series) -> Vec<Option<u64>> {
+        series.ranges(8).iter().map(|range| range.map(|range| range.high)).collect()
+    }
+
+    #[test]
+    fn a_gap_ends_with_the_next_reading_whether_or_not_that_differs() {
+        for next in [2, 5, 9] {
+            let mut series = Series::new(Nanos::secs(8));
+            series.set(Nanos::ZERO, 5);
+            series.set(Nanos::millis(6500), next);
+            series.leave_blank(Gap { from: Nanos::millis(1500), to: Nanos::millis(6500) });
+            assert_eq!(highs(&series), [Some(5), Some(5), None, None, None, None, Some(next), Some(next)]);
+        }
+    }
+
+    #[test]
+    fn a_peak_that_is_learnt_of_later_is_put_in_its_place_and_does_not_last() {
+        let mut series = Series::new(Nanos::secs(8));
+        series.set(Nanos::ZERO, 1);
+        series.set(Nanos::millis(5500), 2);
+        series.touch(Nanos::millis(2500), 9);
+        assert_eq!(highs(&series), [1, 1, 9, 1, 1, 2, 2, 2].map(Some));
+    }
+
     #[test]
     fn unknown_stretches_stay_unknown() {
         let mut series = Series::coarse(Nanos::secs(8));
         series.set(Nanos::millis(1500), 5);
         series.set(Nanos::millis(3500), None);
         series.set(Nanos::millis(6500), 0);
-        let highs: Vec<_> = series.ranges(8).iter().map(|range| range.map(|range| range.high)).collect();
-        assert_eq!(highs, [None, Some(5), Some(5), Some(5), None, None, Some(0), Some(0)]);
+        assert_eq!(highs(&series), [None, Some(5), Some(5), Some(5), None, None, Some(0), Some(0)]);
         assert_eq!(series.ranges(BUCKETS)[2001], Range::of(Some(5)));
     }
 }

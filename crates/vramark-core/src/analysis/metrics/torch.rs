@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
 use crate::analysis::attribution::{Reserved, Stage, Stretch};
-use crate::recording::{Counter, Identity, Torch, TorchDevice};
+use crate::recording::{Counter, Identity, Kept, Torch, TorchDevice};
 
 /// A counter's peak between two readings.
 struct CounterPeak {
@@ -135,6 +135,11 @@ impl TorchCounters {
             allocated: self.devices.values().map(|device| device.latest.allocated.now).sum(),
             reserved: self.devices.values().map(|device| device.latest.reserved.now).sum(),
         }
+    }
+
+    pub fn kept_on(&self, gpu: &Identity) -> Option<Kept> {
+        let TorchDevice { allocated, reserved, .. } = self.devices.values().find(|device| device.is(gpu))?.latest;
+        (reserved.now > Bytes::ZERO).then_some(Kept { bytes: allocated.now, cache: Some(reserved.now - allocated.now) })
     }
 
     pub fn overall(&self) -> Option<Torch> {

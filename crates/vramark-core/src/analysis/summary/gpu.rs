@@ -3,42 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::facts::Facts;
-use super::{late_start, lines};
+use super::late_start;
 use crate::analysis::attribution::{TracedFigures, method};
-use crate::analysis::findings::out_of_memory::Ending;
-use crate::analysis::findings::{leak, out_of_memory};
 use crate::analysis::metrics::{GpuMetrics, Metrics};
 use crate::recording::Kind;
 use crate::summary::{Gpu, Method, Process, RankPeak};
 use crate::{Bytes, Nanos};
 
-/// In the order in which people number them, and with their findings.
+/// In the order in which people number them, each with its number in the recording.
 pub fn all(facts: &Facts, metrics: &Metrics) -> (Vec<usize>, Vec<Gpu>) {
     let mut watched: Vec<&GpuMetrics> = metrics.gpus.values().collect();
     watched.sort_by_key(|gpu| (&gpu.scan.identity.host, gpu.scan.identity.index, gpu.scan.identity.mig));
-    let figures: Vec<Gpu> = watched.iter().map(|gpu| figures(facts, metrics, gpu)).collect();
-
-    let length = facts.scan.length();
-    let limit = facts.header().limit_bytes;
-    let ran_out = facts.scan.stop.as_ref().and_then(|stop| {
-        let gpus: Vec<_> = figures.iter().zip(watched.iter().copied()).collect();
-        out_of_memory::find(&gpus, &Ending { stop, length, phases: &metrics.phases, limit, lines: &facts.scan.lines })
-    });
-    // A benchmark has a better measure of leaks, in its growth per call.
-    let looks_for_leaks = facts.has_times() && facts.scan.bench.is_none();
-    let mut gpus = Vec::new();
-    for (position, gpu) in figures.into_iter().enumerate() {
-        let mut gpu = Gpu {
-            out_of_memory: match &ran_out {
-                Some((at_fault, found)) if *at_fault == position => Some(found.clone()),
-                _ => None,
-            },
-            leak: if looks_for_leaks { leak::find(&gpu, &watched[position].timeline, length, limit) } else { None },
-            ..gpu
-        };
-        lines::add(facts, watched[position].scan.identity.gpu, &mut gpu);
-        gpus.push(gpu);
-    }
+    let gpus = watched.iter().map(|gpu| figures(facts, metrics, gpu)).collect();
     (watched.iter().map(|gpu| gpu.scan.identity.gpu).collect(), gpus)
 }
 
@@ -75,7 +51,6 @@ fn figures(facts: &Facts, metrics: &Metrics, gpu: &GpuMetrics) -> Gpu {
         overhead_bytes: traced.overhead,
         managed_peak_bytes: traced.managed_peak,
         largest_allocations: traced.largest,
-        refusals: traced.refusals,
         start_bytes: start,
         end_bytes: held_at_end(facts, gpu, driver_method),
         growth_bytes: match start {

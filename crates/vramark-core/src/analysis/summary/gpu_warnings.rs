@@ -1,7 +1,6 @@
 //! The warnings about one GPU.
 
 use super::facts::Facts;
-use crate::Bytes;
 use crate::analysis::attribution::{GpuScan, Spill};
 use crate::analysis::findings::{out_of_memory, preallocation};
 use crate::analysis::metrics::GpuMetrics;
@@ -9,8 +8,9 @@ use crate::finding::Leak;
 use crate::recording::{BARE_CARD, Cause, Fault, Kind};
 use crate::summary::{Gpu, Method};
 use crate::warning::{DriverWarning, Finding, GpuWarning, Warning};
+use crate::{Bytes, Nanos};
 
-pub fn findings(gpu: &Gpu) -> Vec<Warning> {
+pub fn findings(gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
     let mut findings = Vec::new();
     if let Some(found) = &gpu.out_of_memory {
         findings.push(Finding::OutOfMemory {
@@ -20,11 +20,16 @@ pub fn findings(gpu: &Gpu) -> Vec<Warning> {
             next_step: out_of_memory::next_step(gpu, found),
         });
     }
-    if let Some(leak) = gpu.leak {
+    if let Some(leak) = &gpu.leak {
         // A card that is already full needs no forecast.
-        let leak = if gpu.out_of_memory.is_some() { Leak { full_in_seconds: None, ..leak } } else { leak };
-        let by_card = matches!(gpu.method, Some(Method::Device | Method::DeviceDelta));
-        findings.push(Finding::Leak { gpu: gpu.label(), leak, by_card, lines: gpu.leaking_lines.clone() });
+        let full_in_seconds = if gpu.out_of_memory.is_some() { None } else { leak.full_in_seconds };
+        findings.push(Finding::Leak {
+            gpu: gpu.label(),
+            leak: Box::new(Leak { full_in_seconds, ..leak.clone() }),
+            by_card: matches!(gpu.method, Some(Method::Device | Method::DeviceDelta)),
+            clock: metrics.timeline.clock.at(Nanos::from_seconds(leak.from_seconds)),
+            lines: gpu.lines_view.map(|_| gpu.leaking_lines.clone()),
+        });
     } else if !gpu.leaking_lines.is_empty() {
         findings.push(Finding::LeakingLines { gpu: gpu.label(), lines: gpu.leaking_lines.clone() });
     }

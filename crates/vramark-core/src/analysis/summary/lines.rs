@@ -3,6 +3,7 @@
 use super::facts::Facts;
 use crate::Bytes;
 use crate::analysis::findings::leaking_lines;
+use crate::finding::{OutOfMemory, Sign};
 use crate::recording::LinesGap;
 use crate::summary::{Gpu, Line};
 use crate::warning::{LinesWarning, Warning};
@@ -24,7 +25,10 @@ pub fn add(facts: &Facts, number: usize, gpu: &mut Gpu) {
     gpu.lines_view = Some(holders.view);
     gpu.lines = recorded.lines(&holders.at_peak);
     gpu.stacks = recorded.stacks(&holders.at_peak);
-    if let Some(found) = &mut gpu.out_of_memory {
+    // Otherwise the last refusal is one that the program got over.
+    let is_refusal =
+        |found: &&mut OutOfMemory| matches!(found.sign, Sign::Limit | Sign::Refusal) || found.refused_bytes.is_some();
+    if let Some(found) = gpu.out_of_memory.as_mut().filter(is_refusal) {
         found.lines = recorded.lines(&holders.at_refusal);
     }
     for share in &mut gpu.ranks {

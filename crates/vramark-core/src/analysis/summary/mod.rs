@@ -2,12 +2,14 @@
 
 mod benchmark;
 mod facts;
+mod findings;
 mod gpu;
 mod gpu_warnings;
 mod late_start;
 mod lines;
 mod run;
 mod run_warnings;
+mod tracks;
 
 pub use self::facts::Facts;
 pub use self::run::Analysis;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::benchmark::Timed;
 use super::facts::Facts;
-use super::{gpu, gpu_warnings, late_start, lines, run_warnings};
+use super::{findings, gpu, gpu_warnings, late_start, lines, run_warnings, tracks};
 use crate::Bytes;
 use crate::analysis::attribution::{Enforcement, Hindsight, Scan, UnderLimit, blind_spots};
 use crate::analysis::findings::stray_contexts::{self, RankOnGpus};
@@ -12,16 +12,18 @@ use crate::analysis::metrics::{CallTimes, GpuMetrics, Metrics, RunTimeline, Time
 use crate::analysis::thinning::Accord;
 use crate::doubt::{BlindSpot, Failure};
 use crate::input::Clock;
+use crate::recording::{BlockPeaks, BlockPeaksOnGpu, KeptAtEdges};
 use crate::summary::{Budget, Gpu, Method, SCHEMA, SIGN_OF_USE, Sampling, Summary};
 use crate::verdict::Evidence;
 use crate::verdict::budget::{self, Outcome};
-use crate::warning::{Loophole, RunWarning, Warning};
+use crate::warning::{Finding, Loophole, RunWarning, Warning};
 
 #[derive(Default)]
 pub struct Analysis {
     pub summary: Summary,
-    /// One for each of the summary's GPUs.
+    /// These two have an item for each of the summary's GPUs.
     pub timelines: Vec<Timeline>,
+    pub kept_at_edges: Vec<Option<KeptAtEdges>>,
     pub run_timeline: RunTimeline,
     pub enforcement: Enforcement,
     /// What a card needs for the program beyond its peak: the driver lists it under no process.
@@ -39,11 +41,18 @@ impl Analysis {
         let header = facts.header();
         let stop = scan.stop.clone().unwrap_or_default();
         metrics.end_at(scan.length());
+        finish_timelines(facts, &mut metrics);
         let unfinished = metrics.close_unfinished_phases(Hindsight { scan, attribution });
         let worker_ranks: BTreeSet<u32> = attribution.workers.values().map(|place| place.rank).collect();
 
         // The figures.
-        let (numbers, gpus) = gpu::all(facts, &metrics);
+        let (numbers, mut gpus) = gpu::all(facts, &metrics);
+        let spans = metrics.phases.all_spans(scan.start_time(), scan.stop_time());
+        for (number, tracks) in numbers.iter().zip(tracks::by_gpu(&spans, &numbers, &gpus)) {
+            metrics.gpus.entry(*number).and_modify(|gpu| gpu.timeline.tracks = tracks);
+        }
+        findings::add_to_gpus(facts, &metrics, &spans, &numbers, &mut gpus);
+        let host_leak = findings::host_leak(facts, &metrics, &spans);
         let watched: Vec<(&Gpu, &GpuMetrics)> = gpus.iter().zip(numbers.iter().map(|gpu| &metrics.gpus[gpu])).collect();
         let largest = |figure: fn(&Gpu) -> Option<Bytes>| gpus.iter().filter_map(figure).max();
         let peak_bytes = largest(|gpu| gpu.peak_bytes);
@@ -64,7 +73,9 @@ impl Analysis {
         let budget = budget.zip(outcome.as_ref()).map(|(bytes, outcome)| Budget { bytes, verdict: outcome.verdict() });
 
         // The warnings, in the order in which they are read.
-        let mut warnings: Vec<Warning> = gpus.iter().flat_map(gpu_warnings::findings).collect();
+        let mut warnings: Vec<Warning> =
+            watched.iter().flat_map(|(gpu, metrics)| gpu_warnings::findings(gpu, metrics)).collect();
+        warnings.extend(host_leak.clone().map(|leak| Warning::Finding(Finding::HostLeak(Box::new(leak)))));
         warnings.extend(run_warnings::of_source(facts));
         for (gpu, gpu_metrics) in &watched {
             warnings.extend(gpu_warnings::of_figures(facts, gpu, gpu_metrics));
@@ -85,7 +96,8 @@ impl Analysis {
         }
 
         let lacks_phases = metrics.phases.dropped_calls || metrics.phases.lost.is_some();
-        let (phases, spans) = metrics.phases.finish(scan.start_time(), scan.stop_time());
+        let kept_at_edges = watched.iter().map(|(_, gpu)| gpu.kept_at_edges(&metrics.torch)).collect();
+        let phases = metrics.phases.finish(scan.stop_time());
         let own_place = if worker_ranks.is_empty() { header.place } else { None };
         let places = attribution.workers.values().chain(&own_place);
         let mut summary = Summary {
@@ -113,6 +125,7 @@ impl Analysis {
                 metrics.all_gpus_peak.max(peak_bytes)
             },
             host_peak_bytes: metrics.host.peak(),
+            host_leak,
             torch: metrics.torch.overall(),
             benchmark: timed.map(|timed| timed.into_benchmark(&phases)),
             gpus,
@@ -129,7 +142,41 @@ impl Analysis {
         }
         let timelines = numbers.iter().filter_map(|gpu| metrics.gpus.remove(gpu)).map(|gpu| gpu.timeline).collect();
         let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.into_series(), spans };
-        Self { summary, timelines, run_timeline, enforcement, unlisted_overhead: facts.levels.unlisted_overhead() }
+        let unlisted_overhead = facts.levels.unlisted_overhead();
+        Self { summary, timelines, kept_at_edges, run_timeline, enforcement, unlisted_overhead }
+    }
+
+    /// What a block tells the `vramark run` around it.
+    pub fn block_peaks(&self) -> BlockPeaks {
+        let on_gpu = |(gpu, &kept): (&Gpu, _)| BlockPeaksOnGpu {
+            uuid: gpu.uuid.clone(),
+            own: match gpu.method {
+                Some(Method::Process | Method::Traced) => gpu.peak(),
+                _ => None,
+            },
+            card: gpu.device_peak_bytes,
+            kept,
+        };
+        let gpus = self.summary.gpus.iter().zip(&self.kept_at_edges).map(on_gpu).collect();
+        BlockPeaks { gpus, torch: self.summary.torch }
+    }
+}
+
+/// Takes out of the timelines what nobody read, and gives them a log's clock.
+fn finish_timelines(facts: &Facts, metrics: &mut Metrics) {
+    let silences = metrics.silences.gaps(facts.header().interval_ns);
+    for &gap in &silences {
+        metrics.host.series.leave_blank(gap);
+    }
+    for (number, gpu) in &mut metrics.gpus {
+        let mut gaps = &silences;
+        if let Some(logged) = facts.source.logged_gpus.get(number) {
+            gaps = &logged.gaps;
+            gpu.timeline.clock = logged.clock.clone();
+        }
+        for &gap in gaps {
+            gpu.timeline.leave_blank(gap);
+        }
     }
 }
 

@@ -3,14 +3,13 @@
 use super::{budget, lines};
 use crate::analysis::Analysis;
 use crate::recording::{BARE_CARD, Cause};
-use crate::report::layout::clip;
 use crate::report::model::{ChartSet, Data, Fact, Gist, Group, Headline, Report, Role, Section, Statement};
 use crate::report::table::{Look, Table, or_dash};
 use crate::summary::{Benchmark, Gpu, Latency, Summary};
 use crate::units::three_digits;
 use crate::warning::{DriverWarning, RunWarning, Warning};
 use crate::words::{known, plural};
-use crate::{Bytes, Nanos};
+use crate::{Bytes, Nanos, Verdict};
 
 #[derive(Clone, Copy)]
 struct Row<'a> {
@@ -93,6 +92,10 @@ impl Row<'_> {
         self.latency().and(self.bench.items_per_second)
     }
 
+    fn verdict(&self) -> Option<Verdict> {
+        if self.bench.error.is_some() { Some(Verdict::Fail) } else { Some(self.summary.budget?.verdict) }
+    }
+
     fn batch(&self) -> Option<u64> {
         (self.bench.device.is_some() || self.bench.batch != 1).then_some(self.bench.batch)
     }
@@ -125,10 +128,15 @@ impl Row<'_> {
         let notes = bench.notes.iter().cloned().chain(self.versions());
         let mut statements: Vec<_> = notes.map(|note| Statement::new(Role::Note, note)).collect();
         let warnings = budget::other_warnings(summary).filter(|warning| !self.goes_without_saying(warning));
-        statements.extend(warnings.map(|warning| Statement::new(Role::Warning, warning.message())));
+        statements.extend(warnings.map(|warning| {
+            let role = if warning.tells_of_a_blind_spot() { Role::BlindSpot } else { Role::Warning };
+            Statement::new(role, warning.message())
+        }));
         if let Some(error) = &bench.error {
             statements.push(Statement::new(Role::Error, &error.message));
-        } else if let Some(refusal) = summary.gpus.iter().flat_map(|gpu| &gpu.refusals).max_by_key(|one| one.bytes) {
+        } else if let Some(refusal) =
+            summary.gpus.iter().flat_map(|gpu| &gpu.refusals).map(|one| one.refusal).max_by_key(|one| one.bytes)
+        {
             let text = format!("It was refused memory, up to {} at once, and went on without it.", refusal.bytes);
             statements.push(Statement::new(Role::Note, text));
         }
@@ -167,8 +175,8 @@ fn fastest(rows: &[Row]) -> Option<Gist> {
 }
 
 fn table(rows: &[Row]) -> Table {
-    Table::of("Latency", rows, usize::MAX)
-        .words("", |row| Some(clip(&row.summary.subject(), 40)))
+    Table::of_judged("Latency", rows, usize::MAX, Row::verdict)
+        .words("", |row| Some(row.summary.subject()))
         .words("device", |row| row.bench.device.as_ref())
         .figures("batch", Row::batch)
         .figures("load", |row| row.bench.load_seconds.map(time))

@@ -7,7 +7,7 @@ use crate::analysis::Analysis;
 use crate::report::model::{ChartSet, ChartedRun, Data, Headline, Report, Role, Section, Statement, Tone};
 use crate::report::table::{Look, MAX_ROWS, Table};
 use crate::summary::Summary;
-use crate::verdict::compare::{Amount, Change, Comparison, Figure, Limits, LineChange, is_doubt, partners};
+use crate::verdict::compare::{Amount, Change, Comparison, Figure, Limits, LineChange, NewPhase, is_doubt, partners};
 use crate::warning::Side;
 use crate::words::plural;
 use crate::{Bytes, Nanos, Verdict};
@@ -39,7 +39,10 @@ impl ComparedFile {
 pub fn comparison<'a>(comparison: &'a Comparison, before: &'a ComparedFile, after: &'a ComparedFile) -> Report<'a> {
     let (doubts, notes): (Vec<_>, Vec<_>) = comparison.warnings.iter().partition(|warning| is_doubt(warning));
     let mut answer = answer(comparison);
-    answer.extend(doubts.iter().take(MAX_TOLD).map(|doubt| Statement::answer(Tone::Caution, doubt.message())));
+    answer.extend(comparison.new_phases.iter().take(MAX_TOLD).map(new_phase));
+    let doubts = doubts.iter().take(MAX_TOLD).map(|doubt| Statement::answer(Tone::Caution, doubt.message()));
+    let place = if comparison.verdict == Some(Verdict::Inconclusive) { 0 } else { answer.len() };
+    answer.splice(place..place, doubts);
     let mut notes: Vec<_> = notes.iter().map(|note| Statement::new(Role::Note, note.message())).collect();
     if before.has_timelines() != after.has_timelines() {
         notes.push(Statement::new(Role::Note, "A saved result has no timeline, so a page draws only the recording."));
@@ -82,6 +85,11 @@ fn answer(Comparison { verdict, limits, changes, .. }: &Comparison) -> Vec<State
     answer
 }
 
+fn new_phase(NewPhase { result, phase, peak_bytes }: &NewPhase) -> Statement {
+    let whose = result.as_ref().map(|result| format!(" of {result}")).unwrap_or_default();
+    Statement::answer(Tone::Plain, format!("The higher peak{whose}, {peak_bytes}, came in the new phase \"{phase}\"."))
+}
+
 fn allowance(limits: &Limits) -> String {
     let growth = limits.growth.map(|growth| format!("{growth} more GPU memory"));
     let slowdown = limits.slowdown.map(|slowdown| format!("{slowdown} more time"));
@@ -110,7 +118,8 @@ fn sentence(change: &Change) -> Option<String> {
 }
 
 fn table(changes: &[Change]) -> Table {
-    Table::of("Changes", changes, MAX_ROWS)
+    let failed = changes.iter().filter(|change| change.verdict == Some(Verdict::Fail)).count();
+    Table::of_judged("Changes", changes, MAX_ROWS.max(failed), |change| change.verdict)
         .words("result", |change| change.result.as_ref())
         .words("phase", |change| change.phase.as_ref())
         .words("figure", |change| Some(name(change.figure)))

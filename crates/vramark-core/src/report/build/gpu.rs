@@ -1,15 +1,16 @@
 //! What a run's report says of one GPU.
 
 use crate::analysis::Timeline;
-use crate::recording::{Allocation, Refusal, RefusedBy};
-use crate::report::layout::clip;
+use crate::recording::{Allocation, RefusedBy};
+use crate::report::layout::{clip, clip_middle};
 use crate::report::model::{Fact, Group, Peak, Value};
-use crate::summary::{Gpu, Method, Process, Summary};
+use crate::summary::{Gpu, Method, Process, Refused, Summary};
 use crate::units::three_digits;
-use crate::words::{known, plural};
+use crate::words::{in_phase, known, on_one_line, plural};
 use crate::{Bytes, Nanos};
 
 const TREND_STEPS: usize = 20;
+const MAX_PHASE_WIDTH: usize = 60;
 const MAX_ALLOCATIONS: usize = 4;
 /// A peak that comes sooner than this was there already.
 const AT_START_SECONDS: f64 = 0.0005;
@@ -30,6 +31,21 @@ pub fn figures(summary: &Summary, gpu: &Gpu, timeline: Option<&Timeline>) -> Gro
         _ => group.facts.push(Fact::new("peak", "unknown")),
     }
     group
+}
+
+/// The end of a sentence about a GPU's peak, like `, at 3.20 s in the phase "load"`.
+pub fn moment_of_peak(gpu: &Gpu) -> String {
+    let time = match (when(gpu), &gpu.peak_at_clock) {
+        (Some(when), Some(clock)) => format!(" {when} ({clock})"),
+        (Some(when), None) => format!(" {when}"),
+        (None, _) => String::new(),
+    };
+    let moment = time + &in_phase(gpu.peak_phase.as_deref().map(clipped_phase).as_deref());
+    if moment.is_empty() { moment } else { format!(",{moment}") }
+}
+
+fn clipped_phase(phase: &str) -> String {
+    clip_middle(&on_one_line(phase), MAX_PHASE_WIDTH)
 }
 
 fn when(gpu: &Gpu) -> Option<String> {
@@ -58,6 +74,8 @@ fn trend(timeline: &Timeline, peak: Bytes) -> Vec<Option<f64>> {
 
 fn facts(summary: &Summary, gpu: &Gpu, peak: Bytes) -> Vec<Fact> {
     let mut facts = Vec::new();
+    facts.extend(gpu.peak_at_clock.as_ref().map(|clock| Fact::new("at", clock).at_depth(1)));
+    facts.extend(gpu.peak_phase.as_deref().map(|phase| Fact::new("phase", clipped_phase(phase)).at_depth(1)));
     if gpu.has_wider_bound() {
         facts.push(Fact::new("at most", known(gpu.peak_at_most_bytes)).note("with all that could be the program's"));
     }
@@ -107,13 +125,15 @@ fn allocation(allocation: &Allocation) -> String {
     }
 }
 
-fn refusal(refusal: &Refusal) -> Value {
+fn refusal(Refused { refusal, at_seconds, phase }: &Refused) -> Value {
     let by = match refusal.by {
         RefusedBy::Limit => "the limit",
         RefusedBy::Driver => "the driver",
     };
     let figure = if refusal.bytes == Bytes::ZERO { "a context".into() } else { refusal.bytes.to_string() };
-    Value { figure, notes: vec![format!("by {by}, with {} held", refusal.held_bytes)] }
+    let when = at_seconds.map(|seconds| format!(", at {}", Nanos::from_seconds(seconds))).unwrap_or_default();
+    let phase = in_phase(phase.as_deref().map(clipped_phase).as_deref());
+    Value { figure, notes: vec![format!("by {by}, with {} held{when}{phase}", refusal.held_bytes)] }
 }
 
 /// What it takes to square the peak with what Windows shows.

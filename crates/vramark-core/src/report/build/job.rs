@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::gpu::moment_of_peak;
 use super::{lines, phases};
 use crate::analysis::Analysis;
 use crate::job::{Job, Member, spell};
@@ -21,10 +22,10 @@ pub fn job<'a>(job: &'a Job<'a>, analyses: &'a [Analysis]) -> Report<'a> {
     answer.extend(imbalance(job));
     answer.extend(endings(job));
     answer.extend(job.budget.map(|budget| verdict(job, budget)));
-    let mut remarks: Vec<Statement> = job.warnings.iter().take(MAX_WARNINGS).map(Statement::from).collect();
-    for statement in members_warnings(job) {
+    let mut remarks = Vec::new();
+    for statement in job.warnings.iter().take(MAX_WARNINGS).map(Statement::from).chain(members_warnings(job)) {
         match statement.role {
-            Role::Finding => answer.push(Statement::answer(Tone::Bad, statement.text)),
+            Role::Finding | Role::BlindSpot => answer.push(statement),
             _ => remarks.push(statement),
         }
     }
@@ -53,7 +54,12 @@ fn subject(job: &Job, analyses: &[Analysis]) -> String {
 
 pub fn ranks(job: &Job, look: Look) -> Table {
     let has_several_recordings = job.ranks.iter().any(|member| member.result > 0);
-    let mut table = Table::of("Ranks, fullest first", &job.ranks, MAX_RANKS).words("", |member| Some(&member.label));
+    let verdict = |member: &Member| match member.summary.failure() {
+        Some(_) if member.summary.worker_ranks.is_empty() => Some(Verdict::Fail),
+        _ => member.verdict().filter(|&verdict| verdict == Verdict::Fail || has_several_recordings),
+    };
+    let mut table = Table::of_judged("Ranks, fullest first", &job.ranks, MAX_RANKS, verdict)
+        .words("", |member| Some(&member.label));
     if has_several_recordings {
         table = table.words("host", |member| member.host);
     }
@@ -97,6 +103,10 @@ fn nearest_to_running_out(job: &Job) -> Statement {
     }
     if let Some(free) = member.min_free_bytes {
         text += &format!(", which had {free} left");
+    }
+    // The peak of a GPU that ranks share need not be this rank's.
+    if gpu.peak_bytes == Some(*peak) {
+        text += &moment_of_peak(gpu);
     }
     Statement::answer(Tone::Plain, text + ".")
 }

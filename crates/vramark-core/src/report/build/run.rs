@@ -45,7 +45,9 @@ fn gist(summary: &Summary) -> Gist {
     let fullest = summary.gpus.iter().rev().max_by_key(|gpu| gpu.peak_bytes);
     let main = match fullest {
         Some(Gpu { peak_bytes: Some(_), .. }) if !summary.seen_on_gpu => "Not seen on a GPU".into(),
-        Some(gpu @ Gpu { peak_bytes: Some(peak), .. }) => format!("Peak GPU memory: {peak} on {}", gpu.label()),
+        Some(gpu @ Gpu { peak_bytes: Some(peak), .. }) => {
+            format!("Peak GPU memory: {peak} on {}{}", gpu.label(), gpu::moment_of_peak(gpu))
+        }
         _ => "Peak GPU memory: unknown".into(),
     };
     let host = summary.host_peak_bytes.map(|host| format!("host memory {host}"));

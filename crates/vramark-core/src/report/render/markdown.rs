@@ -1,10 +1,11 @@
 //! A report as Markdown, for a pull request or a GitHub step summary.
 
 use super::groups;
-use crate::report::layout::clip;
+use super::prose::{self, Part};
+use crate::report::layout::clip_middle;
 use crate::report::model::{Gist, Report, Section, Statement, Tone};
 use crate::report::table::Table;
-use crate::words::more_in_json;
+use crate::words::{more_in_json, on_one_line};
 
 const MAX_CELL_WIDTH: usize = 200;
 const MAX_SENTENCE_WIDTH: usize = 2000;
@@ -40,7 +41,12 @@ fn statement(statement: &Statement) -> String {
         Tone::Caution => "⚠️",
         Tone::Bad => "❌",
     };
-    format!("{mark} {}", escape(&statement.text.replace('\n', " "), MAX_SENTENCE_WIDTH))
+    let text = clip_middle(&statement.text.replace('\n', " "), MAX_SENTENCE_WIDTH);
+    let parts = prose::parts(&text).into_iter().map(|part| match part {
+        Part::Words(words) => escape(words, MAX_SENTENCE_WIDTH),
+        Part::Code(code) => format!("`{code}`"),
+    });
+    format!("{mark} {}", String::from_iter(parts))
 }
 
 fn table(table: &Table) -> String {
@@ -49,7 +55,11 @@ fn table(table: &Table) -> String {
     let alignments = table.columns.iter().map(|column| if column.holds_figures { "--:" } else { ":--" });
     let mut lines = vec![line(0, headings), line(0, alignments.map(String::from))];
     for row in &table.rows {
-        lines.push(line(row.depth, row.cells.iter().map(|text| cell(text))));
+        let has_failed = row.tone == Some(Tone::Bad);
+        let shown = |text: &String| {
+            if has_failed && text.trim().len() > 1 { format!("**{}**", cell(text)) } else { cell(text) }
+        };
+        lines.push(line(row.depth, row.cells.iter().map(shown)));
         lines.extend(row.details.iter().map(|detail| line(row.depth + 1, [cell(&detail.text)])));
     }
     if table.left_out > 0 {
@@ -64,7 +74,7 @@ fn line(depth: usize, cells: impl IntoIterator<Item = String>) -> String {
 
 /// Users' text, cut to `width`, so that it makes no markup, link, mention, formula or emoji.
 fn escape(text: &str, width: usize) -> String {
-    let text = clip(text, width);
+    let text = clip_middle(&on_one_line(text), width);
     let mut escaped = String::new();
     let mut rest = text.chars().peekable();
     while let Some(c) = rest.next() {

@@ -5,6 +5,7 @@ mod folded;
 mod groups;
 mod html;
 mod markdown;
+mod prose;
 mod terminal;
 
 use serde::Serialize;

@@ -4,7 +4,7 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use crate::Verdict;
-use crate::report::layout::{BAD, BOLD, CAUTION, DIM, GOOD, clip, pad, paint, without_color, wrap};
+use crate::report::layout::{BAD, BOLD, CAUTION, DIM, GOOD, clip, clip_apart, pad, paint, without_color, wrap};
 use crate::report::model::{Fact, Group, Headline, Peak, Report, Role, Section, Statement, Tone};
 use crate::report::table::{Column, Look, Row, Table};
 use crate::words::{more_in_json, printable};
@@ -59,7 +59,7 @@ pub fn terminal_statement(Statement { role, text }: &Statement) -> String {
         Role::Answer(tone) => return paint(style_of(tone), &wrap(text, 0)),
         Role::Finding => ("finding:", BAD),
         Role::Error | Role::Budget(Verdict::Fail) => ("error:", BAD),
-        Role::Warning | Role::Budget(Verdict::Inconclusive) => ("warning:", CAUTION),
+        Role::Warning | Role::BlindSpot | Role::Budget(Verdict::Inconclusive) => ("warning:", CAUTION),
         Role::Budget(Verdict::Pass) => ("budget:", DIM),
         Role::Note => ("note:", DIM),
     };
@@ -190,8 +190,9 @@ impl Setting {
 fn table(table: &Table) -> Vec<String> {
     let setting = Setting::of(table.look);
     let (rows, rest) = table.rows.split_at(table.rows.len().min(setting.max_rows));
-    let headings: Vec<String> = table.columns.iter().map(|column| clip(&column.heading, MAX_CELL_WIDTH)).collect();
-    let body: Vec<Vec<String>> = rows.iter().map(clipped_cells).collect();
+    let headings: Vec<String> = table.columns.iter().map(|column| column.heading.clone()).collect();
+    let headings = clip_apart(&headings, MAX_CELL_WIDTH);
+    let body = clipped_cells(rows, headings.len());
     let width_of = |column: usize| {
         let widest = body.iter().chain([&headings]).map(|cells| cells[column].width()).max().unwrap_or(0);
         if column == 0 { widest.max(setting.least_first_width) } else { widest }
@@ -200,7 +201,7 @@ fn table(table: &Table) -> Vec<String> {
 
     let mut lines = vec![paint(setting.heading, &setting.line(&headings, &table.columns, &widths))];
     for (row, cells) in rows.iter().zip(&body) {
-        lines.push(setting.line(cells, &table.columns, &widths));
+        lines.push(paint(row.tone.map(style_of).unwrap_or_default(), &setting.line(cells, &table.columns, &widths)));
         for detail in &row.details {
             let style = if detail.is_aside { DIM } else { Style::new() };
             lines.push(format!("     {}", paint(style, &printable(&detail.text))));
@@ -212,7 +213,13 @@ fn table(table: &Table) -> Vec<String> {
     lines.iter().map(|line| indented(setting.depth, line)).collect()
 }
 
-fn clipped_cells(row: &Row) -> Vec<String> {
-    let depth_of = |column| if column == 0 { row.depth } else { 0 };
-    row.cells.iter().enumerate().map(|(column, cell)| clip(&indented(depth_of(column), cell), MAX_CELL_WIDTH)).collect()
+fn clipped_cells(rows: &[Row], columns: usize) -> Vec<Vec<String>> {
+    let mut body = vec![Vec::new(); rows.len()];
+    for column in 0..columns {
+        let cell = |row: &Row| indented(if column == 0 { row.depth } else { 0 }, &row.cells[column]);
+        for (cells, cell) in body.iter_mut().zip(clip_apart(&Vec::from_iter(rows.iter().map(cell)), MAX_CELL_WIDTH)) {
+            cells.push(cell);
+        }
+    }
+    body
 }

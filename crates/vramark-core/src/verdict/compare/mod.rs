@@ -5,6 +5,7 @@ mod doubts;
 mod figures;
 mod limits;
 mod lines;
+mod new_phase;
 mod pairing;
 mod peaks;
 
@@ -14,8 +15,8 @@ pub use self::change::{Amount, Change, Figure};
 use self::figures::Figures;
 pub use self::limits::{Growth, Limits, Percent};
 pub use self::lines::LineChange;
-use self::pairing::Pair;
-pub use self::pairing::partners;
+pub use self::new_phase::NewPhase;
+pub use self::pairing::{Pair, gpu_partners, partners};
 use crate::Verdict;
 use crate::summary::{SCHEMA, Summary};
 use crate::warning::{ComparisonDoubt, Warning};
@@ -29,6 +30,7 @@ pub struct Comparison {
     pub limits: Limits,
     pub changes: Vec<Change>,
     pub lines: Vec<LineChange>,
+    pub new_phases: Vec<NewPhase>,
     pub warnings: Vec<Warning>,
 }
 
@@ -37,6 +39,7 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
     let partners = partners(before, after);
     let mut changes = Vec::new();
     let mut lines = Vec::new();
+    let mut new_phases = Vec::new();
     let mut warnings = Vec::new();
     for (&earlier, &partner) in before.iter().zip(&partners) {
         let name = has_several.then(|| earlier.label());
@@ -44,6 +47,7 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
             Some(position) => {
                 let pair = Pair { before: earlier, after: after[position] };
                 lines.extend(lines::changes(pair, name.as_deref()));
+                new_phases.extend(NewPhase::with_the_peak(pair, name.as_deref()));
                 let figures = Figures::compare(pair, name, limits);
                 changes.extend(figures.changes);
                 warnings.extend(figures.warnings);
@@ -65,7 +69,7 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
     let of_changes = changes.iter().filter_map(|change| change.verdict);
     let of_doubts = warnings.iter().filter(|warning| is_doubt(warning)).map(|_| Verdict::Inconclusive);
     let verdict = Verdict::of_all(of_changes.chain(of_doubts));
-    Comparison { schema: SCHEMA, verdict, limits, changes, lines, warnings }
+    Comparison { schema: SCHEMA, verdict, limits, changes, lines, new_phases, warnings }
 }
 
 pub fn is_doubt(warning: &Warning) -> bool {

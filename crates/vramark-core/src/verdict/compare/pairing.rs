@@ -1,8 +1,8 @@
-//! Which result, and which phase, after a change stands for which before it.
+//! Which result, GPU and phase after a change stands for which before it.
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::summary::{Phase, Summary, flatten};
+use crate::summary::{Gpu, Phase, Summary, flatten};
 
 /// Something before a change, and after it.
 #[derive(Clone, Copy, Default)]
@@ -50,6 +50,30 @@ pub fn partners(before: &[&Summary], after: &[&Summary]) -> Vec<Option<usize>> {
         unpaired.entry(Key::of(summary, by_name)).or_default().push_back(position);
     }
     before.iter().map(|summary| unpaired.get_mut(&Key::of(summary, by_name))?.pop_front()).collect()
+}
+
+/// The positions of each GPU of either result. On another machine, the GPUs that were used pair up in their order.
+pub fn gpu_partners(results: Pair<&Summary>) -> Vec<Pair<Option<usize>>> {
+    let Pair { before, after } = results;
+    let is_same = |one: &Gpu, other: &Gpu| match (&one.uuid, &other.uuid) {
+        (Some(one), Some(other)) => one == other,
+        _ => before.host == after.host && one.label() == other.label(),
+    };
+    let mut partners: Vec<Option<usize>> =
+        before.gpus.iter().map(|gpu| after.gpus.iter().position(|later| is_same(gpu, later))).collect();
+    if partners.iter().all(Option::is_none) {
+        let in_order = results.map(|summary| {
+            let mut positions: Vec<usize> = (0..summary.gpus.len()).collect();
+            positions.sort_by_key(|&position| !summary.gpus[position].was_used());
+            positions
+        });
+        for (earlier, later) in in_order.before.into_iter().zip(in_order.after) {
+            partners[earlier] = Some(later);
+        }
+    }
+    let new = (0..after.gpus.len()).filter(|&later| !partners.contains(&Some(later)));
+    let known = partners.iter().enumerate().map(|(earlier, &later)| Pair { before: Some(earlier), after: later });
+    known.chain(new.map(|later| Pair { before: None, after: Some(later) })).collect()
 }
 
 /// Each phase of either result, under its full name. Those that are new come last.

@@ -1,7 +1,9 @@
 //! What a block tells of itself, and the lines that each version makes of it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
-use vramark_core::recording::{BlockPeaks, BlockPeaksOnGpu, Caller, Torch};
+use vramark_core::recording::{BlockPeaks, BlockPeaksOnGpu, Caller, KeptAtEdges, Torch};
 use vramark_core::{Bounds, Bytes, Nanos};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +78,9 @@ struct ShortLeave {
     #[serde(skip_serializing_if = "Option::is_none")]
     uuids: Option<Vec<Option<String>>>,
     gpus: Vec<Figures>,
+    /// By the position of the GPU.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    kept: BTreeMap<usize, KeptAtEdges>,
     #[serde(skip_serializing_if = "Option::is_none")]
     torch: Option<Torch>,
 }
@@ -118,21 +123,23 @@ impl SegmentCodec {
             uuids = Some(self.uuids.clone());
         }
         let figures = |gpu: &BlockPeaksOnGpu| Figures(gpu.card, gpu.own.map(|own| (own.at_least, own.at_most)));
+        let kept = gpus.iter().enumerate().filter_map(|(position, gpu)| Some((position, gpu.kept?))).collect();
         let gpus = gpus.iter().map(figures).collect();
-        ShortLeave { id: leave.id, ns: leave.ns, out_of_memory: leave.out_of_memory, uuids, gpus, torch: *torch }
+        ShortLeave { id: leave.id, ns: leave.ns, out_of_memory: leave.out_of_memory, uuids, gpus, kept, torch: *torch }
     }
 
     fn expand(&mut self, short: ShortLeave) -> Leave {
-        let ShortLeave { id, ns, out_of_memory, uuids, gpus, torch } = short;
+        let ShortLeave { id, ns, out_of_memory, uuids, gpus, kept, torch } = short;
         if let Some(uuids) = uuids {
             self.uuids = uuids;
         }
-        let on_gpu = |(uuid, Figures(card, own)): (&Option<String>, Figures)| BlockPeaksOnGpu {
+        let on_gpu = |(position, (uuid, Figures(card, own))): (usize, (&Option<String>, Figures))| BlockPeaksOnGpu {
             uuid: uuid.clone(),
             own: own.map(|(at_least, at_most)| Bounds { at_least, at_most }),
             card,
+            kept: kept.get(&position).copied(),
         };
-        let gpus = self.uuids.iter().zip(gpus).map(on_gpu).collect();
+        let gpus = self.uuids.iter().zip(gpus).enumerate().map(on_gpu).collect();
         Leave { id, ns, out_of_memory, found: Box::new(BlockPeaks { gpus, torch }) }
     }
 }

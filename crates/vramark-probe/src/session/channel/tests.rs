@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
-use vramark_core::recording::{BlockPeaks, BlockPeaksOnGpu, Caller, Record, Torch};
+use vramark_core::recording::{BlockPeaks, BlockPeaksOnGpu, Caller, Kept, KeptAtEdges, Record, Torch};
 use vramark_core::{Bounds, Bytes, Nanos};
 
 use super::Writer;
@@ -42,6 +42,10 @@ fn peaks_on(gpus: std::ops::Range<u64>) -> BlockPeaks {
         uuid: Some(format!("GPU-{gpu:036}")),
         own: Some(Bounds { at_least: Bytes(gpu << 30), at_most: Bytes(gpu << 31) }),
         card: Some(Bytes(80 << 30)),
+        kept: (gpu == 1).then_some(KeptAtEdges {
+            start: Kept { bytes: Bytes(1 << 30), cache: None },
+            end: Kept { bytes: Bytes(2 << 30), cache: Some(Bytes(3 << 30)) },
+        }),
     };
     BlockPeaks { gpus: gpus.map(on_gpu).collect(), torch: None }
 }

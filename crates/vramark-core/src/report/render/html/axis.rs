@@ -2,9 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::room::shortened;
 use crate::Nanos;
-use crate::analysis::Spans;
+use crate::analysis::Analysis;
 use crate::report::model::ChartedRun;
 
 /// The most intervals between an axis's ticks. `page.js` chooses the same ticks when it zooms.
@@ -33,16 +32,19 @@ pub struct TimeAxis {
     length: Nanos,
     /// Without a clock there is only an order.
     pub has_clock: bool,
+    /// A log's time of day at the start, in seconds.
+    pub clock_at_start: Option<f64>,
     /// How many steps it is drawn in.
     pub detail: usize,
 }
 
 impl TimeAxis {
-    /// As long as the longest of the runs.
-    pub fn new(runs: &[ChartedRun], detail: usize) -> Self {
+    /// As long as the longest of the runs, and no shorter than `least`.
+    pub fn new(runs: &[ChartedRun], least: Nanos, detail: usize) -> Self {
         Self {
-            length: runs.iter().map(|run| run.analysis.run_timeline.length).max().unwrap_or_default(),
+            length: runs.iter().map(|run| run.analysis.run_timeline.length).fold(least, Nanos::max),
             has_clock: runs.iter().all(|run| run.analysis.summary.seconds.is_some()),
+            clock_at_start: if let [only] = runs { clock_at_start(only.analysis) } else { None },
             detail,
         }
     }
@@ -68,24 +70,13 @@ impl TimeAxis {
         let ticks = (0..=INTERVALS).map(|count| f64::from(count) * step).filter(|&tick| tick <= end);
         axis(ticks.map(|tick| (tick / end, without_trailing_zeros(&format!("{tick:.4} {unit}")))))
     }
+}
 
-    /// A lane for each depth of phases. The first has the label.
-    pub fn lanes(&self, label: &str, spans: &Spans) -> Markup {
-        let spans = spans.thinned(self.detail / 8);
-        html! {
-            @for (number, lane) in spans.chunk_by(|a, b| a.depth == b.depth).enumerate() {
-                div.lane {
-                    span { @if number == 0 { (label) } }
-                    div {
-                        @for span in lane {
-                            @let place = format!("--at:{:.5};--to:{:.5}", self.share(span.from), self.share(span.to));
-                            b style=(place) { (shortened(span.name.as_deref().unwrap_or("several phases"), 60)) }
-                        }
-                    }
-                }
-            }
-        }
-    }
+/// `None` unless all the GPUs have one clock, which was never set.
+fn clock_at_start(analysis: &Analysis) -> Option<f64> {
+    let mut starts = analysis.timelines.iter().map(|timeline| timeline.clock.steady_start());
+    let first = starts.next()??;
+    starts.all(|start| start.is_some_and(|start| (start - first).abs() < 1.0)).then_some(first)
 }
 
 /// To 1, 2 or 5 times a power of ten.

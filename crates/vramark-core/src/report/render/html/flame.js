@@ -1,4 +1,4 @@
-// Adds zoom, search and the keyboard to flame graphs that are already drawn. It follows page.js, and uses its helpers.
+// Adds zoom, search and the keyboard to flame graphs that are already drawn. It uses the helpers in reading.js.
 
 function enlivenFlame(flame) {
   const graph = flame.querySelector(".bars");

@@ -3,13 +3,13 @@
 use maud::{Markup, html};
 
 use super::axis::axis;
-use super::room::{Room, shortened};
+use super::room::{Room, told_apart};
 use crate::Nanos;
 use crate::report::model::{ChartSet, ChartedRun};
 use crate::summary::Latency;
 use crate::words::plural;
 
-const BINS: usize = 60;
+const BINS: usize = 100;
 /// Where the axis has labels, as shares of its width.
 const TICKS: [f64; 4] = [0.1, 0.3667, 0.6333, 0.9];
 
@@ -27,20 +27,19 @@ struct Scale {
 }
 
 pub fn histograms(sets: &[ChartSet], room: Room) -> Markup {
+    let titles = told_apart(sets.iter().map(|set| set.title.as_str()), 80);
     let mut all = Vec::new();
-    for set in sets {
-        let histograms: Vec<_> = set.runs.iter().filter_map(|run| Histogram::of(run, &set.title)).collect();
-        let scale = Scale::over(&histograms);
-        all.extend(histograms.into_iter().map(|histogram| (histogram, scale)));
+    for (set, title) in sets.iter().zip(&titles) {
+        all.extend(set.runs.iter().filter_map(|run| Histogram::of(run, title)));
     }
     let drawn = &all[..all.len().min(2 * room.runs)];
-    // The sides of a comparison stand one above the other, so that their scales line up.
-    let has_sides = sets.iter().flat_map(|set| &set.runs).any(|run| run.side.is_some());
+    // They stand one above the other on one scale, so that they can be compared.
+    let scale = Scale::over(drawn);
     html! {
         @if !all.is_empty() {
             section {
                 h2 { "Time per call" }
-                div.grid[!has_sides] { @for (histogram, scale) in drawn { (histogram.render(*scale)) } }
+                @for histogram in drawn { (histogram.render(scale)) }
                 @if drawn.len() < all.len() { p.aside { "The first " (drawn.len()) " of " (all.len()) " are drawn." } }
             }
         }
@@ -69,7 +68,7 @@ impl<'a> Histogram<'a> {
     fn of(run: &ChartedRun<'a>, title: &str) -> Option<Self> {
         let bench = run.analysis.summary.benchmark.as_ref().filter(|bench| !bench.times.is_empty())?;
         let side = run.side.map_or("", |side| side.word());
-        let label = shortened(format!("{side} {title}").trim(), 80);
+        let label = format!("{side} {title}").trim().into();
         Some(Self { label, latency: bench.latency_seconds?, times: &bench.times })
     }
 

@@ -4,6 +4,7 @@
 
 use maud::{Markup, html};
 
+use crate::Nanos;
 use crate::analysis::{Range, Series};
 
 #[derive(Clone, Copy)]
@@ -37,6 +38,32 @@ impl Stroke<'_> {
 }
 
 impl Layer<'_> {
+    /// Where on the chart one of its times is, as a share of the width.
+    pub fn share_at(&self, t: Nanos) -> f64 {
+        (t.seconds() / self.series.span().seconds()).min(1.0) * self.share
+    }
+
+    /// The same for the first of `detail` steps that has `value`.
+    pub fn first_reaches(&self, value: u64, detail: usize) -> Option<f64> {
+        let step =
+            self.series.ranges(detail).iter().position(|range| range.is_some_and(|range| range.high == value))?;
+        Some((step as f64 + 0.5) / detail as f64 * self.share)
+    }
+
+    /// The stretches in which nothing is known, as shares of the width.
+    pub fn gaps(&self, detail: usize) -> Vec<std::ops::Range<f64>> {
+        let share = |step: usize| step as f64 / detail as f64 * self.share;
+        let mut gaps = Vec::new();
+        let mut from = 0;
+        for stretch in self.series.ranges(detail).chunk_by(|a, b| a.is_some() == b.is_some()) {
+            if stretch[0].is_none() {
+                gaps.push(share(from)..share(from + stretch.len()));
+            }
+            from += stretch.len();
+        }
+        gaps
+    }
+
     /// In `detail` steps, on a chart that reaches up to `top`.
     pub fn svg(&self, detail: usize, top: f64) -> Markup {
         // Browsers draw with single precision.

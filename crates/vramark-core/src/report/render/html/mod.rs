@@ -3,9 +3,13 @@
 mod axis;
 mod chart;
 mod flame;
+mod lanes;
 mod latency;
 mod layer;
+mod mark;
+mod overlay;
 mod room;
+mod table;
 mod timelines;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,17 +18,17 @@ use sha2::{Digest, Sha256};
 
 pub use self::room::MAX_DRAWN_RUNS;
 use self::room::{FRAGMENT, PAGE, Room, fitting, shortened};
+use self::table::{MAX_CELL_LENGTH, MAX_NAME_LENGTH, table};
 use super::groups;
+use super::prose::{self, Part};
 use crate::report::model::{Gist, Group, Report, Role, Section, Statement, Tone};
-use crate::report::table::{Row, Table};
-use crate::words::more_in_json;
+use crate::words::{LINE_BREAK, more_in_json};
 
 const STYLE: &str = include_str!("report.css");
 const PAGE_STYLE: &str = include_str!("page.css");
 const FLAME_STYLE: &str = include_str!("flame.css");
-const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("flame.js"));
+const SCRIPT: &str = concat!(include_str!("reading.js"), include_str!("page.js"), include_str!("flame.js"));
 
-const MAX_CELL_LENGTH: usize = 200;
 const MAX_SENTENCE_LENGTH: usize = 2000;
 
 /// Holds no script and no id, and styles nothing outside itself.
@@ -77,7 +81,7 @@ fn body(report: &Report, room: Room) -> Markup {
                 Section::Charts(sets) => { (latency::histograms(sets, room)) (timelines::sections(sets, room)) }
                 Section::Stacks(peaks) => { style { (PreEscaped(FLAME_STYLE)) } (flame::section(peaks, room)) }
                 Section::Figures(all) | Section::Layers(all) => { (figures(all, room)) }
-                Section::Table(each) => { section { h2 { (each.title) } (table(each, bytes_per_table)) } }
+                Section::Table(each) => { section { h2 { (each.title) } (table(each, bytes_per_table, MAX_NAME_LENGTH)) } }
                 // They stand first and last, as the answer and the remarks.
                 Section::Statements(_) => {}
             }
@@ -88,7 +92,7 @@ fn body(report: &Report, room: Room) -> Markup {
     }
 }
 
-/// Without a gist, an answer that starts with a plain statement has that for its heading.
+/// Without a gist, the first answer is the heading.
 fn answer(report: &Report, room: Room) -> Markup {
     let answer = report.answer();
     match (&report.headline.gist, answer.as_slice()) {
@@ -103,6 +107,10 @@ fn answer(report: &Report, room: Room) -> Markup {
             h1 { (shortened(&first.text, MAX_SENTENCE_LENGTH)) }
             (statements(rest, room))
         },
+        (None, [first, rest @ ..]) if matches!(first.role, Role::Answer(_)) => html! {
+            h1.says.verdict.(tone_class(first.role.tone())) { (said(first)) }
+            (statements(rest, room))
+        },
         (None, all) => statements(all, room),
     }
 }
@@ -112,19 +120,48 @@ fn statements(all: &[&Statement], room: Room) -> Markup {
 }
 
 fn statement(statement: &Statement) -> Markup {
-    let (class, sign) = match statement.role.tone() {
-        Tone::Plain => ("plain", "i"),
-        Tone::Caution => ("caution", "!"),
-        Tone::Good => ("good", "✓"),
-        Tone::Bad => ("bad", "✕"),
+    let tone = statement.role.tone();
+    let is_verdict = matches!(statement.role, Role::Answer(_) | Role::Budget(_)) && tone != Tone::Plain;
+    html! { p.says.(tone_class(tone)).verdict[is_verdict] { (said(statement)) } }
+}
+
+fn said(Statement { role, text }: &Statement) -> Markup {
+    let sign = match role.tone() {
+        Tone::Plain => "i",
+        Tone::Caution => "!",
+        Tone::Good => "✓",
+        Tone::Bad => "✕",
+    };
+    // An error may quote a traceback.
+    let text = if *role == Role::Error {
+        shortened(text, MAX_SENTENCE_LENGTH).replace(LINE_BREAK, "\n")
+    } else {
+        shortened(text, MAX_SENTENCE_LENGTH)
     };
     html! {
-        p.says.(class) { i aria-hidden="true" { (sign) } span { (shortened(&statement.text, MAX_SENTENCE_LENGTH)) } }
+        i aria-hidden="true" { (sign) }
+        span {
+            @for part in prose::parts(&text) {
+                @match part {
+                    Part::Words(words) => { (words) }
+                    Part::Code(code) => { code { (code) } }
+                }
+            }
+        }
+    }
+}
+
+fn tone_class(tone: Tone) -> &'static str {
+    match tone {
+        Tone::Plain => "plain",
+        Tone::Caution => "caution",
+        Tone::Good => "good",
+        Tone::Bad => "bad",
     }
 }
 
 fn figures(all: &[Group], room: Room) -> Markup {
-    let tables = all.iter().map(|group| table(&groups::as_table(group), room.text_bytes));
+    let tables = all.iter().map(|group| table(&groups::as_table(group), room.text_bytes, MAX_CELL_LENGTH));
     html! { section.figures { h2 { "Figures" } (as_many_as_fit(tables, room.tables_bytes)) } }
 }
 
@@ -134,42 +171,4 @@ fn as_many_as_fit(parts: impl ExactSizeIterator<Item = Markup>, bytes: usize) ->
         (shown)
         @if left_out > 0 { p.aside { (more_in_json(left_out)) } }
     }
-}
-
-fn table(table: &Table, bytes: usize) -> Markup {
-    let (rows, without_room) = fitting(table.rows.iter().map(|each| row(table, each)), bytes);
-    let left_out = without_room + table.left_out;
-    html! {
-        div.scrolls {
-            table {
-                @if left_out > 0 { caption.aside { (more_in_json(left_out)) } }
-                tr {
-                    @for column in &table.columns {
-                        th class=[class_of(column.holds_figures)] { (shortened(&column.heading, MAX_CELL_LENGTH)) }
-                    }
-                }
-                (rows)
-            }
-        }
-    }
-}
-
-fn row(table: &Table, row: &Row) -> Markup {
-    html! {
-        tr {
-            @for (position, (cell, column)) in row.cells.iter().zip(&table.columns).enumerate() {
-                td class=[class_of(column.holds_figures)] {
-                    @if position == 0 { ("  ".repeat(row.depth)) }
-                    (shortened(cell, MAX_CELL_LENGTH))
-                }
-            }
-        }
-        @for detail in &row.details {
-            tr { td.words colspan=(row.cells.len()) { (shortened(&detail.text, MAX_CELL_LENGTH)) } }
-        }
-    }
-}
-
-fn class_of(holds_figures: bool) -> Option<&'static str> {
-    if holds_figures { None } else { Some("words") }
 }

@@ -3,7 +3,8 @@
 use maud::{Markup, PreEscaped};
 
 use crate::analysis::BUCKETS;
-use crate::words::printable;
+use crate::report::layout::{clip_apart, clip_middle};
+use crate::words::on_one_line;
 
 /// How much a form shows.
 #[derive(Clone, Copy)]
@@ -48,12 +49,14 @@ pub const FRAGMENT: Room = Room {
     tables_bytes: 24 << 10,
 };
 
-/// Users' words, cut to `length` characters and made printable.
+/// Users' words on one line, made printable. If they are longer than `length`, they give up their middle.
 pub fn shortened(words: &str, length: usize) -> String {
-    match words.char_indices().nth(length) {
-        Some((end, _)) => printable(&words[..end]) + "…",
-        None => printable(words),
-    }
+    clip_middle(&on_one_line(words), length)
+}
+
+/// The same for names that stand together. Each keeps what tells it from the others.
+pub fn told_apart<'a>(names: impl Iterator<Item = &'a str>, length: usize) -> Vec<String> {
+    clip_apart(&Vec::from_iter(names.map(on_one_line)), length)
 }
 
 /// As many of `parts` as fit in `bytes`, and how many do not.

@@ -1,0 +1,60 @@
+//! Finds a phase that starts higher each time. Calls are the work itself, so idle time and loading do not blur it.
+
+use super::climb::{Climb, FEWEST_STEPS, climbs};
+use super::life::Course;
+use crate::analysis::metrics::{Phases, Start, Starts};
+use crate::finding::{Leak, LeakingPhase};
+use crate::{Bytes, Nanos};
+
+/// Fewer steps will do if every call made one.
+const FEWEST_IN_A_ROW: usize = 4;
+
+pub fn find(series: &Starts, phases: &Phases, course: &Course, least: Bytes) -> Option<Leak> {
+    let readings: Vec<u64> = series.starts.iter().map(|start| start.kept.bytes.0).collect();
+    let is_kept = |climb: &Climb| {
+        let floor = course.floor_at(series.starts[climb.to].t).unwrap_or(u64::MAX);
+        series.latest.0.min(floor) >= climb.midway()
+    };
+    let is_large = |climb: &Climb| {
+        let fewest = if climb.steps == climb.length() { FEWEST_IN_A_ROW } else { FEWEST_STEPS };
+        climb.steps >= fewest && climb.bytes >= least.0
+    };
+    let mut found = climbs(&readings);
+    found.retain(|climb| is_large(climb) && !is_warm_up(climb, &readings) && is_kept(climb));
+    let climb = found.into_iter().max_by_key(|climb| climb.bytes)?;
+
+    let (first, last) = (series.starts[climb.from], series.starts[climb.to]);
+    let calls = last.call.checked_sub(first.call).filter(|&calls| calls > 0)?;
+    let over_seconds = (last.t - first.t).max(Nanos(1)).seconds();
+    let phase = LeakingPhase {
+        name: phases.full_name(series.phase),
+        rank: phases.rank(series.phase),
+        calls: calls.saturating_add(1),
+        bytes_per_call: Bytes(climb.bytes / calls),
+        in_tensors: last.kept.cache.is_some(),
+    };
+    Some(Leak {
+        growth_bytes: Bytes(climb.bytes),
+        bytes_per_second: climb.bytes as f64 / over_seconds,
+        from_seconds: first.t.seconds(),
+        over_seconds,
+        full_in_seconds: None,
+        phase: Some(phase),
+    })
+}
+
+/// The starts had not stood still before it, and then as many calls needed no more.
+fn is_warm_up(climb: &Climb, readings: &[u64]) -> bool {
+    let had_settled =
+        climb.from >= climb.length() && readings[climb.from / 2] >= climb.base.saturating_sub(climb.bytes / 4);
+    let calls_after = readings.len() - 1 - climb.to;
+    !had_settled && calls_after >= climb.length()
+}
+
+/// Whether PyTorch's counters show that what grew was its cache, which it gives back when it needs the room.
+pub fn is_cache(leak: &Leak, series: &Starts) -> bool {
+    let is_during = |start: &&Start| (0.0..=leak.over_seconds).contains(&(start.t.seconds() - leak.from_seconds));
+    let mut caches = series.starts.iter().filter(is_during).filter_map(|start| start.kept.cache);
+    let first = caches.next();
+    caches.next_back().zip(first).is_some_and(|(last, first)| last - first >= leak.growth_bytes.times(0.6))
+}

@@ -1,0 +1,159 @@
+//! Finds the stretches in which a floor rose at a steady pace.
+//!
+//! The steps are cut into pieces that are straight. What is left over are jumps. Pieces of a like pace make a climb,
+//! unless it slows down, as a warm-up does.
+
+use super::floor::{Step, median, steps};
+
+/// Fewer may be the stages of a pipeline.
+pub const FEWEST_STEPS: usize = 7;
+const FEWEST_IN_A_PIECE: usize = 3;
+/// How far a straight piece may bend, as a share of its rise, and how much further if its steps are irregular.
+const MOST_BEND: f64 = 0.05;
+const MOST_SCATTER: f64 = 0.15;
+/// Pieces belong together unless one is so many times as fast as the other.
+const OTHER_PACE: f64 = 4.0;
+/// A climb has slowed down if less than this share of it came in its second half.
+const LEAST_LATE_SHARE: f64 = 0.39;
+
+/// `from` and `to` are positions among the readings.
+#[derive(Clone, Copy, Debug)]
+pub struct Climb {
+    pub from: usize,
+    pub to: usize,
+    /// Its length without its pauses.
+    pub active: f64,
+    pub base: u64,
+    /// Without any jumps on the way.
+    pub bytes: u64,
+    pub steps: usize,
+}
+
+/// None has been given back, and none repeats an earlier one that was.
+pub fn climbs(readings: &[u64]) -> Vec<Climb> {
+    let steps = steps(readings);
+    let mut pieces = Vec::new();
+    cut_into_pieces(&steps, &mut pieces);
+    let have_like_paces = |a: &&[Step], b: &&[Step]| (1.0 / OTHER_PACE..=OTHER_PACE).contains(&(pace(a) / pace(b)));
+    let mut climbs = Vec::new();
+    for steady in pieces.chunk_by(have_like_paces).filter_map(steady_part) {
+        cut_at_long_pauses(&steady, &mut climbs);
+    }
+    climbs.retain(|climb| !climb.has_happened_before(readings));
+    climbs
+}
+
+impl Climb {
+    /// Without steps at either end that a pause sets apart.
+    fn of(steps: &[Step]) -> Option<Self> {
+        let first = steps.iter().position(|step| !step.follows_a_pause())?;
+        let last = steps.iter().rposition(|step| !step.follows_a_pause())?;
+        let steps = &steps[first..=last];
+        let Step { from, base, .. } = steps[0];
+        let to = steps[last - first].at;
+        Some(Self { from, to, active: wait(steps), base, bytes: rise(steps) as u64, steps: steps.len() })
+    }
+
+    pub fn length(&self) -> usize {
+        self.to - self.from
+    }
+
+    /// The usual time from one step to the next.
+    pub fn stride(&self) -> f64 {
+        self.active / self.steps as f64
+    }
+
+    pub fn midway(&self) -> u64 {
+        self.base + self.bytes / 2
+    }
+
+    /// Whether an earlier rise, which was given back, spent a like time at these heights. That is a sawtooth, or a
+    /// level that wanders.
+    fn has_happened_before(&self, readings: &[u64]) -> bool {
+        let heights = self.base + self.bytes / 8..=self.base + self.bytes;
+        let is_alike = |rise: &[u64]| {
+            let time_there = rise.iter().filter(|bytes| heights.contains(bytes)).count();
+            rise.iter().any(|&bytes| bytes >= self.midway()) && time_there as f64 >= self.active / 4.0
+        };
+        readings[..self.from].split(|bytes| bytes < heights.start()).any(is_alike)
+    }
+}
+
+fn rise(steps: &[Step]) -> f64 {
+    steps.iter().map(|step| step.bytes).sum()
+}
+
+fn wait(steps: &[Step]) -> f64 {
+    steps.iter().map(|step| step.wait).sum()
+}
+
+fn pace(steps: &[Step]) -> f64 {
+    rise(steps) / wait(steps)
+}
+
+/// How far each step takes the floor ahead of a straight line, as a share of the whole rise.
+fn leads(steps: &[Step]) -> Vec<f64> {
+    let (rise, wait) = (rise(steps), wait(steps));
+    steps.iter().map(|step| step.bytes / rise - step.wait / wait).collect()
+}
+
+/// How far from a straight line chance alone takes steps as irregular as these. A trend or a jump does not add to it.
+fn scatter(steps: &[Step]) -> f64 {
+    let changes = leads(steps).windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    (median(changes) * (steps.len() as f64).sqrt()).min(MOST_SCATTER)
+}
+
+fn cut_into_pieces<'a>(steps: &'a [Step], pieces: &mut Vec<&'a [Step]>) {
+    if steps.len() < FEWEST_IN_A_PIECE {
+        return;
+    }
+    let mut lead = 0.0;
+    let mut bend = 0.0;
+    let mut corner = 0;
+    for (position, gain) in leads(steps).into_iter().enumerate().take(steps.len() - 1) {
+        lead += gain;
+        if lead.abs() > bend {
+            bend = lead.abs();
+            corner = position + 1;
+        }
+    }
+    if bend <= MOST_BEND + scatter(steps) {
+        pieces.push(steps);
+    } else {
+        cut_into_pieces(&steps[..corner], pieces);
+        cut_into_pieces(&steps[corner..], pieces);
+    }
+}
+
+/// All the pieces if they keep their pace, or else a long one that follows a warm-up.
+fn steady_part(pieces: &[&[Step]]) -> Option<Vec<Step>> {
+    let all = pieces.concat();
+    if keeps_its_pace(&all) {
+        return Some(all);
+    }
+    let last = pieces.last()?;
+    (wait(last) >= wait(&all) / 2.0 && keeps_its_pace(last)).then(|| last.to_vec())
+}
+
+/// What lies on either side of a pause that takes much of the time need not have one cause.
+fn cut_at_long_pauses(steps: &[Step], climbs: &mut Vec<Climb>) {
+    let Some(climb) = Climb::of(steps) else { return };
+    let is_long = |step: &Step| step.follows_a_pause() && 3 * (step.at - step.from) > climb.length();
+    match steps.iter().position(is_long) {
+        Some(pause) => {
+            cut_at_long_pauses(&steps[..pause], climbs);
+            cut_at_long_pauses(&steps[pause + 1..], climbs);
+        }
+        None => climbs.push(climb),
+    }
+}
+
+fn keeps_its_pace(steps: &[Step]) -> bool {
+    let mut time_left = wait(steps) / 2.0;
+    let mut late_rise = 0.0;
+    for step in steps.iter().rev() {
+        late_rise += step.bytes * (time_left / step.wait).clamp(0.0, 1.0);
+        time_left -= step.wait;
+    }
+    late_rise / rise(steps) >= LEAST_LATE_SHARE - scatter(steps) / 2.0
+}

@@ -1,0 +1,92 @@
+//! A leak is a steady rise of the floor that was never given back. `docs/findings.md` has the rules in words.
+//!
+//! `floor` and `climb` find such rises in any row of readings. `by_phase` judges those in the starts of a phase, and
+//! `over_time` those in a timeline, which `life` prepares.
+
+mod by_phase;
+mod climb;
+mod floor;
+mod life;
+mod over_time;
+
+pub use self::life::End;
+use self::life::{Course, Memory};
+use self::over_time::Work;
+use crate::analysis::metrics::{Phases, Series, Spans, Starts, Timeline};
+use crate::finding::Leak;
+use crate::summary::{Gpu, Method};
+use crate::{Bytes, Nanos};
+
+/// The least growth that is a leak. A phase's starts are better evidence than a timeline, and the host's heap is noisy.
+const LEAST_ON_GPU: Bytes = Bytes::mib(16);
+const LEAST_BY_PHASE: Bytes = Bytes::mib(4);
+const LEAST_ON_HOST: Bytes = Bytes::mib(32);
+/// A phase with one of these words in its name is meant to take memory.
+const PREPARING: [&str; 9] = ["load", "loading", "warm", "warmup", "init", "initialize", "setup", "build", "compile"];
+
+/// What is known of the measurement around the memory that is looked at.
+pub struct Setting<'a> {
+    /// A block's own name.
+    pub name: Option<&'a str>,
+    pub length: Nanos,
+    pub end: End,
+    pub phases: &'a Phases,
+    pub spans: &'a Spans,
+    /// Those of the phases that were read on this memory.
+    pub starts: Vec<&'a Starts>,
+}
+
+pub fn on_gpu(gpu: &Gpu, timeline: &Timeline, limit: Option<Bytes>, setting: &Setting) -> Option<Leak> {
+    let (series, memory) = match gpu.method? {
+        Method::DeviceDelta => (&timeline.card, Memory::Card),
+        Method::Device => (&timeline.held, Memory::Card),
+        _ => (&timeline.held, Memory::Program),
+    };
+    let leak = find(series, memory, Some(&timeline.busy), setting)?;
+
+    // The card is full when the next peak no longer fits.
+    let lately = Nanos::from_seconds(leak.from_seconds + 0.9 * leak.over_seconds);
+    let room = |size: Option<Bytes>, series: &Series| Some(size? - Bytes(series.highest_since(lately)?));
+    let room = [room(gpu.capacity(), &timeline.card), room(limit, &timeline.held)].into_iter().flatten().min();
+    Some(Leak { full_in_seconds: room.map(|room| room.0 as f64 / leak.bytes_per_second), ..leak })
+}
+
+pub fn on_host(series: &Series, setting: &Setting) -> Option<Leak> {
+    find(series, Memory::Host, None, setting)
+}
+
+fn find(series: &Series, memory: Memory, busy: Option<&Series>, setting: &Setting) -> Option<Leak> {
+    // Most blocks are brief, and each is analysed as it ends.
+    let has_little_to_go_by = series.steps() < climb::FEWEST_STEPS && setting.starts.is_empty();
+    if has_little_to_go_by || (setting.name.is_some_and(is_preparing) && setting.starts.is_empty()) {
+        return None;
+    }
+    let course = Course::new(series, setting.length, memory, setting.end);
+    let (least, least_by_phase) =
+        if memory == Memory::Host { (LEAST_ON_HOST, LEAST_ON_HOST) } else { (LEAST_ON_GPU, LEAST_BY_PHASE) };
+
+    let mut leaks = over_time::find(&course, Work { busy, calls: setting.spans }, least);
+    leaks.retain(|leak| !setting.starts.iter().any(|starts| by_phase::is_cache(leak, starts)));
+    leaks.extend(
+        setting.starts.iter().filter_map(|starts| by_phase::find(starts, setting.phases, &course, least_by_phase)),
+    );
+    leaks.retain(|leak| !came_while_preparing(leak, setting.spans));
+
+    // Several may show the same leak. The phase that is called most often shows it best.
+    let largest = leaks.iter().map(|leak| leak.growth_bytes).max()?;
+    leaks.retain(|leak| leak.growth_bytes >= largest.times(0.5));
+    leaks.into_iter().max_by_key(|leak| (leak.phase.as_ref().map(|phase| phase.calls), leak.growth_bytes))
+}
+
+fn is_preparing(name: &str) -> bool {
+    name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| PREPARING.contains(&word))
+}
+
+/// A loop that does nothing else is preparing too, but not one that loads a batch and then works on it.
+fn came_while_preparing(leak: &Leak, spans: &Spans) -> bool {
+    let from = Nanos::from_seconds(leak.from_seconds);
+    let to = from + Nanos::from_seconds(leak.over_seconds);
+    let preparing = spans.iter().filter(|span| span.name.as_deref().is_some_and(is_preparing));
+    let time: Nanos = preparing.map(|span| span.to.min(to) - span.from.max(from)).sum();
+    time.seconds() >= 0.8 * leak.over_seconds
+}

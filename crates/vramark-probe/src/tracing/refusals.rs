@@ -1,0 +1,67 @@
+//! Makes records of the refusals in the counters, and of each process's getting over its last one.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use vramark_core::recording::{Record, Refusal, RefusedBy};
+use vramark_trace::counters::{self, Cause, Counters, REFUSALS};
+
+use super::read;
+
+/// A process's last refusal on a GPU, after which it has been granted nothing there.
+struct Unmet {
+    number: u64,
+    gpu: usize,
+    pid: u32,
+}
+
+#[derive(Default)]
+pub struct Refusals {
+    /// The number of the last one that was read.
+    latest: u64,
+    unmet: Vec<Unmet>,
+}
+
+impl Refusals {
+    /// What has happened since the last call. `number_of` gives the sampler's number for one of the counters' GPUs.
+    pub fn news(&mut self, counters: &Counters, number_of: impl Fn(usize) -> Option<usize>) -> Vec<Record> {
+        let mut records = Vec::new();
+        let last = counters.refused.load(SeqCst);
+        self.latest = self.latest.max(last.saturating_sub(REFUSALS as u64));
+        for number in self.latest + 1..=last {
+            let refusal = counters.refusal(number);
+            if refusal.number.load(SeqCst) != number {
+                break;
+            }
+            self.latest = number;
+            let Some(gpu) = number_of(refusal.gpu.load(SeqCst) as usize) else { continue };
+            let pid = refusal.pid.load(SeqCst) as u32;
+            records.push(record(refusal, gpu, pid, counters));
+            self.unmet.retain(|earlier| (earlier.gpu, earlier.pid) != (gpu, pid));
+            self.unmet.push(Unmet { number, gpu, pid });
+        }
+        self.unmet.drain(..self.unmet.len().saturating_sub(REFUSALS));
+        let is_survived = |unmet: &mut Unmet| counters.refusal(unmet.number).survived.load(SeqCst) == unmet.number;
+        for Unmet { gpu, pid, .. } in self.unmet.extract_if(.., is_survived) {
+            records.push(Record::Granted { gpu, pid });
+        }
+        records
+    }
+}
+
+fn record(refusal: &counters::Refusal, gpu: usize, pid: u32, counters: &Counters) -> Record {
+    let t = read::moment(&refusal.at);
+    let bytes = read::bytes(&refusal.bytes);
+    let held_bytes = read::bytes(&refusal.held);
+    let refused =
+        |by, taken_back| Record::Refused { t, gpu, refusal: Refusal { bytes, held_bytes, pid, by }, taken_back };
+    match Cause::of(refusal) {
+        Cause::Driver => refused(RefusedBy::Driver, false),
+        Cause::Limit => refused(RefusedBy::Limit, false),
+        Cause::LimitAfterwards => refused(RefusedBy::Limit, true),
+        Cause::GaveUp => {
+            let saw_the_limit = bytes == read::bytes(&counters.limit);
+            let by = if saw_the_limit { RefusedBy::Limit } else { RefusedBy::Driver };
+            Record::GaveUp { t, gpu, pid, held_bytes, by }
+        }
+    }
+}
