@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Bytes;
 use crate::summary::Line;
+use crate::{Bytes, Nanos};
 
 /// What shows that a program ran out of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +52,13 @@ pub struct Leak {
     pub over_seconds: f64,
     pub full_in_seconds: Option<f64>,
     pub phase: Option<LeakingPhase>,
+}
+
+impl Leak {
+    /// The moment at which a `share` of its time had passed, counted from the measurement's start.
+    pub fn moment(&self, share: f64) -> Nanos {
+        Nanos::from_seconds(self.from_seconds + share * self.over_seconds)
+    }
 }
 
 /// A phase that started higher each time.

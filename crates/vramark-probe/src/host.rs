@@ -17,15 +17,21 @@ pub struct HostSample {
     pub now: Bytes,
     pub peak: Bytes,
     pub at_most: Option<Bytes>,
+    pub mapped: Option<Bytes>,
 }
 
 impl HostSample {
-    fn new(now: Bounds, peak: Bytes) -> Self {
-        Self { now: now.at_least, peak: peak.max(now.at_least), at_most: (!now.is_exact()).then_some(now.at_most) }
+    fn new(now: Bounds, peak: Bytes, mapped: Option<Bytes>) -> Self {
+        Self {
+            now: now.at_least,
+            peak: peak.max(now.at_least),
+            at_most: (!now.is_exact()).then_some(now.at_most),
+            mapped,
+        }
     }
 
     pub fn record(self, t: Nanos) -> Record {
-        Record::Host { t, bytes: self.now, peak: self.peak, at_most: self.at_most }
+        Record::Host { t, bytes: self.now, peak: self.peak, at_most: self.at_most, mapped: self.mapped }
     }
 }
 
@@ -43,7 +49,7 @@ impl HostMeter {
         let own = os::resident(root)?;
         let has_risen = self.high_water_marks.insert(root, own.peak).is_some_and(|mark| own.peak > mark);
         let now = Bounds { at_least: own.now + self.beside_root.at_least, at_most: own.now + self.beside_root.at_most };
-        Some(HostSample::new(now, if has_risen { own.peak } else { own.now }))
+        Some(HostSample::new(now, if has_risen { own.peak } else { own.now }, None))
     }
 
     /// `root` is there if the tree is older than the measurement.
@@ -63,7 +69,8 @@ impl HostMeter {
             at_most: now.at_most - own.now,
         });
         self.high_water_marks = each.iter().map(|(&pid, own)| (pid, own.peak)).collect();
-        Some(HostSample::new(now, peak))
+        // Processes map much the same files, so a sum would count those many times.
+        Some(HostSample::new(now, peak, each.values().filter_map(|own| own.mapped).max()))
     }
 }
 

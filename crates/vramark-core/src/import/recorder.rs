@@ -234,11 +234,13 @@ impl<'a> Recorder<'a> {
         if let Some(times @ 1..) = clocks.map(|clock| clock.times_set_back).max() {
             warnings.push(LogWarning::ClockSetBack { times });
         }
+        let pauses = self.gpus.iter().filter_map(|gpu| Some((gpu, *gpu.pace.pauses().first()?)));
         if self.clock != Clock::OrderOnly
-            && let Some(pause) = self.gpus.iter().flat_map(|gpu| gpu.pace.pauses()).map(|pause| pause.length()).max()
+            && let Some((gpu, pause)) = pauses.max_by_key(|(_, pause)| pause.length())
         {
-            warnings.push(LogWarning::Pause(pause));
-            self.record_hole(Hole::Pause(pause));
+            let length = pause.length();
+            warnings.push(LogWarning::Pause { from: pause.from, clock: gpu.clock_times.at(pause.from), length });
+            self.record_hole(Hole::Pause(length));
         }
     }
 }

@@ -93,6 +93,9 @@ pub enum Record {
         /// Where the system does not say which pages processes share, `bytes` is only the largest's. This is their sum.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         at_most: Option<Bytes>,
+        /// The most that any one process has of files, such as libraries. Not every sample reads it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mapped: Option<Bytes>,
     },
     /// A heartbeat, with the sampling since the last one.
     Beat {

@@ -78,7 +78,11 @@ impl Summary {
 
     /// The subject, with what tells this result from others of the same subject.
     pub fn label(&self) -> String {
-        let subject = self.subject();
+        self.label_with(self.subject())
+    }
+
+    /// The same with other words for the subject.
+    pub fn label_with(&self, subject: String) -> String {
         let ranks: Vec<u32> = self.worker_ranks.iter().copied().chain(self.rank).collect();
         match &self.benchmark {
             Some(Benchmark { device: Some(device), batch, .. }) => format!("{subject} ({device}, batch {batch})"),

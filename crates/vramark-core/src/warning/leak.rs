@@ -32,8 +32,7 @@ pub fn evidence(leak: &Leak, memory: Leaking, clock: Option<&str>) -> String {
         }
         None => format!("This looks like a leak: the floor of {what} rose steadily."),
     };
-    let from = Nanos::from_seconds(leak.from_seconds);
-    let to = from + Nanos::from_seconds(leak.over_seconds);
+    let (from, to) = (leak.moment(0.0), leak.moment(1.0));
     let mut from = if from <= to.times(0.01) { "the start".into() } else { from.to_string() };
     if let Some(clock) = clock {
         from += &format!(" ({clock})");

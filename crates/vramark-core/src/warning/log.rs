@@ -27,7 +27,12 @@ pub enum LogWarning {
         times: usize,
     },
     GroupedByGpu,
-    Pause(Nanos),
+    /// The longest, with what the log's clock showed when it began.
+    Pause {
+        from: Nanos,
+        clock: Option<String>,
+        length: Nanos,
+    },
     NoGpuColumn(GpusTaken),
     ColumnsIgnored,
 }
@@ -114,8 +119,10 @@ impl LogWarning {
                  unknown.",
             )
             .remedy("Sort it by time."),
-            Self::Pause(length) => {
-                Explanation::new("sampling_gap", format!("Nothing was logged for {length}, and a peak may lie there."))
+            Self::Pause { from, clock, length } => {
+                let from = clock.clone().unwrap_or(from.to_string());
+                let cause = format!("Nothing was logged for {length} from {from} on, and a peak may lie there.");
+                Explanation::new("sampling_gap", cause)
             }
             Self::NoGpuColumn(taken) => {
                 Explanation::new("no_gpu_column", format!("No column identifies the GPU, so {taken}."))

@@ -96,7 +96,10 @@ impl Warning {
             Self::Gpu { warning, .. } => matches!(warning, GpuWarning::Spilled(_) | GpuWarning::MayHaveSpilled),
             Self::Log(Log::Skipped(skipped)) => skipped.may_hide_peak,
             Self::Log(warning) => {
-                matches!(warning, Log::CutShort | Log::LastNumberUnsure | Log::MissingFigures { .. } | Log::Pause(_))
+                matches!(
+                    warning,
+                    Log::CutShort | Log::LastNumberUnsure | Log::MissingFigures { .. } | Log::Pause { .. }
+                )
             }
             Self::Job(warning) => matches!(warning, Job::MissingRanks(_) | Job::UnreadableFile { .. }),
             _ => false,

@@ -9,7 +9,7 @@ fn sampled(samples: &[(u64, Option<u64>)]) -> Summary {
     let mut script = Script::holding(1000);
     for &(least, sum) in samples {
         let bytes = Bytes::mib(least);
-        script = script.record(|t| Record::Host { t, bytes, peak: bytes, at_most: sum.map(Bytes::mib) });
+        script = script.record(|t| Record::Host { t, bytes, peak: bytes, at_most: sum.map(Bytes::mib), mapped: None });
     }
     script.succeeds()
 }

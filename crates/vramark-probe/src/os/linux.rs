@@ -161,7 +161,11 @@ pub fn resident(pid: u32) -> Option<Resident> {
     let status = read(&format!("/proc/{pid}/status"))?;
     // gVisor gives 0 for a process that has ended, and has no `VmHWM`.
     let now = kibibytes(&status, "\nVmRSS:").filter(|&now| now > Bytes::ZERO)?;
-    Some(Resident { now, peak: kibibytes(&status, "\nVmHWM:").unwrap_or(now) })
+    Some(Resident {
+        now,
+        peak: kibibytes(&status, "\nVmHWM:").unwrap_or(now),
+        mapped: kibibytes(&status, "\nRssFile:"),
+    })
 }
 
 /// Whether processes may share most of their pages, with nothing to tell how many: on gVisor, and Linux before 4.14.

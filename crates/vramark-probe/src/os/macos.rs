@@ -100,7 +100,7 @@ pub fn program(pid: u32) -> Option<String> {
 pub fn resident(pid: u32) -> Option<Resident> {
     // SAFETY: the struct is this flavor's.
     let info: libc::proc_taskinfo = unsafe { info(pid, libc::PROC_PIDTASKINFO, 0) }?;
-    Some(Resident { now: Bytes(info.pti_resident_size), peak: Bytes(info.pti_resident_size) })
+    Some(Resident { now: Bytes(info.pti_resident_size), peak: Bytes(info.pti_resident_size), mapped: None })
 }
 
 pub fn hides_shared_pages() -> bool {

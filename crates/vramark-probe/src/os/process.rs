@@ -31,4 +31,6 @@ pub struct Resident {
     pub now: Bytes,
     /// The most that it has ever been.
     pub peak: Bytes,
+    /// The part that is mapped from files, where the system tells.
+    pub mapped: Option<Bytes>,
 }

@@ -36,7 +36,7 @@ impl Sampler {
         if self.root.pid().is_some()
             && let Some(bytes) = state.host_bytes
         {
-            sink(&Record::Host { t, bytes, peak: bytes, at_most: state.host_at_most });
+            sink(&Record::Host { t, bytes, peak: bytes, at_most: state.host_at_most, mapped: None });
         }
         state.planner.reset_peaks(t);
         let mut subscriber = Subscriber::new(sink, pace, t);
@@ -142,7 +142,7 @@ impl SessionHandle {
     /// Adds a peak of host memory that the caller knows of.
     pub fn write_host_peak(&self, peak: Bytes) {
         let bytes = self.sampler.state.lock().host_bytes;
-        self.write(&Record::Host { t: now(), bytes: bytes.unwrap_or(peak), peak, at_most: None });
+        self.write(&Record::Host { t: now(), bytes: bytes.unwrap_or(peak), peak, at_most: None, mapped: None });
     }
 
     /// Takes fresh readings now.

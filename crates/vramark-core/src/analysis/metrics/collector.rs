@@ -12,6 +12,7 @@ use super::phases::{Call, Phases};
 use super::processes::MAX_PROCESSES;
 use super::remote_phases::{self, Unfinished};
 use super::silences::Silences;
+use super::timeline::Series;
 use super::torch::TorchCounters;
 use crate::analysis::attribution::{Hindsight, Level, Stage};
 use crate::recording::{Cause, Fault, Record, Refusal, Source, Traced};
@@ -129,8 +130,12 @@ impl Metrics {
             Record::Lap { calls, .. } => {
                 self.laps.push(Lap { calls, held: self.total_for_growth(hindsight), torch: self.torch.now() })
             }
-            Record::Host { t, bytes, peak, at_most } => {
-                self.host.observe(hindsight.scan.since_start(t), bytes, peak, at_most)
+            Record::Host { t, bytes, peak, at_most, mapped } => {
+                self.host.observe(hindsight.scan.since_start(t), bytes, peak, at_most);
+                if let Some(mapped) = mapped {
+                    let series = self.host.mapped.get_or_insert_with(|| Series::coarse(self.length));
+                    series.set(hindsight.scan.since_start(t), mapped.0);
+                }
             }
             Record::PhasesLost { detail } => self.phases.lost = Some(detail),
             Record::Process { pid, name } => self.name(pid, name),
@@ -147,7 +152,7 @@ impl Metrics {
 
     /// Fits what was begun without a known length to the `length` that it turned out to have.
     pub fn end_at(&mut self, length: Nanos) {
-        self.host.series.end_at(length);
+        self.host.end_at(length);
         for gpu in self.gpus.values_mut() {
             gpu.timeline.end_at(length);
             gpu.peak.at = gpu.peak.at.map(|at| at.min(length));
@@ -164,7 +169,7 @@ impl Metrics {
     pub fn is_consistent(&self) -> bool {
         self.phases.is_consistent()
             && self.phase_starts.phases().all(|phase| phase < self.phases.count())
-            && self.host.series.is_consistent()
+            && self.host.is_consistent()
             && self.gpus.values().all(|gpu| gpu.timeline.is_consistent())
     }
 

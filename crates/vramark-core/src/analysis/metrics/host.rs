@@ -13,11 +13,14 @@ pub struct Host {
     /// The highest sum of processes that may share pages.
     highest_sum: Bytes,
     pub series: Series,
+    /// The part that is mapped from files, where the system tells.
+    #[serde(default)]
+    pub mapped: Option<Series>,
 }
 
 impl Host {
     pub fn new(length: Option<Nanos>) -> Self {
-        Self { now: None, peak: None, highest_sum: Bytes::ZERO, series: Series::coarse(length) }
+        Self { now: None, peak: None, highest_sum: Bytes::ZERO, series: Series::coarse(length), mapped: None }
     }
 
     pub fn observe(&mut self, t: Nanos, now: Bytes, high_water: Bytes, at_most: Option<Bytes>) {
@@ -33,6 +36,16 @@ impl Host {
         self.now = Some(now);
         self.peak = self.peak.max(Some(now.max(high_water)));
         self.highest_sum = self.highest_sum.max(at_most.unwrap_or_default());
+    }
+
+    pub fn end_at(&mut self, length: Nanos) {
+        for series in [&mut self.series].into_iter().chain(&mut self.mapped) {
+            series.end_at(length);
+        }
+    }
+
+    pub fn is_consistent(&self) -> bool {
+        self.series.is_consistent() && self.mapped.iter().all(Series::is_consistent)
     }
 
     /// Where the peak lies, if it is known no better.

@@ -23,6 +23,7 @@ mod torch;
 pub use self::calls::CallTimes;
 pub use self::collector::Metrics;
 pub use self::gpu::GpuMetrics;
+pub use self::host::Host;
 pub use self::laps::Laps;
 pub use self::phase_starts::{Start, Starts};
 pub use self::phases::Phases;

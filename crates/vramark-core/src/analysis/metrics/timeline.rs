@@ -204,6 +204,11 @@ impl Series {
         self.changes.iter().filter_map(|change| Some(change.range?.high)).max()
     }
 
+    /// The value at the end of the bucket that `t` is in.
+    pub fn at(&self, t: Nanos) -> Option<u64> {
+        self.changes[..self.changes.partition_point(|change| change.bucket <= self.bucket_of(t))].last()?.then
+    }
+
     pub fn highest_since(&self, t: Nanos) -> Option<u64> {
         self.ranges(self.buckets).into_iter().skip(self.bucket_of(t)).flatten().map(|range| range.high).max()
     }

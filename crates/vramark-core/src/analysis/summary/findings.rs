@@ -43,7 +43,7 @@ pub fn add_to_gpus(facts: &Facts, metrics: &Metrics, spans: &Spans, numbers: &[u
 
 pub fn host_leak(facts: &Facts, metrics: &Metrics, spans: &Spans) -> Option<Leak> {
     metrics.host.peak()?;
-    leak::on_host(&metrics.host.series, &setting(facts, metrics, spans, metrics.phase_starts.on_host())?)
+    leak::on_host(&metrics.host, &setting(facts, metrics, spans, metrics.phase_starts.on_host())?)
 }
 
 fn add_moments(facts: &Facts, metrics: &GpuMetrics, spans: &Spans, gpu: &mut Gpu) {

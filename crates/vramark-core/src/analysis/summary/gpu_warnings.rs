@@ -1,6 +1,7 @@
 //! The warnings about one GPU.
 
 use super::facts::Facts;
+use crate::Bytes;
 use crate::analysis::attribution::{GpuScan, Spill};
 use crate::analysis::findings::{out_of_memory, preallocation};
 use crate::analysis::metrics::GpuMetrics;
@@ -8,7 +9,6 @@ use crate::finding::Leak;
 use crate::recording::{BARE_CARD, Cause, Fault, Kind};
 use crate::summary::{Gpu, Method};
 use crate::warning::{DriverWarning, Finding, GpuWarning, Warning};
-use crate::{Bytes, Nanos};
 
 pub fn findings(gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
     let mut findings = Vec::new();
@@ -27,7 +27,7 @@ pub fn findings(gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
             gpu: gpu.label(),
             leak: Box::new(Leak { full_in_seconds, ..leak.clone() }),
             by_card: matches!(gpu.method, Some(Method::Device | Method::DeviceDelta)),
-            clock: metrics.timeline.clock.at(Nanos::from_seconds(leak.from_seconds)),
+            clock: metrics.timeline.clock.at(leak.moment(0.0)),
             lines: gpu.lines_view.map(|_| gpu.leaking_lines.clone()),
         });
     } else if !gpu.leaking_lines.is_empty() {

@@ -3,6 +3,7 @@
 use super::{budget, lines};
 use crate::analysis::Analysis;
 use crate::recording::{BARE_CARD, Cause};
+use crate::report::layout::clip_apart;
 use crate::report::model::{ChartSet, Data, Fact, Gist, Group, Headline, Report, Role, Section, Statement};
 use crate::report::table::{Look, Table, or_dash};
 use crate::summary::{Benchmark, Gpu, Latency, Summary};
@@ -11,8 +12,11 @@ use crate::warning::{DriverWarning, RunWarning, Warning};
 use crate::words::{known, plural};
 use crate::{Bytes, Nanos, Verdict};
 
-#[derive(Clone, Copy)]
+const MAX_NAME_WIDTH: usize = 48;
+
 struct Row<'a> {
+    /// Short, and unlike those of other subjects.
+    name: String,
     summary: &'a Summary,
     bench: &'a Benchmark,
 }
@@ -20,15 +24,21 @@ struct Row<'a> {
 /// `shared` has the warnings that concern the rows together.
 pub fn benchmarks<'a>(analyses: &'a [Analysis], shared: &[Warning]) -> Report<'a> {
     let summaries: Vec<&Summary> = analyses.iter().map(|analysis| &analysis.summary).collect();
-    let rows: Vec<Row> =
-        summaries.iter().filter_map(|&summary| Some(Row { summary, bench: summary.benchmark.as_ref()? })).collect();
+    let names = clip_apart(&Vec::from_iter(summaries.iter().map(|summary| summary.subject())), MAX_NAME_WIDTH);
+    let row = |(&summary, name): (&&'a Summary, &String)| {
+        Some(Row { name: name.clone(), summary, bench: summary.benchmark.as_ref()? })
+    };
+    let rows: Vec<Row> = summaries.iter().zip(&names).filter_map(row).collect();
     let headline = Headline {
         subject: plural(analyses.len(), "benchmark", "benchmarks"),
         outcome: None,
         gist: fastest(&rows),
         is_minor: true,
     };
-    let charts = analyses.iter().map(|analysis| ChartSet::of_one(analysis.summary.label(), analysis));
+    let charts = analyses
+        .iter()
+        .zip(names)
+        .map(|(analysis, name)| ChartSet::of_one(analysis.summary.label_with(name), analysis));
     let named: Vec<_> = summaries.iter().map(|&summary| (Some(summary.label()), summary)).collect();
     let mut sections = vec![Section::Table(table(&rows)), Section::Charts(charts.collect())];
     sections.extend(lines::sections(&named));
@@ -92,6 +102,10 @@ impl Row<'_> {
         self.latency().and(self.bench.items_per_second)
     }
 
+    fn label(&self) -> String {
+        self.summary.label_with(self.name.clone())
+    }
+
     fn verdict(&self) -> Option<Verdict> {
         if self.bench.error.is_some() { Some(Verdict::Fail) } else { Some(self.summary.budget?.verdict) }
     }
@@ -124,7 +138,7 @@ impl Row<'_> {
     }
 
     fn statements(&self) -> Vec<Statement> {
-        let Self { summary, bench } = self;
+        let Self { summary, bench, .. } = self;
         let notes = bench.notes.iter().cloned().chain(self.versions());
         let mut statements: Vec<_> = notes.map(|note| Statement::new(Role::Note, note)).collect();
         let warnings = budget::other_warnings(summary).filter(|warning| !self.goes_without_saying(warning));
@@ -169,14 +183,14 @@ fn fastest(rows: &[Row]) -> Option<Gist> {
     let (row, _) = rates.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
     let lead = if rows.len() > 1 { "The most items a second: " } else { "" };
     Some(Gist {
-        main: format!("{lead}{}, at {} a call", row.summary.label(), time(row.latency()?.mean)),
+        main: format!("{lead}{}, at {} a call", row.label(), time(row.latency()?.mean)),
         details: vec![format!("its peak GPU memory: {}", known(row.summary.peak_bytes))],
     })
 }
 
 fn table(rows: &[Row]) -> Table {
     Table::of_judged("Latency", rows, usize::MAX, Row::verdict)
-        .words("", |row| Some(row.summary.subject()))
+        .words("", |row| Some(&row.name))
         .words("device", |row| row.bench.device.as_ref())
         .figures("batch", Row::batch)
         .figures("load", |row| row.bench.load_seconds.map(time))
@@ -193,12 +207,12 @@ fn table(rows: &[Row]) -> Table {
 
 /// Each statement once, with the rows that it concerns.
 fn statements(rows: &[Row], shared: &[Warning]) -> Vec<Statement> {
-    let mut distinct: Vec<(Statement, Vec<&Summary>)> = Vec::new();
+    let mut distinct: Vec<(Statement, Vec<&Row>)> = Vec::new();
     for row in rows {
         for statement in row.statements() {
             match distinct.iter_mut().find(|(earlier, _)| *earlier == statement) {
-                Some((_, concerned)) => concerned.push(row.summary),
-                None => distinct.push((statement, vec![row.summary])),
+                Some((_, concerned)) => concerned.push(row),
+                None => distinct.push((statement, vec![row])),
             }
         }
     }
@@ -214,12 +228,12 @@ fn statements(rows: &[Row], shared: &[Warning]) -> Vec<Statement> {
 }
 
 /// All the rows of one model go by its name.
-fn name_rows(some: &[&Summary], all: &[Row]) -> String {
-    let model = &some[0].name;
+fn name_rows(some: &[&Row], all: &[Row]) -> String {
+    let model = &some[0].summary.name;
     let of_model = all.iter().filter(|row| row.summary.name == *model).count();
-    if some.len() == of_model && some.iter().all(|summary| summary.name == *model) {
-        some[0].subject()
+    if some.len() == of_model && some.iter().all(|row| row.summary.name == *model) {
+        some[0].name.clone()
     } else {
-        some.iter().map(|summary| summary.label()).collect::<Vec<_>>().join(", ")
+        some.iter().map(|row| row.label()).collect::<Vec<_>>().join(", ")
     }
 }

@@ -74,7 +74,7 @@ fn trend(timeline: &Timeline, peak: Bytes) -> Vec<Option<f64>> {
 
 fn facts(summary: &Summary, gpu: &Gpu, peak: Bytes) -> Vec<Fact> {
     let mut facts = Vec::new();
-    facts.extend(gpu.peak_at_clock.as_ref().map(|clock| Fact::new("at", clock).at_depth(1)));
+    facts.extend(gpu.peak_at_clock.as_ref().map(|clock| Fact::new("clock", clock).at_depth(1)));
     facts.extend(gpu.peak_phase.as_deref().map(|phase| Fact::new("phase", clipped_phase(phase)).at_depth(1)));
     if gpu.has_wider_bound() {
         facts.push(Fact::new("at most", known(gpu.peak_at_most_bytes)).note("with all that could be the program's"));

@@ -51,7 +51,10 @@ fn gist(summary: &Summary) -> Gist {
         _ => "Peak GPU memory: unknown".into(),
     };
     let host = summary.host_peak_bytes.map(|host| format!("host memory {host}"));
-    Gist { main, details: host.into_iter().chain(outcome(summary)).collect() }
+    let says_how_it_ended = summary.exit_code.is_some() || summary.exception.is_some() || !summary.complete;
+    let outcome =
+        outcome(summary).map(|outcome| if says_how_it_ended { outcome } else { format!("measured for {outcome}") });
+    Gist { main, details: host.into_iter().chain(outcome).collect() }
 }
 
 fn figures(analysis: &Analysis) -> Vec<Group> {

@@ -148,7 +148,7 @@ pub fn resident(pid: u32) -> Option<Resident> {
     // SAFETY: the handle is open, and `memory` is live and of that size.
     let known = unsafe { K32GetProcessMemoryInfo(process.as_raw_handle(), &mut memory, size_of_val(&memory) as u32) };
     let [now, peak] = [memory.WorkingSetSize, memory.PeakWorkingSetSize].map(|size| Bytes(size as u64));
-    (known != 0).then_some(Resident { now, peak: peak.max(now) })
+    (known != 0).then_some(Resident { now, peak: peak.max(now), mapped: None })
 }
 
 /// Without `fork`, processes share little but their libraries.

@@ -39,7 +39,7 @@ pub fn climbs(readings: &[u64]) -> Vec<Climb> {
     for steady in pieces.chunk_by(have_like_paces).filter_map(steady_part) {
         cut_at_long_pauses(&steady, &mut climbs);
     }
-    climbs.retain(|climb| !climb.has_happened_before(readings));
+    climbs.retain(|climb| !climb.has_happened_before(readings) && !climb.is_drift(readings));
     climbs
 }
 
@@ -65,6 +65,15 @@ impl Climb {
 
     pub fn midway(&self) -> u64 {
         self.base + self.bytes / 2
+    }
+
+    /// Readings of a sawtooth miss its foot by up to one of its steps, and that error can drift steadily.
+    fn is_drift(&self, readings: &[u64]) -> bool {
+        let pairs = || readings[self.from..=self.to].windows(2);
+        let rises: Vec<f64> = pairs().filter(|pair| pair[1] > pair[0]).map(|pair| (pair[1] - pair[0]) as f64).collect();
+        let falls = pairs().filter(|pair| pair[1] < pair[0]).count();
+        let is_sawtooth = falls > 0 && rises.len() >= 3 * falls;
+        is_sawtooth && self.bytes as f64 <= 3.0 * median(rises)
     }
 
     /// Whether an earlier rise, which was given back, spent a like time at these heights. That is a sawtooth, or a

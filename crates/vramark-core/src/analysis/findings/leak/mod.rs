@@ -1,18 +1,19 @@
 //! A leak is a steady rise of the floor that was never given back. `docs/findings.md` has the rules in words.
 //!
 //! `floor` and `climb` find such rises in any row of readings. `by_phase` judges those in the starts of a phase, and
-//! `over_time` those in a timeline, which `life` prepares.
+//! `over_time` those in a timeline, which `life` prepares. `start_up` rules out more on the host.
 
 mod by_phase;
 mod climb;
 mod floor;
 mod life;
 mod over_time;
+mod start_up;
 
 pub use self::life::End;
 use self::life::{Course, Memory};
 use self::over_time::Work;
-use crate::analysis::metrics::{Phases, Series, Spans, Starts, Timeline};
+use crate::analysis::metrics::{Host, Phases, Series, Spans, Starts, Timeline};
 use crate::finding::Leak;
 use crate::summary::{Gpu, Method};
 use crate::{Bytes, Nanos};
@@ -42,24 +43,26 @@ pub fn on_gpu(gpu: &Gpu, timeline: &Timeline, limit: Option<Bytes>, setting: &Se
         Method::Device => (&timeline.held, Memory::Card),
         _ => (&timeline.held, Memory::Program),
     };
-    let leak = find(series, memory, Some(&timeline.busy), setting)?;
+    let leak = clearest(find(series, memory, Some(&timeline.busy), setting))?;
 
     // The card is full when the next peak no longer fits.
-    let lately = Nanos::from_seconds(leak.from_seconds + 0.9 * leak.over_seconds);
+    let lately = leak.moment(0.9);
     let room = |size: Option<Bytes>, series: &Series| Some(size? - Bytes(series.highest_since(lately)?));
     let room = [room(gpu.capacity(), &timeline.card), room(limit, &timeline.held)].into_iter().flatten().min();
     Some(Leak { full_in_seconds: room.map(|room| room.0 as f64 / leak.bytes_per_second), ..leak })
 }
 
-pub fn on_host(series: &Series, setting: &Setting) -> Option<Leak> {
-    find(series, Memory::Host, None, setting)
+pub fn on_host(host: &Host, setting: &Setting) -> Option<Leak> {
+    let mut leaks = find(&host.series, Memory::Host, None, setting);
+    leaks.retain(|leak| !start_up::explains(leak, host));
+    clearest(leaks)
 }
 
-fn find(series: &Series, memory: Memory, busy: Option<&Series>, setting: &Setting) -> Option<Leak> {
+fn find(series: &Series, memory: Memory, busy: Option<&Series>, setting: &Setting) -> Vec<Leak> {
     // Most blocks are brief, and each is analysed as it ends.
     let has_little_to_go_by = series.steps() < climb::FEWEST_STEPS && setting.starts.is_empty();
     if has_little_to_go_by || (setting.name.is_some_and(is_preparing) && setting.starts.is_empty()) {
-        return None;
+        return Vec::new();
     }
     let course = Course::new(series, setting.length, memory, setting.end);
     let (least, least_by_phase) =
@@ -71,8 +74,11 @@ fn find(series: &Series, memory: Memory, busy: Option<&Series>, setting: &Settin
         setting.starts.iter().filter_map(|starts| by_phase::find(starts, setting.phases, &course, least_by_phase)),
     );
     leaks.retain(|leak| !came_while_preparing(leak, setting.spans));
+    leaks
+}
 
-    // Several may show the same leak. The phase that is called most often shows it best.
+/// Several may show the same leak. The phase that is called most often shows it best.
+fn clearest(mut leaks: Vec<Leak>) -> Option<Leak> {
     let largest = leaks.iter().map(|leak| leak.growth_bytes).max()?;
     leaks.retain(|leak| leak.growth_bytes >= largest.times(0.5));
     leaks.into_iter().max_by_key(|leak| (leak.phase.as_ref().map(|phase| phase.calls), leak.growth_bytes))
@@ -84,8 +90,7 @@ fn is_preparing(name: &str) -> bool {
 
 /// A loop that does nothing else is preparing too, but not one that loads a batch and then works on it.
 fn came_while_preparing(leak: &Leak, spans: &Spans) -> bool {
-    let from = Nanos::from_seconds(leak.from_seconds);
-    let to = from + Nanos::from_seconds(leak.over_seconds);
+    let (from, to) = (leak.moment(0.0), leak.moment(1.0));
     let preparing = spans.iter().filter(|span| span.name.as_deref().is_some_and(is_preparing));
     let time: Nanos = preparing.map(|span| span.to.min(to) - span.from.max(from)).sum();
     time.seconds() >= 0.8 * leak.over_seconds
