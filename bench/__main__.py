@@ -19,6 +19,7 @@ SUITES = [
     "inputs",
     "tracing",
     "lines",
+    "leaks",
     "logs",
     "jobs",
 ]

@@ -28,15 +28,30 @@ def recording(levels, seconds=10, gpus=1, name="Card", more=(), **header):
     return "".join(json.dumps(line) + "\n" for line in [first, *timed])
 
 
-def phase(number, name, start, end, parent=None):
+def phase(number, name, start, end, parent=None, rank=None):
+    """A rank's PID is 10 more than its number."""
     enter = {"type": "enter", "t": start, "id": number, "parent": parent, "name": name}
+    if rank is not None:
+        enter["caller"] = {"pid": 10 + rank, "place": {"rank": rank, "world_size": None}}
     return [enter, {"type": "leave", "t": end, "id": number}]
 
 
-def benchmark(nanoseconds):
+def on_gpus(*sizes, more=()):
+    """A launcher whose ranks each hold one of `sizes` from 1 s on, on a GPU of their own."""
+    records = list(more)
+    for gpu, size in enumerate(sizes):
+        records.append({"type": "gpu", "gpu": gpu, "index": gpu, "uuid": f"GPU-{gpu}", "total": 80 * GiB})
+        for at, held in [(-0.5, 0), (1, size)]:
+            entries = [{"pid": 10 + gpu, "bytes": held, "owner": "tree"}] if held else []
+            records.append({"type": "card", "t": at, "gpu": gpu, "used": held, "free": 80 * GiB - held})
+            records.append({"type": "list", "t": at, "gpu": gpu, "before": held, "after": held, "entries": entries})
+    return recording([], gpus=0, more=records)
+
+
+def benchmark(nanoseconds, **fields):
     times = [{"type": "times", "ns": nanoseconds[at : at + 5000]} for at in range(0, len(nanoseconds), 5000)]
     bench = {"batch": 1, "clock": "wall", "warmup": 0, "interrupted": False, "versions": {}, "notes": []}
-    return [*times, {"type": "bench", **bench}]
+    return [*times, {"type": "bench", **bench, **fields}]
 
 
 def with_lines(loader="load", weights=GiB):
@@ -61,9 +76,11 @@ def hostile():
     return recording([(1, GiB)], name=HOSTILE, more=more, command=[HOSTILE, "w" * 300])
 
 
-def page_of(folder, text, *flags):
-    (folder / "run.jsonl").write_text(text)
-    command = [VRAMARK, "report", "run.jsonl", "--html", "page.html", *flags]
+def page_of(folder, *texts, subcommand="report", flags=()):
+    names = [f"run{number}.jsonl" for number in range(len(texts))]
+    for name, text in zip(names, texts, strict=True):
+        (folder / name).write_text(text)
+    command = [VRAMARK, subcommand, *names, "--html", "page.html", *flags]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode in (0, 121, 122), done.stderr
     return folder / "page.html"

@@ -1,9 +1,9 @@
-"""Out of memory, from real processes. The rules themselves are tested in Rust, on made-up records."""
+"""Out of memory and leaks, from real processes. The rules themselves are tested in Rust, on made-up records."""
 
 import pytest
 
 from simdriver import CONTEXT_BYTES, GiB, MiB
-from support import python, step
+from support import ROOT, python, step
 
 
 @pytest.mark.parametrize("pids", ["local", "host"])
@@ -71,3 +71,69 @@ def test_an_error_that_was_got_over_explains_nothing(machine):
         sys.exit(3)
     """
     assert machine().run(code).warnings == set()
+
+
+def test_a_refusal_has_its_own_moment_and_phase_however_brief_that_is(machine):
+    code = """
+        import vramark
+        with vramark.measure("load"): free(alloc(GiB))
+        for _ in range(300):
+            with vramark.measure("probe"):
+                try: alloc(3 * GiB)
+                except CudaError: free(alloc(2 * MiB))
+        with vramark.measure("step"): alloc(512 * MiB); alloc(2 * GiB)
+    """
+    result = machine().run(code, "--limit=2G")
+    *survived, last = result.gpu["refusals"]
+    found = result.gpu["out_of_memory"]
+    assert len(survived) == 255 and {refusal["phase"] for refusal in survived} == {"probe"}
+    assert (found["at_seconds"], found["phase"], found["refused_bytes"]) == (last["at_seconds"], "step", 2 * GiB)
+    assert (found["held_bytes"], found["capacity_bytes"]) == (512 * MiB + CONTEXT_BYTES, 2 * GiB)
+    assert result.gpu["peak_phase"] == "load"
+
+
+@pytest.mark.parametrize("flag", ["--limit=2G", "--lines"])
+def test_a_refusal_that_was_survived_explains_nothing(machine, flag):
+    code = """
+        first = alloc(GiB)
+        try: alloc(30 * GiB)
+        except CudaError: free(first); alloc(100 * MiB)
+        raise ValueError
+    """
+    result = machine().run(code, flag)
+    assert (result.code, len(result.gpu["refusals"]), result.warnings) == (1, 1, set())
+
+
+STEPS = """
+    import vramark
+    alloc(GiB); kept = []
+    for _ in range(12):
+        with vramark.measure("step"): {}
+"""
+
+
+@pytest.mark.parametrize("pids", ["local", "host"])
+def test_a_phase_that_starts_higher_each_time_fails_the_run_if_asked(machine, pids):
+    here = machine(pids=pids)
+    result = here.run(STEPS.format("alloc(8 * MiB)"), "--fail-on-leak", "-o", "run.jsonl")
+    phase = result.gpu["leak"]["phase"]
+    assert (result.code, phase["name"], phase["bytes_per_call"]) == (121, "step", 8 * MiB)
+    assert [here.vramark("report", "run.jsonl", *flags).code for flags in ([], ["--fail-on-leak"])] == [0, 121]
+    assert here.run(STEPS.format("free(alloc(8 * MiB))"), "--fail-on-leak").code == 0
+
+
+def test_a_leak_that_only_its_line_shows_fails_too(machine):
+    result = machine().vramark("report", ROOT / "tests/golden/v2-lines-leak.jsonl", "--fail-on-leak")
+    assert result.code == 121
+
+
+def test_a_block_finds_a_leak_of_host_memory(machine):
+    machine().script("""
+        kept = []
+        with vramark.measure() as m:
+            for _ in range(12):
+                with vramark.measure("step"):
+                    kept.append(b"x" * (16 * MiB))
+        assert [warning.code for warning in m.warnings] == ["host_leak"], m.warnings
+        assert m.host_leak.phase.bytes_per_call == pytest.approx(16 * MiB, rel=0.05)
+    """)

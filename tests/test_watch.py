@@ -107,3 +107,28 @@ def test_on_unified_memory_the_report_has_the_peak_that_was_shown(machine, pids,
 def test_nothing_to_watch(machine):
     assert machine().vramark("watch", "--pid", "4999999").code == 125
     assert machine(gpus=0).vramark("watch").code == 123
+
+
+def leak_until(program, is_told):
+    """It takes a second or two, since a shorter rise is no leak."""
+    until(lambda: program.alloc(2 * MiB) and is_told())
+
+
+def test_a_leak_and_a_broken_budget_show_live_and_set_the_exit_code(machine):
+    here = machine()
+    program = here.driver.spawn()
+    program.alloc(4 * GiB)
+    terminal = Terminal(here, "--fail-on-leak", "--json", "result.json")
+    leak_until(program, lambda: terminal.shows("likely leak on GPU 0"))
+    os.write(terminal.master, b"q")
+    until(lambda: terminal.shows("This looks like a leak"))
+    assert terminal.process.wait() == 121
+
+    watch = here.start(
+        VRAMARK, "watch", "--budget", "1G", "--html", "page.html", "--markdown", "a.md", "--csv", "a.csv"
+    )
+    assert "GPU 0" in watch.stdout.readline() and "over the budget of 1.00 GiB" in watch.stdout.readline()
+    watch.send_signal(signal.SIGINT)
+    assert here.finish(watch).code == 121
+    assert all("Over the budget" in (here.folder / name).read_text() for name in ["page.html", "a.md"])
+    assert here.vramark("watch", "--budget", "20G", "--fail-on-leak", "--duration", "0.1s").code == 0

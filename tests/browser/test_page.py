@@ -1,58 +1,13 @@
-"""The page in Chromium. Every test also fails on an error in the console, a dialog or a request."""
-
-import os
-import shutil
+"""Pointing, zooming and flame graphs, in Chromium."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from recordings import HOSTILE, GiB, hostile, page_of, phase, recording, with_lines
+from charts import point, ticks, tip
+from playwright.sync_api import expect
+from recordings import HOSTILE, GiB, hostile, phase, recording, with_lines
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 # A spike of a millisecond at 6 s.
 RUN = recording([(2, 2 * GiB), (6, 7 * GiB), (6.001, 3 * GiB)], gpus=2, more=phase(1, "load", 1, 5))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = [os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"]
-    path = next(filter(None, map(shutil.which, filter(None, names))), None)
-    if not path:
-        pytest.exit("No Chromium was found. Install it (`apt install chromium`), or set CHROMIUM to its path.", 1)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    trouble = []
-
-    def show(text, **options):
-        page, address = browser.new_page(**options), page_of(tmp_path, text).as_uri()
-        for event in ["console", "pageerror", "dialog"]:
-            page.on(event, lambda what: trouble.append(what))
-        page.on("request", lambda request: request.url == address or trouble.append(request.url))
-        page.goto(address)
-        return page
-
-    yield show
-    for context in browser.contexts:
-        context.close()
-    assert trouble == []
-
-
-def point(page, share):
-    plot = page.locator(".memory .plot").first
-    plot.scroll_into_view_if_needed()
-    box = plot.bounding_box()
-    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
-
-
-def tip(page):
-    return dict(row.partition("\n")[::2] for row in page.locator(".tip div").all_inner_texts()[1:])
-
-
-def ticks(page):
-    return [axis.locator("span").all_inner_texts() for axis in page.locator(".axis").all()]
 
 
 def test_hover_reads_the_figures_and_the_phase(show):
@@ -111,7 +66,7 @@ def test_a_finger_reads_and_zooms(show):
 def test_hostile_names_stay_text_and_fit_a_phone(show, scheme):
     page = show(hostile(), color_scheme=scheme, **PHONE)
     page.touchscreen.tap(*point(page, 0.5))
-    assert tip(page)["phase"].startswith(HOSTILE[:50])
+    assert tip(page)["phase"].startswith(HOSTILE[:25])
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 

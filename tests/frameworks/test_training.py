@@ -101,3 +101,31 @@ def test_fit_finds_the_largest_batch(machine):
     result = machine(module_bytes=KERNELS).vramark("fit", *flags, "--", *train("{batch}"))
     batch = result.summary["value"]
     assert [runs_on_a_card_of(machine, 2 * GiB, train(size)) for size in (batch, batch + 1)] == [True, False]
+
+
+STEPS = """
+import torch, vramark
+weights, kept = torch.ones(1 << 28, device="cuda"), []
+torch.empty(1 << 28, device="cuda")
+for _ in range(20):
+    with vramark.measure("step"):
+        kept.append(torch.ones(1 << 19, device="cuda"))
+        del kept[{}:]
+"""
+
+
+def test_a_leak_inside_the_cache_shows_in_its_phase(machine, allocator):
+    phase = machine().run(STEPS.format(20)).gpu["leak"]["phase"]
+    assert (phase["name"], phase["bytes_per_call"], phase["in_tensors"]) == ("step", 2 * MiB, True)
+    assert machine().run(STEPS.format(2)).warnings == set()
+
+
+def test_a_smaller_batch_after_an_error_is_not_blamed_for_another_failure(machine, allocator):
+    program = """
+        import torch
+        try: torch.empty(3 << 30, dtype=torch.uint8, device="cuda")
+        except torch.OutOfMemoryError: batch = torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
+        raise ValueError
+    """
+    result = machine().run(program, "--limit=2G")
+    assert (result.code, result.warnings) == (1, set())

@@ -1,5 +1,6 @@
 //! From a made-up log to its summary.
 
+mod clocks;
 mod holes;
 mod rows;
 mod spellings;

@@ -3,7 +3,7 @@ use vramark_core::doubt::BlindSpot;
 use vramark_core::input::saved;
 use vramark_core::recording::{Kind, Owner, Record};
 use vramark_core::summary::{Results, Summary};
-use vramark_core::verdict::compare::{Limits, compare};
+use vramark_core::verdict::compare::{Limits, Pair, compare, gpu_partners};
 use vramark_core::warning::{JobWarning, Warning};
 
 use crate::benchmarks::row;
@@ -149,4 +149,39 @@ fn a_saved_job_that_lacks_a_rank_passes_nothing() {
     let json = serde_json::to_vec(&Results::new(vec![&whole], vec![Warning::Job(JobWarning::MissingRanks(vec![1]))]));
     let part = saved::read(json.unwrap().as_slice(), 0).unwrap().remove(0);
     assert_eq!(verdict(&whole, &part, growth()), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_new_phase_is_named_only_if_the_higher_peak_came_in_it() {
+    let run = |phases: &[(&str, u64)]| {
+        let call = |script: Script, (id, &(name, size)): (u64, &(&str, u64))| {
+            script.enter(id, None, name).holds(&[ours(size)]).leave(id)
+        };
+        (0..).zip(phases).fold(Script::run(), call).succeeds()
+    };
+    let named = |after: &Summary| {
+        let comparison = compare(&[&run(&[("step", 2000)])], &[after], growth());
+        Vec::from_iter(comparison.new_phases.into_iter().map(|new| new.phase))
+    };
+    assert_eq!(named(&run(&[("validate", 5000), ("step", 5000)])), ["validate"]);
+    assert!(named(&run(&[("step", 5000), ("validate", 5000)])).is_empty());
+    assert!(named(&run(&[("step", 1000), ("validate", 2000)])).is_empty());
+
+    let mut saved_earlier = run(&[("step", 2000), ("validate", 5000)]);
+    saved_earlier.gpus[0].peak_phase = None;
+    assert_eq!(named(&saved_earlier), ["validate"]);
+}
+
+#[test]
+fn gpus_pair_up_by_identity_and_on_another_machine_as_they_were_used() {
+    let before = Script::run().on_gpu(1).holds(&[ours(2000)]).succeeds();
+    let mut after = Script::holding(500).on_gpu(1).holds(&[ours(2000)]).succeeds();
+    let pairs = |after: &Summary| {
+        let partners = gpu_partners(Pair { before: &before, after }).into_iter();
+        Vec::from_iter(partners.map(|pair| (pair.before, pair.after)))
+    };
+    assert_eq!(pairs(&after), [(Some(0), Some(0)), (Some(1), Some(1))]);
+    after.gpus.truncate(1);
+    after.gpus[0].uuid = Some("GPU-elsewhere".into());
+    assert_eq!(pairs(&after), [(Some(0), None), (Some(1), Some(0))]);
 }

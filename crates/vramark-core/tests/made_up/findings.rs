@@ -1,6 +1,6 @@
 use vramark_core::Bytes;
 use vramark_core::finding::Sign;
-use vramark_core::recording::{Kind, Record, Refusal, RefusedBy};
+use vramark_core::recording::{Exit, Kind, Record, Refusal, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::warning::{Finding, NextStep, Warning};
 
@@ -15,6 +15,15 @@ fn next_step(summary: &Summary) -> Option<NextStep> {
 
 fn raises(script: Script, id: u64) -> Script {
     script.record(|t| Record::Leave { t, id, out_of_memory: true, found: None })
+}
+
+fn limited() -> Script {
+    Script::run().with(|header| header.limit_bytes = mib(2000))
+}
+
+fn refused(script: Script, pid: u32, size: u64, held: u64) -> Script {
+    let refusal = Refusal { bytes: Bytes::mib(size), held_bytes: Bytes::mib(held), pid, by: RefusedBy::Limit };
+    script.record(|t| Record::Refused { t, gpu: 0, refusal, taken_back: false })
 }
 
 /// Grows by 10 MiB every 100 ms, for a minute.
@@ -43,10 +52,7 @@ fn a_neighbour_that_grew_is_named() {
 
 #[test]
 fn a_refusal_by_the_limit_is_evidence_on_an_empty_card() {
-    let refusal = Refusal { bytes: Bytes::mib(1000), held_bytes: Bytes::mib(1300), pid: US, by: RefusedBy::Limit };
-    let limited = Script::run().with(|header| header.limit_bytes = mib(2000)).traced(1300, 1300);
-    let summary =
-        limited.holds(&[ours(1300)]).record(|t| Record::Refused { t, gpu: 0, refusal, taken_back: false }).fails();
+    let summary = refused(limited().traced(1300, 1300).holds(&[ours(1300)]), US, 1000, 1300).fails();
     let found = summary.gpus[0].out_of_memory.as_ref().unwrap();
     assert_eq!((found.sign, found.refused_bytes, found.free_bytes), (Sign::Limit, mib(1000), mib(700)));
     assert_eq!(next_step(&summary), Some(NextStep::RaiseLimit));
@@ -76,18 +82,79 @@ fn a_dead_process_is_not_its_own_neighbour() {
 }
 
 #[test]
-fn a_leak_has_its_rate_and_its_time_left() {
-    let summary = leaking(2000).succeeds();
-    let leak = summary.gpus[0].leak.clone().unwrap();
-    let seconds_left = (CARD - DRIVER - 8000) as f64 / 100.0;
-    assert!((leak.bytes_per_second / Bytes::mib(100).0 as f64 - 1.0).abs() < 0.01, "{leak:?}");
-    assert!((leak.full_in_seconds.unwrap() / seconds_left - 1.0).abs() < 0.01, "{leak:?}");
-    assert_eq!(codes(&summary.warnings), ["leak"]);
+fn a_leak_that_took_the_missing_room_is_said_first() {
+    let summary = leaking(17_500).fails();
+    assert_eq!(next_step(&summary), Some(NextStep::FindLeak));
+    let message = summary.warnings[0].message();
+    assert!(message.starts_with("Memory had been piling up.") && message.contains("--lines"), "{message}");
+
+    let under_limit =
+        |size| refused(leaking(2000).with(|header| header.limit_bytes = mib(8100)), US, size, 8000).fails();
+    assert_eq!(next_step(&under_limit(200)), Some(NextStep::FindLeak));
+    assert_eq!(next_step(&under_limit(20_000)), Some(NextStep::RaiseLimit));
 }
 
 #[test]
-fn a_leak_that_filled_the_card_is_what_to_mend() {
-    assert_eq!(next_step(&leaking(17_500).fails()), Some(NextStep::FindLeak));
+fn a_first_batch_on_top_of_a_model_is_no_pile() {
+    let loaded = (1..=30).fold(limited(), |script, layer| script.traced(300 + 50 * layer, 300 + 50 * layer).wait(99));
+    let summary = refused(loaded, US, 900, 1800).fails();
+    assert_eq!(next_step(&summary), Some(NextStep::RaiseLimit));
+}
+
+#[test]
+fn it_is_dated_at_the_refusal_and_not_at_an_earlier_high_or_the_exit() {
+    let early_high =
+        limited().enter(1, None, "load").traced(1900, 1900).wait(1000).leave(1).traced(1900, 800).wait(2000);
+    let script = refused(early_high.enter(2, None, "step").wait(500), US, 1500, 800);
+    let at = script.seconds();
+    let summary = script.leave(2).wait(4000).traced(800, 0).fails();
+    let (found, listed) = (summary.gpus[0].out_of_memory.as_ref().unwrap(), &summary.gpus[0].refusals[0]);
+    assert_eq!((found.at_seconds, found.phase.as_deref(), Some(found.held_bytes)), (at, Some("step"), mib(800)));
+    assert_eq!((listed.at_seconds, listed.phase.as_deref()), (Some(at), Some("step")));
+    assert!(summary.warnings[0].message().contains("its limit of 1.95 GiB"));
+}
+
+#[test]
+fn an_error_is_dated_where_it_was_raised_with_what_was_held_then() {
+    let script = raises(Script::holding(20_000).wait(1000).holds(&[ours(2000)]).enter(1, None, "step").wait(900), 1);
+    let at = script.seconds();
+    let found = script.wait(3000).holds(&[]).fails().gpus.remove(0).out_of_memory.unwrap();
+    assert_eq!((found.at_seconds, Some(found.held_bytes)), (at, mib(2000)));
+}
+
+#[test]
+fn a_full_card_is_dated_at_its_last_high() {
+    let script = Script::holding(23_900).wait(1000).holds(&[ours(5000)]).wait(3000).card(23_020);
+    let at = script.seconds();
+    let summary = script.list(&[ours(23_000)]).wait(2000).list(&[ours(23_000)]).holds(&[]).fails();
+    let found = summary.gpus[0].out_of_memory.as_ref().unwrap();
+    assert!((found.at_seconds - at).abs() < 0.002 && Some(found.held_bytes) == mib(23_000), "{found:?}");
+    let worked_on = Script::holding(23_900).wait(1000).holds(&[ours(5000)]).wait(3000).holds(&[ours(6000)]);
+    assert_eq!(next_step(&worked_on.fails()), None);
+}
+
+#[test]
+fn a_refusal_that_was_survived_explains_no_later_failure() {
+    let script = refused(limited().traced(1300, 1300), US, 1000, 1300).wait(500);
+    assert_eq!(next_step(&script.clone().fails()), Some(NextStep::RaiseLimit));
+    let survivals = [
+        script.clone().record(|_| Record::Granted { gpu: 0, pid: US }),
+        script.clone().traced(1500, 1500),
+        script.clone().enter(1, None, "smaller").leave(1),
+        script.clone().wait(16_000),
+    ];
+    for (number, survived) in survivals.into_iter().enumerate() {
+        assert_eq!(next_step(&survived.fails()), None, "{number}");
+    }
+    let another_was_granted = script.record(|_| Record::Granted { gpu: 0, pid: US + 1 });
+    assert_eq!(next_step(&another_was_granted.fails()), Some(NextStep::RaiseLimit));
+}
+
+#[test]
+fn a_rank_that_died_of_a_refusal_is_the_cause_however_long_the_launcher_waits() {
+    let script = refused(limited().rank(US, 1).traced(1300, 1300), US, 1000, 1300).wait(500);
+    let died = script.record(|t| Record::Exit(Exit { pid: US, alive_at: t, dead_at: t }));
+    assert_eq!(died.wait(600_000).fails().gpus.remove(0).out_of_memory.unwrap().rank, Some(1));
 }
 
 #[test]

@@ -81,6 +81,12 @@ impl Script {
         Self { t: self.t + Nanos::millis(milliseconds), ..self }
     }
 
+    /// The last record's time, counted from the start.
+    pub fn seconds(&self) -> f64 {
+        let start = self.records.iter().find(|record| matches!(record, Record::Start { .. }));
+        (self.t - start.and_then(Record::time).expect("it has started")).seconds()
+    }
+
     pub fn on_gpu(mut self, gpu: usize) -> Self {
         let uuid = Some(format!("GPU-{gpu}"));
         let identity =

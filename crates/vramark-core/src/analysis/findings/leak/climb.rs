@@ -73,7 +73,7 @@ impl Climb {
         let rises: Vec<f64> = pairs().filter(|pair| pair[1] > pair[0]).map(|pair| (pair[1] - pair[0]) as f64).collect();
         let falls = pairs().filter(|pair| pair[1] < pair[0]).count();
         let is_sawtooth = falls > 0 && rises.len() >= 3 * falls;
-        is_sawtooth && self.bytes as f64 <= 3.0 * median(rises)
+        is_sawtooth && self.bytes as f64 <= median(rises)
     }
 
     /// Whether an earlier rise, which was given back, spent a like time at these heights. That is a sawtooth, or a
@@ -144,14 +144,13 @@ fn steady_part(pieces: &[&[Step]]) -> Option<Vec<Step>> {
     (wait(last) >= wait(&all) / 2.0 && keeps_its_pace(last)).then(|| last.to_vec())
 }
 
-/// What lies on either side of a pause that takes much of the time need not have one cause.
+/// Two rises that lie far apart need not have one cause, like a model that loads and the last tooth of a saw.
 fn cut_at_long_pauses(steps: &[Step], climbs: &mut Vec<Climb>) {
     let Some(climb) = Climb::of(steps) else { return };
-    let is_long = |step: &Step| step.follows_a_pause() && 3 * (step.at - step.from) > climb.length();
-    match steps.iter().position(is_long) {
-        Some(pause) => {
-            cut_at_long_pauses(&steps[..pause], climbs);
-            cut_at_long_pauses(&steps[pause + 1..], climbs);
+    match steps.windows(2).position(|pair| 3 * (pair[1].at - pair[0].at) > climb.length()) {
+        Some(before) => {
+            cut_at_long_pauses(&steps[..=before], climbs);
+            cut_at_long_pauses(&steps[before + 1..], climbs);
         }
         None => climbs.push(climb),
     }

@@ -60,7 +60,7 @@ impl Rise<'_> {
             return false;
         }
         if self.led_to_running_out() {
-            return !self.could_be_loading() || self.has_a_model_under_it() || self.time() >= Nanos::secs(1);
+            return self.has_a_model_under_it() || !self.could_be_loading() || self.ran_out_at_its_next_step();
         }
         if self.time() < SHORTEST {
             return false;
@@ -128,11 +128,15 @@ impl Rise<'_> {
         self.course.memory == Memory::Card && self.life.left.is_some_and(is_no_exit)
     }
 
-    /// It went on until the program ran out, unless that was a first batch on top of a model that had just loaded.
     fn led_to_running_out(&self) -> bool {
-        let End::RanOut { refused, .. } = self.course.end else { return false };
-        let is_like_a_step = refused.is_none_or(|refused| refused.0 <= 4 * self.usual_step());
-        self.life.left.is_none() && self.goes_on_to_the_end() && (is_like_a_step || !self.could_be_loading())
+        matches!(self.course.end, End::RanOut { .. }) && self.life.left.is_none() && self.goes_on_to_the_end()
+    }
+
+    /// Otherwise it was a model that came in a moment, or one that had loaded and had no room for its first batch.
+    fn ran_out_at_its_next_step(&self) -> bool {
+        let is_larger =
+            matches!(self.course.end, End::RanOut { refused: Some(refused), .. } if refused.0 / 4 > self.usual_step());
+        !is_larger && self.time() >= Nanos::secs(1)
     }
 
     fn usual_step(&self) -> u64 {
