@@ -5,6 +5,7 @@ use vramark_core::doubt::BlindSpot;
 use vramark_core::summary::Summary;
 
 use crate::options::FailOnLeak;
+use crate::terminal;
 
 pub const CANNOT_EXECUTE: i32 = 126;
 pub const NOT_FOUND: i32 = 127;
@@ -30,8 +31,22 @@ pub fn for_summary(summary: &Summary) -> i32 {
     for_verdict(summary.budget.map(|budget| budget.verdict))
 }
 
+/// Tells the user what could not be looked at.
 pub fn for_leaks(summary: &Summary, asked: FailOnLeak) -> i32 {
-    if asked.fail_on_leak && summary.leaks().next().is_some() { EXCEEDED } else { 0 }
+    if !asked.fail_on_leak {
+        return 0;
+    }
+    if summary.leaks().next().is_some() {
+        return EXCEEDED;
+    }
+    if summary.seconds.is_none() || summary.peak_bytes.or(summary.host_peak_bytes).is_none() {
+        terminal::complain("--fail-on-leak could not be judged: it needs figures for memory, and their times");
+        return INCONCLUSIVE;
+    }
+    if summary.peak_bytes.is_none() {
+        terminal::complain("--fail-on-leak looked only at host memory, since no GPU gave a figure");
+    }
+    0
 }
 
 pub fn for_verdict(verdict: Option<Verdict>) -> i32 {

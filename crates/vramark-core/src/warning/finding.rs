@@ -21,6 +21,7 @@ pub enum Finding {
         found: Box<OutOfMemory>,
         by_card: bool,
         next_step: NextStep,
+        circumstances: Circumstances,
     },
     /// `lines` is `None` without `--lines`, and `clock` is what a log's clock showed at the leak's start.
     Leak {
@@ -28,6 +29,7 @@ pub enum Finding {
         leak: Box<Leak>,
         by_card: bool,
         clock: Option<String>,
+        is_limited: bool,
         lines: Option<Vec<LeakingLine>>,
     },
     LeakingLines {
@@ -36,6 +38,15 @@ pub enum Finding {
     },
     HostLeak(Box<Leak>),
     GrowsPerCall(Bytes),
+}
+
+/// What the words for running out must allow for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Circumstances {
+    /// How long the program lived on after a refusal, if that is long enough for it to have got over it unseen.
+    pub lived_on: Option<Nanos>,
+    /// What was held is that of several ranks together.
+    pub is_shared: bool,
 }
 
 /// What would help a program that ran out of memory.
@@ -58,18 +69,22 @@ impl Finding {
 
     pub(super) fn explain(&self) -> Explanation {
         match self {
-            Self::OutOfMemory { gpu, found, by_card, next_step } => {
+            Self::OutOfMemory { gpu, found, by_card, next_step, circumstances } => {
                 let lead = if next_step.is_about_a_leak() { "Memory had been piling up. " } else { "" };
-                let cause = format!("{lead}{}. {}", what_ran_out(gpu, found), how_things_stood(found, *by_card));
+                let cause = format!(
+                    "{lead}{}. {}",
+                    what_ran_out(gpu, found, circumstances),
+                    how_things_stood(found, *by_card, circumstances)
+                );
                 Explanation::new("out_of_memory", cause).remedy(next_step.words())
             }
             Self::LeakingLines { gpu, lines } => {
                 Explanation::new("leak", format!("Memory piled up on {gpu}. {}", likely_leak(lines)))
                     .remedy(LOOK_AT_LINES)
             }
-            Self::Leak { gpu, leak, by_card, clock, lines } => {
+            Self::Leak { gpu, leak, by_card, clock, is_limited, lines } => {
                 let memory = if *by_card { Leaking::Card(gpu) } else { Leaking::Program(gpu) };
-                let cause = leak::evidence(leak, memory, clock.as_deref());
+                let cause = leak::evidence(leak, memory, clock.as_deref(), *is_limited);
                 match lines.as_deref() {
                     None => {
                         Explanation::new("leak", cause).remedy(format!("{} {USE_LINES}", leak::what_to_look_for(leak)))
@@ -85,7 +100,7 @@ impl Finding {
                     }
                 }
             }
-            Self::HostLeak(leak) => Explanation::new("host_leak", leak::evidence(leak, Leaking::Host, None))
+            Self::HostLeak(leak) => Explanation::new("host_leak", leak::evidence(leak, Leaking::Host, None, false))
                 .remedy(leak::what_to_look_for(leak)),
             Self::GrowsPerCall(bytes) => {
                 Explanation::new("leak", format!("GPU memory grew by {bytes} with each call."))
@@ -114,20 +129,26 @@ impl NextStep {
     }
 }
 
-fn what_ran_out(gpu: &str, found: &OutOfMemory) -> String {
+fn what_ran_out(gpu: &str, found: &OutOfMemory, circumstances: &Circumstances) -> String {
     let who = found.rank.map_or("The program".into(), |rank| format!("Rank {rank}"));
     let phase = in_phase(found.phase.as_deref());
-    match (found.sign, found.capacity_bytes) {
-        (Sign::Limit, Some(limit)) => format!("{who} ran out of memory under its limit of {limit} on {gpu}{phase}"),
+    let limit = match (found.sign, found.capacity_bytes) {
+        (Sign::Limit, Some(limit)) => format!(" under its limit of {limit}"),
+        _ => String::new(),
+    };
+    match (found.sign, circumstances.lived_on) {
+        (_, Some(time)) => format!("{who} probably ran out of memory{limit} on {gpu}{phase}: it failed {time} later"),
         (Sign::FullCard, _) => format!("{who} failed{phase} with {gpu} nearly full, and may have run out of memory"),
         _ if found.gpu_guessed => {
             format!("{who} ran out of memory{phase} on one of its GPUs, of which {gpu} was fullest")
         }
-        _ => format!("{who} ran out of memory on {gpu}{phase}"),
+        _ => format!("{who} ran out of memory{limit} on {gpu}{phase}"),
     }
 }
 
-fn how_things_stood(found: &OutOfMemory, by_card: bool) -> String {
+fn how_things_stood(found: &OutOfMemory, by_card: bool, circumstances: &Circumstances) -> String {
+    let who = if circumstances.is_shared { "the ranks on that GPU" } else { "it" };
+    let they = if circumstances.is_shared { "they" } else { "it" };
     let amount = |bytes: Option<Bytes>| bytes.map_or("an unknown amount".into(), |bytes| bytes.to_string());
     let when = Nanos::from_seconds(found.at_seconds);
     let held = found.held_bytes;
@@ -145,8 +166,8 @@ fn how_things_stood(found: &OutOfMemory, by_card: bool) -> String {
         )
     } else {
         format!(
-            "At {when} it held {at_least}{held}, others held {at_most}{others}, and {free} was free. Since the start, \
-             it grew by {at_least}{} and {}.",
+            "At {when} {who} held {at_least}{held}, others held {at_most}{others}, and {free} was free. Since the start, \
+             {they} grew by {at_least}{} and {}.",
             found.growth_bytes,
             growth_of_others(found, at_most)
         )

@@ -14,7 +14,7 @@ pub enum Leaking<'a> {
 }
 
 /// `clock` is what a log's clock showed when it began.
-pub fn evidence(leak: &Leak, memory: Leaking, clock: Option<&str>) -> String {
+pub fn evidence(leak: &Leak, memory: Leaking, clock: Option<&str>, is_limited: bool) -> String {
     let in_tensors = leak.phase.as_ref().is_some_and(|phase| phase.in_tensors);
     let what = match memory {
         Leaking::Program(gpu) | Leaking::Card(gpu) if in_tensors => format!("PyTorch's tensors on {gpu}"),
@@ -32,15 +32,17 @@ pub fn evidence(leak: &Leak, memory: Leaking, clock: Option<&str>) -> String {
         }
         None => format!("This looks like a leak: the floor of {what} rose steadily."),
     };
+    // PyTorch's counter is read only at the edges of blocks.
+    let kept = if in_tensors { "still held that when the last block ended" } else { "never gave that back" };
     let (from, to) = (leak.moment(0.0), leak.moment(1.0));
     let mut from = if from <= to.times(0.01) { "the start".into() } else { from.to_string() };
     if let Some(clock) = clock {
         from += &format!(" ({clock})");
     }
-    words +=
-        &format!(" From {from} to {to} it grew by {}, or {}, and never gave that back.", leak.growth_bytes, rate(leak));
+    words += &format!(" From {from} to {to} it grew by {}, or {}, and {kept}.", leak.growth_bytes, rate(leak));
     if let Some(seconds) = leak.full_in_seconds {
-        words += &format!(" At that rate the card is full in {}.", time_left(seconds));
+        let ending = if is_limited { "it runs out" } else { "the card is full" };
+        words += &format!(" At that rate {ending} in {}.", time_left(seconds));
     }
     words
 }

@@ -20,7 +20,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 pub use self::bench::BenchWarning;
 pub use self::driver::DriverWarning;
 pub use self::explanation::Explanation;
-pub use self::finding::{Finding, NextStep};
+pub use self::finding::{Circumstances, Finding, NextStep};
 pub use self::fit::FitWarning;
 pub use self::gpu::{GpuWarning, IMPOSSIBLE_COUNT, Preallocator};
 pub use self::job::JobWarning;

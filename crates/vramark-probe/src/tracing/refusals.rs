@@ -8,7 +8,7 @@ use vramark_trace::counters::{self, Cause, Counters, REFUSALS};
 use super::read;
 
 /// A process's last refusal on a GPU, after which it has been granted nothing there.
-struct Unmet {
+struct Pending {
     number: u64,
     gpu: usize,
     pid: u32,
@@ -18,7 +18,7 @@ struct Unmet {
 pub struct Refusals {
     /// The number of the last one that was read.
     latest: u64,
-    unmet: Vec<Unmet>,
+    pending: Vec<Pending>,
 }
 
 impl Refusals {
@@ -36,12 +36,13 @@ impl Refusals {
             let Some(gpu) = number_of(refusal.gpu.load(SeqCst) as usize) else { continue };
             let pid = refusal.pid.load(SeqCst) as u32;
             records.push(record(refusal, gpu, pid, counters));
-            self.unmet.retain(|earlier| (earlier.gpu, earlier.pid) != (gpu, pid));
-            self.unmet.push(Unmet { number, gpu, pid });
+            self.pending.retain(|earlier| (earlier.gpu, earlier.pid) != (gpu, pid));
+            self.pending.push(Pending { number, gpu, pid });
         }
-        self.unmet.drain(..self.unmet.len().saturating_sub(REFUSALS));
-        let is_survived = |unmet: &mut Unmet| counters.refusal(unmet.number).survived.load(SeqCst) == unmet.number;
-        for Unmet { gpu, pid, .. } in self.unmet.extract_if(.., is_survived) {
+        self.pending.drain(..self.pending.len().saturating_sub(REFUSALS));
+        let is_survived =
+            |pending: &mut Pending| counters.refusal(pending.number).survived.load(SeqCst) == pending.number;
+        for Pending { gpu, pid, .. } in self.pending.extract_if(.., is_survived) {
             records.push(Record::Granted { gpu, pid });
         }
         records

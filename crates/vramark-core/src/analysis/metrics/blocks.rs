@@ -7,7 +7,7 @@ use super::remote_phases::RemoteCall;
 use super::spans::Track;
 use crate::analysis::attribution::Hindsight;
 use crate::recording::{BlockPeaks, Kept};
-use crate::{Bounds, Bytes, Nanos};
+use crate::{Bounds, Nanos};
 
 /// An error is raised up to this long before it ends its block.
 const UNWINDING: Nanos = Nanos::millis(10);
@@ -63,9 +63,10 @@ impl Metrics {
 
     fn take_remote_start(&mut self, phase: PhaseId, call: &RemoteCall, found: &BlockPeaks) {
         for (&number, gpu) in &self.gpus {
-            if let Some(kept) = found.on(&gpu.scan.identity).and_then(|found| found.kept) {
-                let meter = Meter::Gpu { number, pid: Some(call.open.pid) };
-                self.phase_starts.started(phase, meter, call.entered_since_start(), kept.start);
+            let kept = found.on(&gpu.scan.identity).and_then(|found| found.kept);
+            let meter = Meter::Gpu { number, pid: Some(call.open.pid) };
+            self.phase_starts.started(phase, meter, call.entered_since_start(), kept.map(|kept| kept.start));
+            if let Some(kept) = kept {
                 self.phase_starts.read(meter, kept.end.bytes);
             }
         }
@@ -73,19 +74,17 @@ impl Metrics {
 
     pub(super) fn read_meters(&mut self) {
         for (meter, kept) in self.readings() {
-            self.phase_starts.read(meter, kept.bytes);
+            if let Some(kept) = kept {
+                self.phase_starts.read(meter, kept.bytes);
+            }
         }
     }
 
-    /// What the whole program has in use now, wherever that is anything.
-    fn readings(&self) -> Vec<(Meter, Kept)> {
-        let mut readings = Vec::from_iter(self.host.now.map(|bytes| (Meter::Host, Kept { bytes, cache: None })));
-        for (&number, gpu) in &self.gpus {
-            if let Some(kept) = gpu.kept(&self.torch).filter(|kept| kept.cache.is_some() || kept.bytes > Bytes::ZERO) {
-                readings.push((Meter::Gpu { number, pid: None }, kept));
-            }
-        }
-        readings
+    /// What the whole program has in use now.
+    fn readings(&self) -> Vec<(Meter, Option<Kept>)> {
+        let on_host = (Meter::Host, self.host.now.map(|bytes| Kept { bytes, cache: None }));
+        let on_gpus = self.gpus.iter().map(|(&number, gpu)| (Meter::Gpu { number, pid: None }, gpu.kept(&self.torch)));
+        on_gpus.chain([on_host]).collect()
     }
 
     fn only_gpu_of(&self, pid: u32) -> Option<usize> {

@@ -124,19 +124,20 @@ impl GpuMetrics {
         }
     }
 
-    /// What the program has in use now. The card's growth does not tell that.
+    /// What the program has in use now, if that is known and is anything. The card's growth does not tell.
     pub fn kept(&self, torch: &TorchCounters) -> Option<Kept> {
-        let tensors = torch.kept_on(&self.scan.identity);
-        let knows_its_own = self.is_traced() || self.driver_method.is_some_and(Method::uses_lists);
-        if tensors.is_some() || !knows_its_own {
-            return tensors;
+        if let Some(tensors) = torch.kept_on(&self.scan.identity) {
+            return Some(tensors);
         }
-        Some(Kept { bytes: self.now?.held.at_least, cache: None })
+        let held = self.now?.held;
+        let is_known = self.is_traced() || (held.is_exact() && self.driver_method.is_some_and(Method::uses_lists));
+        (is_known && held.at_least > Bytes::ZERO).then_some(Kept { bytes: held.at_least, cache: None })
     }
 
+    /// A block's start often has no list of its own, and its end then stands in.
     pub fn kept_at_edges(&self, torch: &TorchCounters) -> Option<KeptAtEdges> {
-        let edges = KeptAtEdges { start: self.kept_at_start?, end: self.kept(torch)? };
-        (edges.start.bytes.max(edges.end.bytes) > Bytes::ZERO).then_some(edges)
+        let end = self.kept(torch)?;
+        Some(KeptAtEdges { start: self.kept_at_start.unwrap_or(end), end })
     }
 
     /// Returns a peak that only PyTorch's counter saw, in the stretch up to `end`. The tracer misses none.

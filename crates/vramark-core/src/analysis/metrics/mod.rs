@@ -25,7 +25,7 @@ pub use self::collector::Metrics;
 pub use self::gpu::GpuMetrics;
 pub use self::host::Host;
 pub use self::laps::Laps;
-pub use self::phase_starts::{Start, Starts};
+pub use self::phase_starts::{CallStart, StartSeries};
 pub use self::phases::Phases;
 pub use self::remote_phases::Unfinished;
 pub use self::setbacks::{LONGEST_DYING, Setback, Standing, Unmet};

@@ -22,7 +22,7 @@ pub enum Meter {
 
 /// The lowest start of a few calls in a row. `call` counts from 0, and `t` from the measurement's start.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Start {
+pub struct CallStart {
     pub call: u64,
     pub t: Nanos,
     pub kept: Kept,
@@ -30,23 +30,27 @@ pub struct Start {
 
 /// One phase by one meter.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Starts {
+pub struct StartSeries {
     pub phase: PhaseId,
     pub meter: Meter,
-    pub starts: Vec<Start>,
+    pub starts: Vec<CallStart>,
     /// The meter's last reading, at the edge of any block.
     pub latest: Bytes,
     calls: u64,
     calls_per_start: u64,
 }
 
-impl Starts {
+impl StartSeries {
+    pub fn has_every_call(&self) -> bool {
+        self.calls_per_start == 1
+    }
+
     fn add(&mut self, t: Nanos, kept: Kept) {
         // Tensors cannot be set against what the driver showed before there were any.
         if self.starts.last().is_some_and(|last| last.kept.cache.is_some() != kept.cache.is_some()) {
             self.starts.clear();
         }
-        self.take(Start { call: self.calls, t, kept });
+        self.take(CallStart { call: self.calls, t, kept });
         self.calls = self.calls.saturating_add(1);
         if self.starts.len() > MAX_STARTS {
             self.calls_per_start = self.calls_per_start.saturating_mul(2);
@@ -56,8 +60,8 @@ impl Starts {
         }
     }
 
-    fn take(&mut self, start: Start) {
-        let group = |start: &Start| start.call / self.calls_per_start.max(1);
+    fn take(&mut self, start: CallStart) {
+        let group = |start: &CallStart| start.call / self.calls_per_start.max(1);
         match self.starts.last_mut() {
             Some(last) if group(last) == group(&start) => {
                 if start.kept.bytes < last.kept.bytes {
@@ -70,20 +74,27 @@ impl Starts {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct PhaseStarts(Vec<Starts>);
+pub struct PhaseStarts(Vec<StartSeries>);
 
 impl PhaseStarts {
-    pub fn started(&mut self, phase: PhaseId, meter: Meter, t: Nanos, kept: Kept) {
-        if let Some(known) = self.0.iter_mut().find(|series| series.phase == phase && series.meter == meter) {
-            return known.add(t, kept);
+    /// A call whose start is unknown still counts.
+    pub fn started(&mut self, phase: PhaseId, meter: Meter, t: Nanos, kept: Option<Kept>) {
+        match (self.0.iter_mut().find(|series| series.phase == phase && series.meter == meter), kept) {
+            (Some(series), Some(kept)) => series.add(t, kept),
+            (Some(series), None) => series.calls = series.calls.saturating_add(1),
+            (None, Some(kept)) => self.begin_series(phase, meter, t, kept),
+            (None, None) => {}
         }
+    }
+
+    fn begin_series(&mut self, phase: PhaseId, meter: Meter, t: Nanos, kept: Kept) {
         if self.0.len() >= MAX_SERIES {
             // A phase that was called once gives way to one that may be called again.
             let Some(once) = self.0.iter().position(|series| series.calls == 1) else { return };
             self.0.remove(once);
         }
-        let starts = vec![Start { call: 0, t, kept }];
-        self.0.push(Starts { phase, meter, starts, latest: kept.bytes, calls: 1, calls_per_start: 1 });
+        let starts = vec![CallStart { call: 0, t, kept }];
+        self.0.push(StartSeries { phase, meter, starts, latest: kept.bytes, calls: 1, calls_per_start: 1 });
     }
 
     pub fn read(&mut self, meter: Meter, bytes: Bytes) {
@@ -92,11 +103,11 @@ impl PhaseStarts {
         }
     }
 
-    pub fn on_gpu(&self, gpu: usize) -> Vec<&Starts> {
+    pub fn on_gpu(&self, gpu: usize) -> Vec<&StartSeries> {
         self.0.iter().filter(|series| matches!(series.meter, Meter::Gpu { number, .. } if number == gpu)).collect()
     }
 
-    pub fn on_host(&self) -> Vec<&Starts> {
+    pub fn on_host(&self) -> Vec<&StartSeries> {
         self.0.iter().filter(|series| series.meter == Meter::Host).collect()
     }
 

@@ -4,9 +4,9 @@ use super::facts::Facts;
 use super::lines;
 use crate::Nanos;
 use crate::analysis::attribution::Hindsight;
-use crate::analysis::findings::leak::{self, End, Setting};
+use crate::analysis::findings::leak::{self, End, Surroundings};
 use crate::analysis::findings::out_of_memory::{self, Ending, Watched};
-use crate::analysis::metrics::{GpuMetrics, Metrics, Spans, Starts};
+use crate::analysis::metrics::{GpuMetrics, Metrics, Spans, StartSeries};
 use crate::finding::Leak;
 use crate::recording::Kind;
 use crate::summary::{Gpu, Refused};
@@ -31,11 +31,12 @@ pub fn add_to_gpus(facts: &Facts, metrics: &Metrics, spans: &Spans, numbers: &[u
 
     for (position, gpu) in gpus.iter_mut().enumerate() {
         let starts = metrics.phase_starts.on_gpu(numbers[position]);
-        if let Some(mut setting) = setting(facts, metrics, &spans[position], starts) {
+        if let Some(mut surroundings) = surroundings(facts, metrics, &spans[position], starts) {
             if let Some(found) = &gpu.out_of_memory {
-                setting.end = End::RanOut { at: Nanos::from_seconds(found.at_seconds), refused: found.refused_bytes };
+                surroundings.end =
+                    End::RanOut { at: Nanos::from_seconds(found.at_seconds), refused: found.refused_bytes };
             }
-            gpu.leak = leak::on_gpu(gpu, &watched[position].timeline, facts.header().limit_bytes, &setting);
+            gpu.leak = leak::on_gpu(gpu, &watched[position].timeline, facts.header().limit_bytes, &surroundings);
         }
         lines::add(facts, numbers[position], gpu);
     }
@@ -43,7 +44,7 @@ pub fn add_to_gpus(facts: &Facts, metrics: &Metrics, spans: &Spans, numbers: &[u
 
 pub fn host_leak(facts: &Facts, metrics: &Metrics, spans: &Spans) -> Option<Leak> {
     metrics.host.peak()?;
-    leak::on_host(&metrics.host, &setting(facts, metrics, spans, metrics.phase_starts.on_host())?)
+    leak::on_host(&metrics.host, &surroundings(facts, metrics, spans, metrics.phase_starts.on_host())?)
 }
 
 fn add_moments(facts: &Facts, metrics: &GpuMetrics, spans: &Spans, gpu: &mut Gpu) {
@@ -60,22 +61,22 @@ fn add_moments(facts: &Facts, metrics: &GpuMetrics, spans: &Spans, gpu: &mut Gpu
 }
 
 /// `None` where leaks are not looked for. A benchmark has a better measure of them, in its growth per call.
-fn setting<'a>(
+fn surroundings<'a>(
     facts: &'a Facts,
     metrics: &'a Metrics,
     spans: &'a Spans,
-    starts: Vec<&'a Starts>,
-) -> Option<Setting<'a>> {
+    starts: Vec<&'a StartSeries>,
+) -> Option<Surroundings<'a>> {
     if !facts.has_times() || facts.scan.bench.is_some() {
         return None;
     }
     let header = facts.header();
-    Some(Setting {
+    Some(Surroundings {
         name: if header.kind == Kind::Block { header.name.as_deref() } else { None },
         length: facts.scan.length(),
         end: if facts.scan.survivors().is_some() { End::Exited } else { End::LivedOn },
         phases: &metrics.phases,
         spans,
-        starts,
+        series: starts,
     })
 }

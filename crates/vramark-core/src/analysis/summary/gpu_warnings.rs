@@ -1,19 +1,29 @@
 //! The warnings about one GPU.
 
 use super::facts::Facts;
-use crate::Bytes;
 use crate::analysis::attribution::{GpuScan, Spill};
 use crate::analysis::findings::{out_of_memory, preallocation};
 use crate::analysis::metrics::GpuMetrics;
-use crate::finding::Leak;
+use crate::finding::{Leak, Sign};
 use crate::recording::{BARE_CARD, Cause, Fault, Kind};
 use crate::summary::{Gpu, Method};
-use crate::warning::{DriverWarning, Finding, GpuWarning, Warning};
+use crate::warning::{Circumstances, DriverWarning, Finding, GpuWarning, Warning};
+use crate::{Bytes, Nanos};
 
-pub fn findings(gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
+/// A program that ends sooner than this after a refusal has had no time for other work.
+const SURELY_DYING: Nanos = Nanos::secs(2);
+
+pub fn findings(facts: &Facts, gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
     let mut findings = Vec::new();
     if let Some(found) = &gpu.out_of_memory {
+        let lived_on = facts.scan.length() - Nanos::from_seconds(found.at_seconds);
+        let is_only_a_refusal = matches!(found.sign, Sign::Limit | Sign::Refusal) && metrics.setbacks.error.is_none();
+        let may_have_gone_on = is_only_a_refusal && found.rank.is_none() && lived_on > SURELY_DYING;
         findings.push(Finding::OutOfMemory {
+            circumstances: Circumstances {
+                lived_on: may_have_gone_on.then_some(lived_on),
+                is_shared: gpu.ranks.len() > 1,
+            },
             gpu: gpu.label(),
             found: Box::new(found.clone()),
             by_card: gpu.goes_by_the_card(),
@@ -28,6 +38,7 @@ pub fn findings(gpu: &Gpu, metrics: &GpuMetrics) -> Vec<Warning> {
             leak: Box::new(Leak { full_in_seconds, ..leak.clone() }),
             by_card: matches!(gpu.method, Some(Method::Device | Method::DeviceDelta)),
             clock: metrics.timeline.clock.at(leak.moment(0.0)),
+            is_limited: facts.header().limit_bytes.is_some(),
             lines: gpu.lines_view.map(|_| gpu.leaking_lines.clone()),
         });
     } else if !gpu.leaking_lines.is_empty() {

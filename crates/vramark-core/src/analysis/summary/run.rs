@@ -74,7 +74,7 @@ impl Analysis {
 
         // The warnings, in the order in which they are read.
         let mut warnings: Vec<Warning> =
-            watched.iter().flat_map(|(gpu, metrics)| gpu_warnings::findings(gpu, metrics)).collect();
+            watched.iter().flat_map(|(gpu, metrics)| gpu_warnings::findings(facts, gpu, metrics)).collect();
         warnings.extend(host_leak.clone().map(|leak| Warning::Finding(Finding::HostLeak(Box::new(leak)))));
         warnings.extend(run_warnings::of_source(facts));
         for (gpu, gpu_metrics) in &watched {

@@ -51,7 +51,7 @@ fn peaks_on(gpus: std::ops::Range<u64>) -> BlockPeaks {
 }
 
 fn call(writer: &Writer, id: u64, name: &str) {
-    writer.enter(id, None, name.into());
+    writer.enter(id, None, name.into(), Nanos::ZERO);
     writer.leave(id, Nanos(1), false, peaks_on(0..8));
 }
 
@@ -98,7 +98,7 @@ fn a_channel_is_in_use_from_its_first_block_on() {
     let inbox = Inbox::new().unwrap();
     let writer = Writer::at(&inbox.address()).unwrap();
     assert!(!inbox.is_in_use());
-    writer.enter(1, None, "step".into());
+    writer.enter(1, None, "step".into(), Nanos::ZERO);
     assert!(inbox.is_in_use());
 }
 

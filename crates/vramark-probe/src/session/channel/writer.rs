@@ -74,13 +74,14 @@ impl Writer {
         self.is_open.load(Relaxed)
     }
 
-    pub fn enter(&self, id: u64, parent: Option<u64>, name: String) {
+    /// `age` is how long ago the block began.
+    pub fn enter(&self, id: u64, parent: Option<u64>, name: String, age: Nanos) {
         self.send(Message::Enter(Enter {
             id: unique_in_tree(id),
             parent: parent.map(unique_in_tree),
             name,
             caller: Caller { pid: process::id(), place: launcher::own_place() },
-            unix_ns: unix_time().unwrap_or_default(),
+            unix_ns: unix_time().unwrap_or_default() - age,
         }));
     }
 

@@ -1,18 +1,19 @@
 //! Finds a phase that starts higher each time. Calls are the work itself, so idle time and loading do not blur it.
 
 use super::climb::{Climb, FEWEST_STEPS, climbs};
-use super::life::Course;
-use crate::analysis::metrics::{Phases, Start, Starts};
+use super::work::Work;
+use crate::analysis::metrics::{CallStart, Phases, StartSeries};
 use crate::finding::{Leak, LeakingPhase};
+use crate::recording::LARGEST_CONTEXT;
 use crate::{Bytes, Nanos};
 
 /// Fewer steps will do if every call made one.
 const FEWEST_IN_A_ROW: usize = 4;
 
-pub fn find(series: &Starts, phases: &Phases, course: &Course, least: Bytes) -> Option<Leak> {
+pub fn find(series: &StartSeries, phases: &Phases, work: Work, least: Bytes) -> Option<Leak> {
     let readings: Vec<u64> = series.starts.iter().map(|start| start.kept.bytes.0).collect();
     let is_kept = |climb: &Climb| {
-        let floor = course.floor_at(series.starts[climb.to].t).unwrap_or(u64::MAX);
+        let floor = work.course.floor_at(series.starts[climb.to].t).unwrap_or(u64::MAX);
         series.latest.0.min(floor) >= climb.midway()
     };
     let is_large = |climb: &Climb| {
@@ -20,7 +21,8 @@ pub fn find(series: &Starts, phases: &Phases, course: &Course, least: Bytes) -> 
         climb.steps >= fewest && climb.bytes >= least.0
     };
     let mut found = climbs(&readings);
-    found.retain(|climb| is_large(climb) && !is_warm_up(climb, &readings) && is_kept(climb));
+    found.retain(|climb| is_large(climb) && is_kept(climb));
+    found.retain(|climb| !is_warm_up(climb, &readings) && !is_loading(climb, series, work));
     let climb = found.into_iter().max_by_key(|climb| climb.bytes)?;
 
     let (first, last) = (series.starts[climb.from], series.starts[climb.to]);
@@ -43,17 +45,25 @@ pub fn find(series: &Starts, phases: &Phases, course: &Course, least: Bytes) -> 
     })
 }
 
-/// The starts had not stood still before it, and then as many calls needed no more.
+/// A few calls began with next to nothing held, and the program then went on to other phases.
+fn is_loading(climb: &Climb, series: &StartSeries, work: Work) -> bool {
+    let Some(last) = series.starts.last() else { return false };
+    let context = if last.kept.cache.is_some() { Bytes::ZERO } else { LARGEST_CONTEXT };
+    let has_no_model = Bytes(climb.base) - context < Bytes(climb.bytes / 2);
+    has_no_model && series.has_every_call() && work.has_calls(work.course.bucket_of(last.t) + 1..usize::MAX)
+}
+
+/// It slows down. Or else the starts had not stood still before it, and then as many calls needed no more.
 fn is_warm_up(climb: &Climb, readings: &[u64]) -> bool {
     let had_settled =
         climb.from >= climb.length() && readings[climb.from / 2] >= climb.base.saturating_sub(climb.bytes / 4);
     let calls_after = readings.len() - 1 - climb.to;
-    !had_settled && calls_after >= climb.length()
+    climb.slows_down(None) || (!had_settled && calls_after >= climb.length())
 }
 
 /// Whether PyTorch's counters show that what grew was its cache, which it gives back when it needs the room.
-pub fn is_cache(leak: &Leak, series: &Starts) -> bool {
-    let is_during = |start: &&Start| (0.0..=leak.over_seconds).contains(&(start.t.seconds() - leak.from_seconds));
+pub fn is_cache(leak: &Leak, series: &StartSeries) -> bool {
+    let is_during = |start: &&CallStart| (0.0..=leak.over_seconds).contains(&(start.t.seconds() - leak.from_seconds));
     let mut caches = series.starts.iter().filter(is_during).filter_map(|start| start.kept.cache);
     let first = caches.next();
     caches.next_back().zip(first).is_some_and(|(last, first)| last - first >= leak.growth_bytes.times(0.6))

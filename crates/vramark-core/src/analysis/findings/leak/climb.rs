@@ -1,7 +1,6 @@
-//! Finds the stretches in which a floor rose at a steady pace.
+//! Finds the stretches in which a floor rose step by step.
 //!
-//! The steps are cut into pieces that are straight. What is left over are jumps. Pieces of a like pace make a climb,
-//! unless it slows down, as a warm-up does.
+//! The steps are cut into pieces that are straight. What is left over are jumps. Pieces of a like pace make a climb.
 
 use super::floor::{Step, median, steps};
 
@@ -13,8 +12,8 @@ const MOST_BEND: f64 = 0.05;
 const MOST_SCATTER: f64 = 0.15;
 /// Pieces belong together unless one is so many times as fast as the other.
 const OTHER_PACE: f64 = 4.0;
-/// A climb has slowed down if less than this share of it came in its second half.
-const LEAST_LATE_SHARE: f64 = 0.39;
+/// A climb has slowed down if the pace of its second half is less than this share of its mean pace.
+const LEAST_LATE_PACE: f64 = 0.78;
 
 /// `from` and `to` are positions among the readings.
 #[derive(Clone, Copy, Debug)]
@@ -23,10 +22,13 @@ pub struct Climb {
     pub to: usize,
     /// Its length without its pauses.
     pub active: f64,
+    /// The floor before it, and after it.
     pub base: u64,
+    pub top: u64,
     /// Without any jumps on the way.
     pub bytes: u64,
     pub steps: usize,
+    late_pace: f64,
 }
 
 /// None has been given back, and none repeats an earlier one that was.
@@ -36,8 +38,15 @@ pub fn climbs(readings: &[u64]) -> Vec<Climb> {
     cut_into_pieces(&steps, &mut pieces);
     let have_like_paces = |a: &&[Step], b: &&[Step]| (1.0 / OTHER_PACE..=OTHER_PACE).contains(&(pace(a) / pace(b)));
     let mut climbs = Vec::new();
-    for steady in pieces.chunk_by(have_like_paces).filter_map(steady_part) {
-        cut_at_long_pauses(&steady, &mut climbs);
+    for alike in pieces.chunk_by(have_like_paces) {
+        let all = alike.concat();
+        cut_at_long_pauses(&all, &mut climbs);
+        // A long last piece may be a leak that follows a warm-up.
+        if let [_, .., last] = alike
+            && wait(last) >= wait(&all) / 2.0
+        {
+            cut_at_long_pauses(last, &mut climbs);
+        }
     }
     climbs.retain(|climb| !climb.has_happened_before(readings) && !climb.is_drift(readings));
     climbs
@@ -46,20 +55,37 @@ pub fn climbs(readings: &[u64]) -> Vec<Climb> {
 impl Climb {
     /// Without steps at either end that a pause sets apart.
     fn of(steps: &[Step]) -> Option<Self> {
-        let first = steps.iter().position(|step| !step.follows_a_pause())?;
-        let last = steps.iter().rposition(|step| !step.follows_a_pause())?;
+        let first = steps.iter().position(|step| !step.follows_a_pause)?;
+        let last = steps.iter().rposition(|step| !step.follows_a_pause)?;
         let steps = &steps[first..=last];
         let Step { from, base, .. } = steps[0];
-        let to = steps[last - first].at;
-        Some(Self { from, to, active: wait(steps), base, bytes: rise(steps) as u64, steps: steps.len() })
+        let end = steps[last - first];
+        Some(Self {
+            from,
+            to: end.at,
+            active: wait(steps),
+            base,
+            top: end.base.saturating_add(end.bytes as u64),
+            bytes: rise(steps) as u64,
+            steps: steps.len(),
+            late_pace: late_pace(steps),
+        })
+    }
+
+    /// A warm-up does. A leak does only as far as its work does, whose late pace may be known.
+    pub fn slows_down(&self, work: Option<f64>) -> bool {
+        self.late_pace < LEAST_LATE_PACE * work.unwrap_or(1.0).min(1.0)
+    }
+
+    pub fn usual_step(&self) -> u64 {
+        self.bytes / self.steps as u64
     }
 
     pub fn length(&self) -> usize {
         self.to - self.from
     }
 
-    /// The usual time from one step to the next.
-    pub fn stride(&self) -> f64 {
+    pub fn usual_wait(&self) -> f64 {
         self.active / self.steps as f64
     }
 
@@ -134,16 +160,6 @@ fn cut_into_pieces<'a>(steps: &'a [Step], pieces: &mut Vec<&'a [Step]>) {
     }
 }
 
-/// All the pieces if they keep their pace, or else a long one that follows a warm-up.
-fn steady_part(pieces: &[&[Step]]) -> Option<Vec<Step>> {
-    let all = pieces.concat();
-    if keeps_its_pace(&all) {
-        return Some(all);
-    }
-    let last = pieces.last()?;
-    (wait(last) >= wait(&all) / 2.0 && keeps_its_pace(last)).then(|| last.to_vec())
-}
-
 /// Two rises that lie far apart need not have one cause, like a model that loads and the last tooth of a saw.
 fn cut_at_long_pauses(steps: &[Step], climbs: &mut Vec<Climb>) {
     let Some(climb) = Climb::of(steps) else { return };
@@ -156,12 +172,13 @@ fn cut_at_long_pauses(steps: &[Step], climbs: &mut Vec<Climb>) {
     }
 }
 
-fn keeps_its_pace(steps: &[Step]) -> bool {
+/// The pace of the second half as a share of the mean pace, with what chance may have taken from it.
+fn late_pace(steps: &[Step]) -> f64 {
     let mut time_left = wait(steps) / 2.0;
     let mut late_rise = 0.0;
     for step in steps.iter().rev() {
         late_rise += step.bytes * (time_left / step.wait).clamp(0.0, 1.0);
         time_left -= step.wait;
     }
-    late_rise / rise(steps) >= LEAST_LATE_SHARE - scatter(steps) / 2.0
+    2.0 * late_rise / rise(steps) + scatter(steps)
 }

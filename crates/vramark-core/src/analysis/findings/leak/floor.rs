@@ -15,13 +15,9 @@ pub struct Step {
     /// The floor before it.
     pub base: u64,
     pub bytes: f64,
+    /// The time since the previous step, with a pause shortened.
     pub wait: f64,
-}
-
-impl Step {
-    pub fn follows_a_pause(&self) -> bool {
-        self.wait < (self.at - self.from) as f64
-    }
+    pub follows_a_pause: bool,
 }
 
 pub fn floor(readings: &[u64]) -> Vec<u64> {
@@ -38,12 +34,21 @@ pub fn steps(readings: &[u64]) -> Vec<Step> {
     for at in (1..floor.len()).filter(|&at| floor[at] > floor[at - 1]) {
         let from = steps.last().map_or(0, |last| last.at);
         let base = floor[at - 1];
-        steps.push(Step { from, at, base, bytes: (floor[at] - base) as f64, wait: (at - from) as f64 });
+        steps.push(Step {
+            from,
+            at,
+            base,
+            bytes: (floor[at] - base) as f64,
+            wait: (at - from) as f64,
+            follows_a_pause: false,
+        });
     }
     let waits: Vec<f64> = steps.iter().map(|step| step.wait).collect();
     for (number, step) in steps.iter_mut().enumerate() {
         let around = &waits[number.saturating_sub(NEIGHBOURS)..waits.len().min(number + NEIGHBOURS + 1)];
-        step.wait = step.wait.min(LONGEST_WAIT * median(around.to_vec()));
+        let longest = LONGEST_WAIT * median(around.to_vec());
+        step.follows_a_pause = step.wait > longest;
+        step.wait = step.wait.min(longest);
     }
     steps
 }

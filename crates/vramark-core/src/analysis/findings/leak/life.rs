@@ -6,7 +6,10 @@ use crate::analysis::metrics::Series;
 use crate::recording::BARE_CARD;
 use crate::{Bytes, Nanos};
 
+/// A running measurement may be looked at often. One that ran out gets all that there are, since that can go quickly.
 const MAX_BUCKETS: usize = 2000;
+/// A process's memory leaves a card within so many buckets.
+const FALLING: usize = 3;
 /// A program may spend this share of its life on letting go before it exits, within the bounds below.
 const TEARDOWN_SHARE: f64 = 0.05;
 const LONGEST_TEARDOWN: Nanos = Nanos::secs(15);
@@ -49,6 +52,7 @@ pub struct Course {
     pub bucket: Nanos,
     pub lows: Vec<u64>,
     pub highs: Vec<u64>,
+    pub is_known: Vec<bool>,
 }
 
 /// A stretch of buckets, without the teardown.
@@ -56,19 +60,23 @@ pub struct Life {
     pub buckets: Range<usize>,
     /// What was left after it, unless it lasted to the end.
     pub left: Option<u64>,
+    /// Its end is only a deep fall, and may have been no exit.
+    pub may_go_on: bool,
 }
 
 impl Course {
     pub fn new(series: &Series, length: Nanos, memory: Memory, end: End) -> Self {
-        let count = series.buckets().clamp(1, MAX_BUCKETS);
+        let most = if matches!(end, End::RanOut { .. }) { usize::MAX } else { MAX_BUCKETS };
+        let count = series.buckets().clamp(1, most);
         let bucket = Nanos((length.0 / count as u64).max(1));
-        let mut course = Self { memory, end, bucket, lows: Vec::new(), highs: Vec::new() };
+        let mut course = Self { memory, end, bucket, lows: Vec::new(), highs: Vec::new(), is_known: Vec::new() };
         // The buckets around a failure may have its aftermath.
         let count_used = if let End::RanOut { at, .. } = end { course.bucket_of(at).saturating_sub(1) } else { count };
         for range in series.ranges(count).into_iter().take(count_used) {
             let earlier = course.lows.last().copied().unwrap_or(0);
             course.lows.push(range.map_or(earlier, |range| range.low));
             course.highs.push(range.map_or(earlier, |range| range.high));
+            course.is_known.push(range.is_some());
         }
         course
     }
@@ -90,9 +98,30 @@ impl Course {
             let left = self.lows.get(to).copied();
             if is_alive(stretch[0]) {
                 let has_exited = left.is_some() || self.end != End::LivedOn;
-                lives.push(Life { buckets: from..if has_exited { self.before_teardown(from..to) } else { to }, left });
+                lives.push(Life {
+                    buckets: from..if has_exited { self.before_teardown(from..to) } else { to },
+                    left,
+                    may_go_on: false,
+                });
             }
             from = to;
+        }
+        lives
+    }
+
+    /// On a card that something else uses too, an exit is only a deep fall. These are the stretches up to each.
+    pub fn lives_before_restarts(&self) -> Vec<Life> {
+        let mut lives = Vec::new();
+        let mut from = 0;
+        if self.memory != Memory::Card {
+            return lives;
+        }
+        for (bucket, window) in self.lows.windows(1 + FALLING).enumerate() {
+            let left = window.iter().copied().min().unwrap_or_default();
+            if bucket >= from && window[1] < window[0] && left <= window[0] / 2 {
+                lives.push(Life { buckets: from..bucket + 1, left: Some(left), may_go_on: true });
+                from = bucket + FALLING;
+            }
         }
         lives
     }

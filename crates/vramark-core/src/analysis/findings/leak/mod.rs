@@ -1,7 +1,7 @@
 //! A leak is a steady rise of the floor that was never given back. `docs/findings.md` has the rules in words.
 //!
 //! `floor` and `climb` find such rises in any row of readings. `by_phase` judges those in the starts of a phase, and
-//! `over_time` those in a timeline, which `life` prepares. `start_up` rules out more on the host.
+//! `over_time` those in a timeline, with the help of `life` and `work`. `start_up` rules out more on the host.
 
 mod by_phase;
 mod climb;
@@ -9,11 +9,12 @@ mod floor;
 mod life;
 mod over_time;
 mod start_up;
+mod work;
 
 pub use self::life::End;
 use self::life::{Course, Memory};
-use self::over_time::Work;
-use crate::analysis::metrics::{Host, Phases, Series, Spans, Starts, Timeline};
+use self::work::Work;
+use crate::analysis::metrics::{Host, Phases, Series, Spans, StartSeries, Timeline};
 use crate::finding::Leak;
 use crate::summary::{Gpu, Method};
 use crate::{Bytes, Nanos};
@@ -22,11 +23,12 @@ use crate::{Bytes, Nanos};
 const LEAST_ON_GPU: Bytes = Bytes::mib(16);
 const LEAST_BY_PHASE: Bytes = Bytes::mib(4);
 const LEAST_ON_HOST: Bytes = Bytes::mib(32);
-/// A phase with one of these words in its name is meant to take memory.
+/// A phase that is called so seldom, and has one of these words in its name, is meant to take memory.
+const MOST_PREPARING_CALLS: usize = 3;
 const PREPARING: [&str; 9] = ["load", "loading", "warm", "warmup", "init", "initialize", "setup", "build", "compile"];
 
 /// What is known of the measurement around the memory that is looked at.
-pub struct Setting<'a> {
+pub struct Surroundings<'a> {
     /// A block's own name.
     pub name: Option<&'a str>,
     pub length: Nanos,
@@ -34,16 +36,16 @@ pub struct Setting<'a> {
     pub phases: &'a Phases,
     pub spans: &'a Spans,
     /// Those of the phases that were read on this memory.
-    pub starts: Vec<&'a Starts>,
+    pub series: Vec<&'a StartSeries>,
 }
 
-pub fn on_gpu(gpu: &Gpu, timeline: &Timeline, limit: Option<Bytes>, setting: &Setting) -> Option<Leak> {
+pub fn on_gpu(gpu: &Gpu, timeline: &Timeline, limit: Option<Bytes>, surroundings: &Surroundings) -> Option<Leak> {
     let (series, memory) = match gpu.method? {
         Method::DeviceDelta => (&timeline.card, Memory::Card),
         Method::Device => (&timeline.held, Memory::Card),
         _ => (&timeline.held, Memory::Program),
     };
-    let leak = clearest(find(series, memory, Some(&timeline.busy), setting))?;
+    let leak = clearest(find(series, memory, Some(&timeline.busy), gpu.capacity(), surroundings))?;
 
     // The card is full when the next peak no longer fits.
     let lately = leak.moment(0.9);
@@ -52,28 +54,38 @@ pub fn on_gpu(gpu: &Gpu, timeline: &Timeline, limit: Option<Bytes>, setting: &Se
     Some(Leak { full_in_seconds: room.map(|room| room.0 as f64 / leak.bytes_per_second), ..leak })
 }
 
-pub fn on_host(host: &Host, setting: &Setting) -> Option<Leak> {
-    let mut leaks = find(&host.series, Memory::Host, None, setting);
+pub fn on_host(host: &Host, surroundings: &Surroundings) -> Option<Leak> {
+    let mut leaks = find(&host.series, Memory::Host, None, None, surroundings);
     leaks.retain(|leak| !start_up::explains(leak, host));
     clearest(leaks)
 }
 
-fn find(series: &Series, memory: Memory, busy: Option<&Series>, setting: &Setting) -> Vec<Leak> {
+fn find(
+    series: &Series,
+    memory: Memory,
+    busy: Option<&Series>,
+    capacity: Option<Bytes>,
+    surroundings: &Surroundings,
+) -> Vec<Leak> {
     // Most blocks are brief, and each is analysed as it ends.
-    let has_little_to_go_by = series.steps() < climb::FEWEST_STEPS && setting.starts.is_empty();
-    if has_little_to_go_by || (setting.name.is_some_and(is_preparing) && setting.starts.is_empty()) {
+    let has_little_to_go_by = series.steps() < climb::FEWEST_STEPS && surroundings.series.is_empty();
+    if has_little_to_go_by || (surroundings.name.is_some_and(is_preparing) && surroundings.series.is_empty()) {
         return Vec::new();
     }
-    let course = Course::new(series, setting.length, memory, setting.end);
+    let course = Course::new(series, surroundings.length, memory, surroundings.end);
     let (least, least_by_phase) =
         if memory == Memory::Host { (LEAST_ON_HOST, LEAST_ON_HOST) } else { (LEAST_ON_GPU, LEAST_BY_PHASE) };
 
-    let mut leaks = over_time::find(&course, Work { busy, calls: setting.spans }, least);
-    leaks.retain(|leak| !setting.starts.iter().any(|starts| by_phase::is_cache(leak, starts)));
+    let work = Work { course: &course, busy, calls: surroundings.spans };
+    let mut leaks = over_time::find(work, least, capacity);
+    leaks.retain(|leak| !surroundings.series.iter().any(|starts| by_phase::is_cache(leak, starts)));
     leaks.extend(
-        setting.starts.iter().filter_map(|starts| by_phase::find(starts, setting.phases, &course, least_by_phase)),
+        surroundings
+            .series
+            .iter()
+            .filter_map(|starts| by_phase::find(starts, surroundings.phases, work, least_by_phase)),
     );
-    leaks.retain(|leak| !came_while_preparing(leak, setting.spans));
+    leaks.retain(|leak| !came_while_preparing(leak, surroundings.spans));
     leaks
 }
 
@@ -84,14 +96,17 @@ fn clearest(mut leaks: Vec<Leak>) -> Option<Leak> {
     leaks.into_iter().max_by_key(|leak| (leak.phase.as_ref().map(|phase| phase.calls), leak.growth_bytes))
 }
 
+/// A load test is not.
 fn is_preparing(name: &str) -> bool {
-    name.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| PREPARING.contains(&word))
+    let name = name.to_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic());
+    !words.clone().any(|word| word == "test") && words.any(|word| PREPARING.contains(&word))
 }
 
-/// A loop that does nothing else is preparing too, but not one that loads a batch and then works on it.
 fn came_while_preparing(leak: &Leak, spans: &Spans) -> bool {
     let (from, to) = (leak.moment(0.0), leak.moment(1.0));
-    let preparing = spans.iter().filter(|span| span.name.as_deref().is_some_and(is_preparing));
-    let time: Nanos = preparing.map(|span| span.to.min(to) - span.from.max(from)).sum();
-    time.seconds() >= 0.8 * leak.over_seconds
+    let meanwhile = spans.iter().filter(|span| span.from < to && from < span.to);
+    let preparing: Vec<_> = meanwhile.filter(|span| span.name.as_deref().is_some_and(is_preparing)).collect();
+    let time: Nanos = preparing.iter().map(|span| span.to.min(to) - span.from.max(from)).sum();
+    preparing.len() <= MOST_PREPARING_CALLS && time.seconds() >= 0.8 * leak.over_seconds
 }

@@ -1,4 +1,4 @@
-//! Says whether a steady climb in a timeline is a leak, or a model that is loading, or a warm-up.
+//! Says whether a climb in a timeline is a leak, or a model that is loading, or a warm-up.
 //!
 //! The shapes can be the same, so it goes by what surrounds the climb. A leak grows with the work, and stops only when
 //! the work does. Loading and warm-up come first, and the work goes on after them.
@@ -7,91 +7,138 @@ use std::ops::Range;
 
 use super::climb::{Climb, FEWEST_STEPS, climbs};
 use super::floor::floor;
-use super::life::{Course, End, Life, Memory};
-use crate::analysis::metrics::{Series, Spans};
+use super::life::{End, Life, Memory};
+use super::work::Work;
 use crate::finding::Leak;
 use crate::recording::{BARE_CARD, LARGEST_CONTEXT};
 use crate::{Bytes, Nanos};
 
 const SHORTEST: Nanos = Nanos::millis(1500);
+/// Less than this share of what was held already is no growth to speak of.
+const NEGLIGIBLE_SHARE: f64 = 0.002;
 /// No model takes so long to load.
 const LONGEST_LOADING: Nanos = Nanos::secs(30 * 60);
 /// In a second. Models load no slower than the first, and little but a model comes as fast as the second.
 const SLOWEST_LOADING: Bytes = Bytes::mib(50);
 const FAST_LOADING: Bytes = Bytes::mib(1024);
+/// The buffers that loading uses add up to less than so many times what it keeps, with each counted twice.
+const MOST_BUFFERS: u64 = 6;
 /// With nothing else to go by, a climb that has stopped is a leak if it took this share of the time since it began.
 const LEAST_SHARE: f64 = 1.0 / 3.0;
 const LEAST_SHARE_WITHOUT_A_MODEL: f64 = 0.6;
-/// Utilisation that differs by a factor of two and this many percent is another kind of work.
-const OTHER_PERCENT: f64 = 10.0;
+/// A card that falls back sooner after a climb has finished a request, and not lost a process.
+const SHORTEST_BEFORE_A_RESTART: Nanos = Nanos::secs(60);
+const NEARLY_FULL: f64 = 0.9;
 
-/// What shows work, beside memory that comes and goes.
-#[derive(Clone, Copy)]
-pub struct Work<'a> {
-    /// The card's utilisation, where that says anything of this memory.
-    pub busy: Option<&'a Series>,
-    pub calls: &'a Spans,
+#[derive(PartialEq)]
+enum Cause {
+    Leak,
+    Loading,
+    WarmUp,
+    GivenBack,
+    TooSlight,
 }
 
-pub fn find(course: &Course, work: Work, least: Bytes) -> Vec<Leak> {
+/// One for each life that has any. `capacity` is the most that the memory can grow to, where that is known.
+pub fn find(work: Work, least: Bytes, capacity: Option<Bytes>) -> Vec<Leak> {
     let mut leaks = Vec::new();
-    for life in course.lives() {
-        for climb in climbs(&course.lows[life.buckets.clone()]) {
-            let rise = Rise { course, work, life: &life, climb };
-            if climb.steps >= FEWEST_STEPS && climb.bytes >= least.0.max(climb.base / 500) && rise.is_a_leak() {
-                leaks.push(rise.as_leak());
-            }
-        }
+    for life in work.course.lives().into_iter().chain(work.course.lives_before_restarts()) {
+        let rise = |climb| Rise { work, life: &life, climb, capacity };
+        let mut rises: Vec<Rise> = climbs(&work.course.lows[life.buckets.clone()]).into_iter().map(rise).collect();
+        rises.retain(|rise| rise.cause(least) == Cause::Leak);
+        // A climb that is part of the one before it adds nothing.
+        rises.dedup_by(|part, whole| part.climb.to <= whole.climb.to);
+        leaks.extend(as_one_leak(&rises));
     }
     leaks
 }
 
+/// It is taken to have gone on where nothing was measured, as far as the floor afterwards bears that out.
+fn as_one_leak(rises: &[Rise]) -> Option<Leak> {
+    let (first, last) = (rises.first()?, rises.last()?);
+    let course = first.work.course;
+    let buckets = first.during().start..last.during().end;
+    let seen: Bytes = rises.iter().map(|rise| Bytes(rise.climb.bytes)).sum();
+    let measured = course.is_known[buckets.clone()].iter().filter(|&&is_known| is_known).count().max(1);
+    let growth_bytes = seen.times(buckets.len() as f64 / measured as f64).min(Bytes(last.climb.top - first.climb.base));
+    let over_seconds = course.time(buckets.len()).seconds();
+    Some(Leak {
+        growth_bytes,
+        bytes_per_second: growth_bytes.0 as f64 / over_seconds,
+        from_seconds: course.time(buckets.start).seconds(),
+        over_seconds,
+        ..Leak::default()
+    })
+}
+
 /// A climb in its surroundings.
 struct Rise<'a> {
-    course: &'a Course,
     work: Work<'a>,
     life: &'a Life,
     climb: Climb,
+    capacity: Option<Bytes>,
 }
 
+/// The rules. The first that applies decides.
 impl Rise<'_> {
-    fn is_a_leak(&self) -> bool {
-        if self.was_given_back() {
-            return false;
+    fn cause(&self, least: Bytes) -> Cause {
+        let least = least.max(Bytes(self.climb.base).times(NEGLIGIBLE_SHARE));
+        if self.climb.steps < FEWEST_STEPS || Bytes(self.climb.bytes) < least {
+            Cause::TooSlight
+        } else if self.was_given_back() {
+            Cause::GivenBack
+        } else if self.climb.slows_down(self.work.late_pace(self.during())) {
+            Cause::WarmUp
+        } else if self.led_to_running_out() {
+            self.cause_of_running_out()
+        } else if self.time() < SHORTEST {
+            Cause::TooSlight
+        } else if self.time() < LONGEST_LOADING && self.work.is_busier(self.after(), self.during()) {
+            Cause::Loading
+        } else if self.looks_like_loading() {
+            self.leak_or_loading()
+        } else {
+            self.leak_or_warm_up()
         }
-        if self.led_to_running_out() {
-            return self.has_a_model_under_it() || !self.could_be_loading() || self.ran_out_at_its_next_step();
-        }
-        if self.time() < SHORTEST {
-            return false;
-        }
-        if self.could_be_loading() {
-            return !self.is_loading();
-        }
-        self.stopped_with_the_work()
-            || !self.came_first()
-            || self.share() >= LEAST_SHARE
-            || self.is_long_and_then_idle()
     }
 
-    /// For a fast climb with no sign of work.
-    fn is_loading(&self) -> bool {
-        let goes_on = self.goes_on_to_the_end() && self.has_a_model_under_it();
-        if self.work_began_after() || (self.bytes_per_second() >= FAST_LOADING && !goes_on) {
-            return true;
+    fn cause_of_running_out(&self) -> Cause {
+        let is_above_a_model = self.climb.base >= LARGEST_CONTEXT.0.max(self.climb.bytes / 10);
+        if is_above_a_model || !self.looks_like_loading() {
+            return Cause::Leak;
         }
-        self.share() < if self.has_a_model_under_it() { LEAST_SHARE } else { LEAST_SHARE_WITHOUT_A_MODEL }
+        // A model that is too large comes in a moment, and one that has loaded is refused its first batch.
+        let is_a_batch = |refused: Bytes| refused.0 / 4 > self.climb.usual_step();
+        match self.work.course.end {
+            End::RanOut { refused: Some(refused), .. } if is_a_batch(refused) => Cause::Loading,
+            _ if self.time() < Nanos::secs(1) => Cause::Loading,
+            _ => Cause::Leak,
+        }
     }
 
-    fn could_be_loading(&self) -> bool {
-        self.time() < LONGEST_LOADING && self.bytes_per_second() >= SLOWEST_LOADING && !self.came_with_work()
+    fn leak_or_loading(&self) -> Cause {
+        let work_began_after = self.shows_work(self.after()) && !self.shows_work(self.during());
+        let goes_on_above_a_model = self.goes_on_to_the_end() && self.has_a_model_under_it();
+        let is_too_fast = self.bytes_per_second() >= FAST_LOADING && !goes_on_above_a_model;
+        let least_share = if self.has_a_model_under_it() { LEAST_SHARE } else { LEAST_SHARE_WITHOUT_A_MODEL };
+        if work_began_after || is_too_fast || self.share() < least_share { Cause::Loading } else { Cause::Leak }
     }
 
-    fn is_long_and_then_idle(&self) -> bool {
-        let is_busy = self.mean_percent(self.after()) >= Some(OTHER_PERCENT);
-        self.time() >= LONGEST_LOADING && !self.shows_work(self.after()) && !is_busy
+    fn leak_or_warm_up(&self) -> Cause {
+        let is_quiet_after = !self.shows_work(self.after());
+        let stopped_with_the_work = self.came_with_work() && is_quiet_after;
+        let is_long_and_then_idle =
+            self.time() >= LONGEST_LOADING && is_quiet_after && !self.work.is_busy(self.after());
+        if stopped_with_the_work || is_long_and_then_idle || self.came_late() || self.share() >= LEAST_SHARE {
+            Cause::Leak
+        } else {
+            Cause::WarmUp
+        }
     }
+}
 
+/// The evidence.
+impl Rise<'_> {
     fn before(&self) -> Range<usize> {
         self.life.buckets.start..self.during().start
     }
@@ -106,7 +153,7 @@ impl Rise<'_> {
 
     /// Without its pauses.
     fn time(&self) -> Nanos {
-        self.course.bucket.times(self.climb.active)
+        self.work.course.bucket.times(self.climb.active)
     }
 
     fn bytes_per_second(&self) -> Bytes {
@@ -118,109 +165,61 @@ impl Rise<'_> {
         self.climb.active / (self.climb.active + self.after().len() as f64)
     }
 
+    /// What follows is no longer than a few of its waits, and a tenth of its time.
     fn goes_on_to_the_end(&self) -> bool {
-        self.after().len() as f64 <= 3.0 * self.climb.stride() + 0.1 * self.climb.active
+        self.after().len() as f64 <= 3.0 * self.climb.usual_wait() + 0.1 * self.climb.active
     }
 
     /// A process that ends takes its context with it, so a card that only returns to the climb's start has seen no end.
     fn was_given_back(&self) -> bool {
-        let is_no_exit = |left| Bytes(self.climb.base) < Bytes(left) + BARE_CARD;
-        self.course.memory == Memory::Card && self.life.left.is_some_and(is_no_exit)
+        let Some(left) = self.life.left.filter(|_| self.work.course.memory == Memory::Card) else { return false };
+        let fell_further = Bytes(self.climb.base) - Bytes(left);
+        if self.life.may_go_on {
+            fell_further < LARGEST_CONTEXT || self.time() < SHORTEST_BEFORE_A_RESTART
+        } else {
+            fell_further < BARE_CARD
+        }
     }
 
+    /// Where nobody saw the program fail, a card that it has filled stands for that.
     fn led_to_running_out(&self) -> bool {
-        matches!(self.course.end, End::RanOut { .. }) && self.life.left.is_none() && self.goes_on_to_the_end()
+        let ran_out = matches!(self.work.course.end, End::RanOut { .. }) && self.life.left.is_none();
+        let is_full = self.capacity.is_some_and(|capacity| Bytes(self.climb.top) >= capacity.times(NEARLY_FULL));
+        (ran_out || is_full) && self.goes_on_to_the_end()
     }
 
-    /// Otherwise it was a model that came in a moment, or one that had loaded and had no room for its first batch.
-    fn ran_out_at_its_next_step(&self) -> bool {
-        let is_larger =
-            matches!(self.course.end, End::RanOut { refused: Some(refused), .. } if refused.0 / 4 > self.usual_step());
-        !is_larger && self.time() >= Nanos::secs(1)
+    fn looks_like_loading(&self) -> bool {
+        self.time() < LONGEST_LOADING && self.bytes_per_second() >= SLOWEST_LOADING && !self.came_with_work()
     }
 
-    fn usual_step(&self) -> u64 {
-        self.climb.bytes / self.climb.steps as u64
-    }
-
+    /// It starts from more than a context, and from a third of what it adds.
     fn has_a_model_under_it(&self) -> bool {
         self.climb.base >= LARGEST_CONTEXT.0.max(self.climb.bytes / 3)
     }
 
-    /// Whether the program had not yet shown that it can do without more.
-    fn came_first(&self) -> bool {
-        if self.shows_work(self.during()) {
-            return !self.shows_work(self.before()) || !self.had_settled();
-        }
-        !self.has_a_model_under_it() || !self.had_settled()
-    }
-
-    /// Whether the floor had stood still for a while, at nearly the height at which the climb starts.
-    fn had_settled(&self) -> bool {
-        let floor = floor(&self.course.lows[self.life.buckets.start..=self.during().start]);
-        let nearly = self.climb.base.saturating_sub(3 * self.usual_step());
-        let still = floor.iter().filter(|&&bytes| bytes >= nearly).count() as f64;
-        still >= (8.0 * self.climb.stride()).max(self.climb.active / 4.0)
-    }
-
-    /// The sizes of the falls that are larger than a step. Each shows twice, in the buckets on either side of it.
-    fn falls(&self, buckets: Range<usize>) -> impl Iterator<Item = u64> {
-        let Course { highs, lows, .. } = self.course;
-        let falls = buckets.skip(1).map(|bucket| highs[bucket - 1].saturating_sub(lows[bucket]));
-        falls.filter(|&fall| fall >= self.usual_step())
-    }
-
-    /// Whether phases were called more than a few times.
-    fn has_calls(&self, buckets: Range<usize>) -> bool {
-        self.work.calls.iter().filter(|call| buckets.contains(&self.course.bucket_of(call.from))).count()
-            >= FEWEST_STEPS
-    }
-
-    /// That, or whether memory was taken and given back more than once.
     fn shows_work(&self, buckets: Range<usize>) -> bool {
-        self.has_calls(buckets.clone()) || self.falls(buckets).count() >= 4
+        self.work.shows(buckets, self.climb.usual_step())
     }
 
-    /// Loading may use buffers too, but none much larger than what it keeps.
     fn came_with_work(&self) -> bool {
-        let given_back = self.falls(self.during()).fold(0, u64::saturating_add);
-        given_back / 6 >= self.climb.bytes
-            || self.has_calls(self.during())
-            || self.is_busier(self.during(), self.after())
+        let buffers = self.work.falls(self.during(), self.climb.usual_step()).fold(0, u64::saturating_add);
+        buffers / MOST_BUFFERS >= self.climb.bytes
+            || self.work.has_calls(self.during())
+            || self.work.is_busier(self.during(), self.after())
     }
 
-    fn stopped_with_the_work(&self) -> bool {
-        self.came_with_work() && !self.shows_work(self.after()) && !self.is_busier(self.after(), self.during())
+    /// Whether the program had shown that it can do without more: by working, where work shows, and else by waiting.
+    fn came_late(&self) -> bool {
+        let was_under_way =
+            if self.shows_work(self.during()) { self.shows_work(self.before()) } else { self.has_a_model_under_it() };
+        was_under_way && self.had_settled()
     }
 
-    fn work_began_after(&self) -> bool {
-        let moves_only_then = self.shows_work(self.after()) && !self.shows_work(self.during());
-        moves_only_then || self.is_busier(self.after(), self.during())
-    }
-
-    fn is_busier(&self, one: Range<usize>, other: Range<usize>) -> bool {
-        match (self.mean_percent(one), self.mean_percent(other)) {
-            (Some(one), Some(other)) => one >= 2.0 * other + OTHER_PERCENT,
-            _ => false,
-        }
-    }
-
-    /// Utilisation is read once a second, so a shorter stretch has none.
-    fn mean_percent(&self, buckets: Range<usize>) -> Option<f64> {
-        if self.course.time(buckets.len()) < Nanos::secs(1) {
-            return None;
-        }
-        self.work.busy?.mean(self.course.time(buckets.start), self.course.time(buckets.end))
-    }
-
-    fn as_leak(&self) -> Leak {
-        let over_seconds = self.course.time(self.climb.length()).seconds();
-        Leak {
-            growth_bytes: Bytes(self.climb.bytes),
-            bytes_per_second: self.climb.bytes as f64 / over_seconds,
-            from_seconds: self.course.time(self.during().start).seconds(),
-            over_seconds,
-            ..Leak::default()
-        }
+    /// Whether the floor had stood within three steps of the climb's start, for eight waits and a quarter of its time.
+    fn had_settled(&self) -> bool {
+        let floor = floor(&self.work.course.lows[self.life.buckets.start..=self.during().start]);
+        let nearly = self.climb.base.saturating_sub(self.climb.usual_step().saturating_mul(3));
+        let still = floor.iter().filter(|&&bytes| bytes >= nearly).count() as f64;
+        still >= (8.0 * self.climb.usual_wait()).max(self.climb.active / 4.0)
     }
 }

@@ -9,7 +9,7 @@ use crate::warning::Side;
 
 /// The most lanes for one depth of phases, which threads or processes may be in side by side.
 const MAX_ABREAST: usize = 3;
-const MAX_NAME_LENGTH: usize = 60;
+const MAX_NAME_LENGTH: usize = 120;
 /// A narrow block keeps so many of its name's last characters, which is where names tend to differ.
 const TAIL_LENGTH: usize = 5;
 

@@ -9,6 +9,11 @@ function timeUnit(seconds) {
   return [[3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"]].find(([size]) => seconds >= 3 * size) ?? [1e-6, "µs"];
 }
 
+function longTime(seconds) {
+  const tenths = Math.round(seconds * 10), minutes = Math.floor(tenths / 600), hours = Math.floor(minutes / 60);
+  return `${hours ? `${hours} h ` : ""}${minutes % 60} min ${(tenths % 600) / 10} s`;
+}
+
 /** The charts of a section, which show the same stretch of time. */
 class Timelines {
   from = 0;
@@ -83,7 +88,8 @@ class Timelines {
     if (!this.seconds) return `${Math.round(at * 100)}% through`;
     const [size, unit] = timeUnit((this.from + this.width) * this.seconds);
     const decimals = clamp(Math.ceil(-Math.log10(this.seconds / this.steps / size)), 0, 6);
-    const time = `${((at * this.seconds) / size).toFixed(decimals)} ${unit}`, start = this.section.dataset.clock;
+    const time = size > 1 ? longTime(at * this.seconds) : `${((at * this.seconds) / size).toFixed(decimals)} ${unit}`;
+    const start = this.section.dataset.clock;
     if (start === undefined) return time;
     return `${time} (${new Date(Math.round((Number(start) + at * this.seconds) * 1000)).toISOString().slice(11, 19)})`;
   }

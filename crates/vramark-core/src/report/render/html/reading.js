@@ -69,9 +69,13 @@ function phaseIn(lanes, from, to) {
 /** A name and a figure for each thing that was so at the moment. */
 function rowsAt(chart, { at, mark }) {
   const rows = [];
+  let held = 0;
   for (const layer of chart.layers.filter((each) => stepAt(chart, each, at) !== null)) {
     const value = mark?.dataset.line === layer.name ? Number(mark.dataset.held) : valueAt(chart, layer, at);
-    rows.push([layer.name, figure(value, chart.node.dataset.unit)]);
+    // The tracer counts an allocation before the card is next read, and that older reading is of another moment.
+    const isOutdated = layer.svg.matches(".stacked") && value !== UNKNOWN && value < held;
+    if (layer.isLine) held = value;
+    if (!isOutdated) rows.push([layer.name, figure(value, chart.node.dataset.unit)]);
   }
   if (mark) return mark.dataset.phase ? [...rows, ["phase", mark.dataset.phase]] : rows;
   const perShare = Math.min(...chart.layers.map((layer) => layer.width)), step = Math.floor(at * perShare);
