@@ -112,19 +112,26 @@ STEPS = """
 """
 
 
-@pytest.mark.parametrize("pids", ["local", "host"])
-def test_a_phase_that_starts_higher_each_time_fails_the_run_if_asked(machine, pids):
+@pytest.mark.parametrize(("pids", "flags"), [("local", []), ("host", []), ("local", ["--trace"])])
+def test_a_phase_that_starts_higher_each_time_fails_the_run_if_asked(machine, pids, flags):
     here = machine(pids=pids)
-    result = here.run(STEPS.format("alloc(8 * MiB)"), "--fail-on-leak", "-o", "run.jsonl")
+    result = here.run(STEPS.format("alloc(8 * MiB)"), "--fail-on-leak", "-o", "run.jsonl", *flags)
     phase = result.gpu["leak"]["phase"]
     assert (result.code, phase["name"], phase["bytes_per_call"]) == (121, "step", 8 * MiB)
-    assert [here.vramark("report", "run.jsonl", *flags).code for flags in ([], ["--fail-on-leak"])] == [0, 121]
+    assert [here.vramark("report", "run.jsonl", *asked).code for asked in ([], ["--fail-on-leak"])] == [0, 121]
     assert here.run(STEPS.format("free(alloc(8 * MiB))"), "--fail-on-leak").code == 0
 
 
 def test_a_leak_that_only_its_line_shows_fails_too(machine):
     result = machine().vramark("report", ROOT / "tests/golden/v2-lines-leak.jsonl", "--fail-on-leak")
     assert result.code == 121
+
+
+def test_a_log_without_times_does_not_pass_for_free_of_leaks(machine):
+    here = machine()
+    (here.folder / "log.csv").write_text("memory.used [MiB]\n" + "".join(f"{100 * row}\n" for row in range(1, 50)))
+    result = here.vramark("report", "log.csv", "--fail-on-leak")
+    assert result.code == 122 and "could not be judged" in result.err
 
 
 def test_a_block_finds_a_leak_of_host_memory(machine):

@@ -69,6 +69,7 @@ def json_keys(here):
         ("compare", ["compare", job, job, "--max-growth=1%"]),
         ("compare", ["compare", job, job, "--max-growth=1G"]),
         ("compare", ["compare", GOLDEN / "v2-lines.jsonl", GOLDEN / "v2-lines-leak.jsonl"]),
+        ("compare", ["compare", GOLDEN / "v1-leak.jsonl", GOLDEN / "v2-findings.jsonl"]),
         ("fit", ["fit", "--param=n=1..1", *python("alloc({n} * GiB)")]),
     ]:
         yield from keys(name, here.vramark(*command[:1], "--json=result.json", *command[1:]).summary)
@@ -100,7 +101,7 @@ def assert_contains(actual, expected, key=None):
         for pair in zip(actual, expected, strict=True):
             assert_contains(*pair, key)
     else:
-        assert actual == (pytest.approx(expected, **ESTIMATES[key]) if key in ESTIMATES else expected), key
+        assert actual == (pytest.approx(expected, **ESTIMATES[key]) if key in ESTIMATES and expected else expected), key
 
 
 @pytest.mark.parametrize("recording", sorted(GOLDEN.glob("*.jsonl")), ids=lambda path: path.stem)

@@ -35,7 +35,10 @@ fn ramp(x: f64, from: f64, to: f64) -> f64 {
 impl Shape {
     /// A program that loads its model in the first twentieth at most, and then works.
     fn loaded(rng: &mut Rng) -> Self {
-        let seconds = spread(rng, 8.0, 86_400.0);
+        Self::loaded_for(spread(rng, 8.0, 86_400.0), rng)
+    }
+
+    fn loaded_for(seconds: f64, rng: &mut Rng) -> Self {
         let model = spread(rng, 800.0, 12_000.0);
         let loading = (model / spread(rng, 200.0, 5000.0) / seconds).min(0.05);
         let empty = Self { seconds, kept: vec![300.0; TICKS], is_working: vec![false; TICKS] };
@@ -114,6 +117,10 @@ pub const FAMILIES: &[Family] = &[
         let from = between(rng, 0.3, 0.75);
         Shape::loaded(rng).leaking(rng, |x| f64::from(x > from))
     }),
+    leak("for the first hours only", |rng| {
+        let end = between(rng, 0.15, 0.3);
+        Shape::loaded_for(spread(rng, 30_000.0, 86_400.0), rng).leaking(rng, |x| f64::from(x < end))
+    }),
     leak("in bursts of traffic", |rng| {
         let period = between(rng, 0.15, 0.35);
         let duty = between(rng, 0.3, 0.6);
@@ -149,9 +156,9 @@ pub const FAMILIES: &[Family] = &[
         shape.plus(|_| 4000.0).working(|x| x < 0.4 || x > loaded)
     }),
     sound("a warm-up that slows", |rng| Shape::loaded(rng).warming_up(rng)),
-    sound("a straight warm-up", |rng| {
+    sound("a straight warm-up of up to 20 minutes", |rng| {
         let end = between(rng, 0.08, 0.3);
-        Shape::loaded(rng).leaking(rng, |x| f64::from(x < end))
+        Shape::loaded_for(spread(rng, 8.0, 4000.0), rng).leaking(rng, |x| f64::from(x < end))
     }),
     sound("a cache that follows the largest input", |rng| {
         let size = spread(rng, 200.0, 6000.0);

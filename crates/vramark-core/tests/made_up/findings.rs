@@ -170,3 +170,9 @@ fn growth_that_no_list_follows_does_not_leave_a_failed_program_with_nothing() {
     let found = script.fails().gpus.remove(0).out_of_memory.unwrap();
     assert_eq!(Some(found.held_bytes), mib(9000));
 }
+
+#[test]
+fn a_failure_that_came_seconds_after_a_refusal_is_not_called_certain() {
+    let said = |wait| refused(limited().traced(1300, 1300), US, 1000, 1300).wait(wait).fails().warnings[0].message();
+    assert!(said(500).starts_with("The program ran out") && said(5000).starts_with("The program probably ran out"));
+}

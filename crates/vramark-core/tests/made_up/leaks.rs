@@ -2,7 +2,7 @@
 
 use vramark_core::finding::Leak;
 use vramark_core::recording::{
-    BlockPeaks, BlockPeaksOnGpu, Caller, Counter, Kept, KeptAtEdges, Kind, Record, TorchDevice,
+    BlockPeaks, BlockPeaksOnGpu, Caller, Counter, Hole, Kept, KeptAtEdges, Kind, Record, Sensors, TorchDevice,
 };
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
@@ -147,4 +147,64 @@ fn host_memory_leaks_unless_files_or_a_frameworks_start_explain_it() {
     assert_eq!(on_host(|tick| (20 + 4 * tick, Some(8 + tick / 10))), none, "imports");
     assert_eq!(on_host(|tick| (200 + 4 * tick, None)), none, "imports, where files are not told");
     assert_eq!(on_host(|tick| (300 + 30 * tick, Some(100))), none, "a model");
+}
+
+/// A whole card for eight hours, read once a minute. `readings` gives its memory and its utilisation, or a hole.
+fn night(readings: impl Fn(u64) -> Option<(u64, u32)>) -> Option<Leak> {
+    let minute = |script: Script, minute| match readings(minute) {
+        Some((used, percent)) => {
+            let values = Sensors { percent: Some(percent), ..Sensors::default() };
+            script.card(used).record(|t| Record::Sensors { t, gpu: 0, values }).wait(59_998)
+        }
+        None => script.record(|t| Record::Hole { t, gpu: Some(0), hole: Hole::NoFigure }).wait(59_999),
+    };
+    leak((0..480).fold(Script::new(Kind::Device).start(), minute).stop().end().summary())
+}
+
+#[test]
+fn a_leak_may_slow_down_with_its_traffic_and_a_warm_up_does_so_without() {
+    let used = |minute: u64| 2000 + 30 * minute.min(240) + 12 * minute.saturating_sub(240).min(200);
+    let percent = |minute| match minute {
+        ..240 => 80,
+        240..440 => 32,
+        _ => 0,
+    };
+    assert_near(
+        night(|minute| Some((used(minute), percent(minute)))).unwrap().growth_bytes.0 as f64,
+        Bytes::mib(9600).0 as f64,
+    );
+    assert_eq!(night(|minute| Some((2000 + (1000.0 * (1.0 + minute as f64).ln()) as u64, 80))), None);
+}
+
+#[test]
+fn a_hole_does_not_halve_the_rate() {
+    let leak = night(|minute| (!(120..360).contains(&minute)).then_some((2000 + 30 * minute, 80))).unwrap();
+    assert_near(leak.bytes_per_second, Bytes::mib(30).0 as f64 / 60.0);
+    assert_near(leak.over_seconds, 8.0 * 3600.0);
+}
+
+#[test]
+fn a_restart_beside_a_desktop_gives_nothing_back_but_a_sawtooth_does() {
+    let falling_to =
+        |low| night(|minute| Some((if minute % 240 == 239 { low } else { 4000 + 50 * (minute % 240) }, 80)));
+    assert!(falling_to(600).is_some());
+    assert_eq!(falling_to(4000), None);
+}
+
+#[test]
+fn a_slow_load_is_told_by_the_work_that_follows_it() {
+    assert_eq!(night(|minute| Some((500 + 500 * minute.min(25), if minute < 25 { 0 } else { 90 }))), None);
+}
+
+/// So many calls, which each keep `each` more.
+fn calls(script: Script, name: &str, from: u64, each: u64, count: u64) -> Script {
+    (1..=count)
+        .fold(script, |script, call| script.enter(1, None, name).holds(&[ours(from + each * call)]).wait(97).leave(1))
+}
+
+#[test]
+fn a_loop_that_loads_is_no_leak_and_a_name_does_not_excuse_one_that_leaks() {
+    let shards = calls(Script::holding(300), "read_shard", 300, 1500, 8);
+    assert_eq!(leak(calls(shards, "step", 12_300, 0, 5).succeeds()), None);
+    assert!(leak(calls(Script::holding(2000), "load_and_predict", 2000, 16, 60).succeeds()).is_some());
 }

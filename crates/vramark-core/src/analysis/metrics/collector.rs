@@ -15,7 +15,7 @@ use super::silences::Silences;
 use super::timeline::Series;
 use super::torch::TorchCounters;
 use crate::analysis::attribution::{Hindsight, Level, Stage};
-use crate::recording::{Cause, Fault, Record, Refusal, Source, Traced};
+use crate::recording::{Cause, Fault, Record, Refusal, Sensors, Source, Traced};
 use crate::summary::Sampling;
 use crate::{Bytes, Nanos};
 
@@ -93,7 +93,9 @@ impl Metrics {
             Record::Traced(traced) => self.take_traced(&traced, hindsight),
             Record::Sensors { t, values, .. } if self.stage != Stage::Stopped => {
                 gpu.timeline.busy.set(hindsight.scan.since_start(t), values.percent.map(u64::from));
-                gpu.card.sensors(t, &values, self.stage, hindsight.scan.start_time());
+                if values != Sensors::default() {
+                    gpu.card.sensors(t, &values, self.stage, hindsight.scan.start_time());
+                }
             }
             Record::Energy { t, millijoules, .. } => gpu.card.energy(t, millijoules, self.stage),
             Record::Refused { t, refusal, .. } => gpu.setbacks.refused(hindsight.scan.since_start(t), refusal),

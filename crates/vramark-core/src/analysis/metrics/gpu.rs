@@ -134,10 +134,10 @@ impl GpuMetrics {
         (is_known && held.at_least > Bytes::ZERO).then_some(Kept { bytes: held.at_least, cache: None })
     }
 
-    /// A block's start often has no list of its own, and its end then stands in.
+    /// PyTorch's counters are read at both edges. The driver's figure is often known only at the end, which stands for both.
     pub fn kept_at_edges(&self, torch: &TorchCounters) -> Option<KeptAtEdges> {
         let end = self.kept(torch)?;
-        Some(KeptAtEdges { start: self.kept_at_start.unwrap_or(end), end })
+        Some(KeptAtEdges { start: self.kept_at_start.filter(|start| start.cache.is_some()).unwrap_or(end), end })
     }
 
     /// Returns a peak that only PyTorch's counter saw, in the stretch up to `end`. The tracer misses none.

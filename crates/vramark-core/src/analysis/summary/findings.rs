@@ -33,8 +33,11 @@ pub fn add_to_gpus(facts: &Facts, metrics: &Metrics, spans: &Spans, numbers: &[u
         let starts = metrics.phase_starts.on_gpu(numbers[position]);
         if let Some(mut surroundings) = surroundings(facts, metrics, &spans[position], starts) {
             if let Some(found) = &gpu.out_of_memory {
-                surroundings.end =
-                    End::RanOut { at: Nanos::from_seconds(found.at_seconds), refused: found.refused_bytes };
+                surroundings.end = End::RanOut {
+                    at: Nanos::from_seconds(found.at_seconds),
+                    held: found.held_bytes,
+                    refused: found.refused_bytes,
+                };
             }
             gpu.leak = leak::on_gpu(gpu, &watched[position].timeline, facts.header().limit_bytes, &surroundings);
         }

@@ -55,11 +55,7 @@ fn table(table: &Table) -> String {
     let alignments = table.columns.iter().map(|column| if column.holds_figures { "--:" } else { ":--" });
     let mut lines = vec![line(0, headings), line(0, alignments.map(String::from))];
     for row in &table.rows {
-        let has_failed = row.tone == Some(Tone::Bad);
-        let shown = |text: &String| {
-            if has_failed && text.trim().len() > 1 { format!("**{}**", cell(text)) } else { cell(text) }
-        };
-        lines.push(line(row.depth, row.cells.iter().map(shown)));
+        lines.push(line(row.depth, row.cells.iter().map(|text| cell(text))));
         lines.extend(row.details.iter().map(|detail| line(row.depth + 1, [cell(&detail.text)])));
     }
     if table.left_out > 0 {

@@ -1,6 +1,7 @@
 //! Finds a phase that starts higher each time. Calls are the work itself, so idle time and loading do not blur it.
 
 use super::climb::{Climb, FEWEST_STEPS, climbs};
+use super::over_time::FAST_LOADING;
 use super::work::Work;
 use crate::analysis::metrics::{CallStart, Phases, StartSeries};
 use crate::finding::{Leak, LeakingPhase};
@@ -45,12 +46,14 @@ pub fn find(series: &StartSeries, phases: &Phases, work: Work, least: Bytes) -> 
     })
 }
 
-/// A few calls began with next to nothing held, and the program then went on to other phases.
+/// A few calls began with next to nothing held, or took memory at a disk's pace, and other phases came after them.
 fn is_loading(climb: &Climb, series: &StartSeries, work: Work) -> bool {
-    let Some(last) = series.starts.last() else { return false };
+    let (first, last) = (series.starts[climb.from], series.starts[series.starts.len() - 1]);
     let context = if last.kept.cache.is_some() { Bytes::ZERO } else { LARGEST_CONTEXT };
     let has_no_model = Bytes(climb.base) - context < Bytes(climb.bytes / 2);
-    has_no_model && series.has_every_call() && work.has_calls(work.course.bucket_of(last.t) + 1..usize::MAX)
+    let is_fast = Bytes(climb.bytes) >= FAST_LOADING.times((series.starts[climb.to].t - first.t).seconds());
+    let calls_after = work.count_calls(work.course.bucket_of(last.t) + 1..usize::MAX);
+    (has_no_model || is_fast) && series.has_every_call() && calls_after >= FEWEST_IN_A_ROW
 }
 
 /// It slows down. Or else the starts had not stood still before it, and then as many calls needed no more.

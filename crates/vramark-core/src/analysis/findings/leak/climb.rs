@@ -108,7 +108,7 @@ impl Climb {
         let heights = self.base + self.bytes / 8..=self.base + self.bytes;
         let is_alike = |rise: &[u64]| {
             let time_there = rise.iter().filter(|bytes| heights.contains(bytes)).count();
-            rise.iter().any(|&bytes| bytes >= self.midway()) && time_there as f64 >= self.active / 4.0
+            rise.iter().any(|&bytes| bytes >= self.base + self.bytes / 3) && time_there as f64 >= self.active / 5.0
         };
         readings[..self.from].split(|bytes| bytes < heights.start()).any(is_alike)
     }

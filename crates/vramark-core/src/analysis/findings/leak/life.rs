@@ -41,6 +41,7 @@ pub enum End {
     /// Whatever came after this moment is of no account.
     RanOut {
         at: Nanos,
+        held: Bytes,
         refused: Option<Bytes>,
     },
 }
@@ -147,6 +148,15 @@ impl Course {
     pub fn floor_at(&self, t: Nanos) -> Option<u64> {
         let bucket = self.bucket_of(t);
         let life = self.lives().into_iter().rfind(|life| life.buckets.start <= bucket)?;
-        self.lows[(bucket + 1).min(life.buckets.end - 1)..life.buckets.end].iter().copied().min()
+        let later = &self.lows[(bucket + 1).min(life.buckets.end - 1)..life.buckets.end];
+        later.iter().copied().chain(self.held_at_failure(&life)).min()
+    }
+
+    /// It is exact, and shows what was given back too shortly before the failure for the timeline to have it.
+    pub fn held_at_failure(&self, life: &Life) -> Option<u64> {
+        match self.end {
+            End::RanOut { held, .. } if self.memory == Memory::Program && life.left.is_none() => Some(held.0),
+            _ => None,
+        }
     }
 }

@@ -16,11 +16,11 @@ use crate::{Bytes, Nanos};
 const SHORTEST: Nanos = Nanos::millis(1500);
 /// Less than this share of what was held already is no growth to speak of.
 const NEGLIGIBLE_SHARE: f64 = 0.002;
-/// No model takes so long to load.
-const LONGEST_LOADING: Nanos = Nanos::secs(30 * 60);
+/// No model takes so long to load, and no warm-up keeps its pace for so long.
+const LONGEST_START: Nanos = Nanos::secs(30 * 60);
 /// In a second. Models load no slower than the first, and little but a model comes as fast as the second.
 const SLOWEST_LOADING: Bytes = Bytes::mib(50);
-const FAST_LOADING: Bytes = Bytes::mib(1024);
+pub const FAST_LOADING: Bytes = Bytes::mib(1024);
 /// The buffers that loading uses add up to less than so many times what it keeps, with each counted twice.
 const MOST_BUFFERS: u64 = 6;
 /// With nothing else to go by, a climb that has stopped is a leak if it took this share of the time since it began.
@@ -45,7 +45,16 @@ pub fn find(work: Work, least: Bytes, capacity: Option<Bytes>) -> Vec<Leak> {
     for life in work.course.lives().into_iter().chain(work.course.lives_before_restarts()) {
         let rise = |climb| Rise { work, life: &life, climb, capacity };
         let mut rises: Vec<Rise> = climbs(&work.course.lows[life.buckets.clone()]).into_iter().map(rise).collect();
-        rises.retain(|rise| rise.cause(least) == Cause::Leak);
+        // What would pass for a warm-up is none if a leak goes on at its pace.
+        let paces: Vec<Bytes> =
+            rises.iter().filter(|rise| rise.cause(least) == Cause::Leak).map(Rise::bytes_per_second).collect();
+        rises.retain(|rise| match rise.cause(least) {
+            Cause::Leak => true,
+            Cause::WarmUp => {
+                paces.iter().any(|pace| (pace.times(0.67)..=pace.times(1.5)).contains(&rise.bytes_per_second()))
+            }
+            Cause::Loading | Cause::GivenBack | Cause::TooSlight => false,
+        });
         // A climb that is part of the one before it adds nothing.
         rises.dedup_by(|part, whole| part.climb.to <= whole.climb.to);
         leaks.extend(as_one_leak(&rises));
@@ -93,7 +102,7 @@ impl Rise<'_> {
             self.cause_of_running_out()
         } else if self.time() < SHORTEST {
             Cause::TooSlight
-        } else if self.time() < LONGEST_LOADING && self.work.is_busier(self.after(), self.during()) {
+        } else if self.time() < LONGEST_START && self.work.is_busier(self.after(), self.during()) {
             Cause::Loading
         } else if self.looks_like_loading() {
             self.leak_or_loading()
@@ -125,11 +134,8 @@ impl Rise<'_> {
     }
 
     fn leak_or_warm_up(&self) -> Cause {
-        let is_quiet_after = !self.shows_work(self.after());
-        let stopped_with_the_work = self.came_with_work() && is_quiet_after;
-        let is_long_and_then_idle =
-            self.time() >= LONGEST_LOADING && is_quiet_after && !self.work.is_busy(self.after());
-        if stopped_with_the_work || is_long_and_then_idle || self.came_late() || self.share() >= LEAST_SHARE {
+        let stopped_with_the_work = self.came_with_work() && !self.shows_work(self.after());
+        if stopped_with_the_work || self.time() >= LONGEST_START || self.came_late() || self.share() >= LEAST_SHARE {
             Cause::Leak
         } else {
             Cause::WarmUp
@@ -172,6 +178,9 @@ impl Rise<'_> {
 
     /// A process that ends takes its context with it, so a card that only returns to the climb's start has seen no end.
     fn was_given_back(&self) -> bool {
+        if let Some(held) = self.work.course.held_at_failure(self.life) {
+            return held < self.climb.midway();
+        }
         let Some(left) = self.life.left.filter(|_| self.work.course.memory == Memory::Card) else { return false };
         let fell_further = Bytes(self.climb.base) - Bytes(left);
         if self.life.may_go_on {
@@ -189,7 +198,7 @@ impl Rise<'_> {
     }
 
     fn looks_like_loading(&self) -> bool {
-        self.time() < LONGEST_LOADING && self.bytes_per_second() >= SLOWEST_LOADING && !self.came_with_work()
+        self.time() < LONGEST_START && self.bytes_per_second() >= SLOWEST_LOADING && !self.came_with_work()
     }
 
     /// It starts from more than a context, and from a third of what it adds.

@@ -30,7 +30,7 @@ impl Work<'_> {
         buckets.skip(1).map(|bucket| highs[bucket - 1].saturating_sub(lows[bucket])).filter(move |&fall| fall >= least)
     }
 
-    fn count_calls(&self, buckets: Range<usize>) -> usize {
+    pub fn count_calls(&self, buckets: Range<usize>) -> usize {
         self.calls.iter().filter(|call| buckets.contains(&self.course.bucket_of(call.from))).count()
     }
 
@@ -48,10 +48,6 @@ impl Work<'_> {
             return None;
         }
         self.busy?.mean(self.course.time(buckets.start), self.course.time(buckets.end))
-    }
-
-    pub fn is_busy(&self, buckets: Range<usize>) -> bool {
-        self.percent(buckets) >= Some(BUSY_PERCENT)
     }
 
     pub fn is_busier(&self, one: Range<usize>, other: Range<usize>) -> bool {
