@@ -1,5 +1,6 @@
 //! When each phase ran, in bounded memory: calls too short to tell apart are merged.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -100,17 +101,18 @@ impl Spans {
     }
 
     pub fn tracks(&self) -> BTreeSet<Track> {
-        self.0.iter().map(|span| span.track).collect()
+        self.0.chunk_by(|a, b| a.track == b.track).map(|alike| alike[0].track).collect()
     }
 
     /// Those of some tracks. The ones without a rank become one track.
-    pub fn of(&self, tracks: &BTreeSet<Track>) -> Self {
+    pub fn of(&self, tracks: &BTreeSet<Track>) -> Cow<'_, Self> {
+        if tracks.contains(&Track::Program) && self.0.iter().all(|span| span.track.is_program()) {
+            return Cow::Borrowed(self);
+        }
         let chosen = self.0.iter().filter(|span| tracks.contains(&span.track));
-        Self(
-            chosen
-                .map(|span| Span { track: span.track.rank().map_or(Track::Program, Track::Rank), ..span.clone() })
-                .collect(),
-        )
+        let joined =
+            |span: &Span| Span { track: span.track.rank().map_or(Track::Program, Track::Rank), ..span.clone() };
+        Cow::Owned(Self(chosen.map(joined).collect()))
     }
 
     /// At most `count` spans, by track, depth and time. None is merged across one of the `moments`.

@@ -177,10 +177,13 @@ impl Series {
 
     /// The whole span in `count` buckets. Those in which nothing was known are `None`.
     pub fn ranges(&self, count: usize) -> Vec<Option<Range>> {
+        // The changes before this position are those of earlier buckets.
+        let mut position = 0;
         let part = |i: usize| {
             let from = i * self.buckets / count;
             let to = ((i + 1) * self.buckets / count).max(from + 1);
-            let (earlier, later) = self.changes.split_at(self.changes.partition_point(|change| change.bucket < from));
+            position += self.changes[position..].iter().take_while(|change| change.bucket < from).count();
+            let (earlier, later) = self.changes.split_at(position);
             let inside = later.iter().take_while(|change| change.bucket < to).map(|change| change.range);
             inside.fold(Range::of(earlier.last().and_then(|change| change.then)), Range::merge)
         };
@@ -207,6 +210,11 @@ impl Series {
     /// The value at the end of the bucket that `t` is in.
     pub fn at(&self, t: Nanos) -> Option<u64> {
         self.changes[..self.changes.partition_point(|change| change.bucket <= self.bucket_of(t))].last()?.then
+    }
+
+    /// From its lowest value to its highest.
+    pub fn spread(&self) -> u64 {
+        self.changes.iter().map(|change| change.range).fold(None, Range::merge).map_or(0, |all| all.high - all.low)
     }
 
     pub fn highest_since(&self, t: Nanos) -> Option<u64> {

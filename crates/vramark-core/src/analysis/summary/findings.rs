@@ -1,5 +1,7 @@
 //! Adds to the GPUs' figures what they show: the phases of their moments, running out of memory, and leaks.
 
+use std::borrow::Cow;
+
 use super::facts::Facts;
 use super::lines;
 use crate::Nanos;
@@ -14,7 +16,7 @@ use crate::summary::{Gpu, Refused};
 /// `numbers` are those of the GPUs in the recording, and `spans` has all the calls.
 pub fn add_to_gpus(facts: &Facts, metrics: &Metrics, spans: &Spans, numbers: &[usize], gpus: &mut [Gpu]) {
     let watched: Vec<&GpuMetrics> = numbers.iter().map(|number| &metrics.gpus[number]).collect();
-    let spans: Vec<Spans> = watched.iter().map(|gpu| spans.of(&gpu.timeline.tracks)).collect();
+    let spans: Vec<Cow<Spans>> = watched.iter().map(|gpu| spans.of(&gpu.timeline.tracks)).collect();
     for (position, gpu) in gpus.iter_mut().enumerate() {
         add_moments(facts, watched[position], &spans[position], gpu);
     }

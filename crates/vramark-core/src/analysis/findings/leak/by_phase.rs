@@ -11,6 +11,12 @@ use crate::{Bytes, Nanos};
 /// Fewer steps will do if every call made one.
 const FEWEST_IN_A_ROW: usize = 4;
 
+/// Whether the starts differ by enough to hold a leak.
+pub fn may_climb(series: &StartSeries, least: Bytes) -> bool {
+    let readings = || series.starts.iter().map(|start| start.kept.bytes);
+    readings().min().zip(readings().max()).is_some_and(|(lowest, highest)| lowest + least <= highest)
+}
+
 pub fn find(series: &StartSeries, phases: &Phases, work: Work, least: Bytes) -> Option<Leak> {
     let readings: Vec<u64> = series.starts.iter().map(|start| start.kept.bytes.0).collect();
     let is_kept = |climb: &Climb| {

@@ -67,15 +67,15 @@ fn find(
     capacity: Option<Bytes>,
     surroundings: &Surroundings,
 ) -> Vec<Leak> {
-    // Most blocks are brief, and each is analysed as it ends.
-    let has_little_to_go_by = series.steps() < climb::FEWEST_STEPS && surroundings.series.is_empty();
-    if has_little_to_go_by || (surroundings.name.is_some_and(is_preparing) && surroundings.series.is_empty()) {
+    let (least, least_by_phase) =
+        if memory == Memory::Host { (LEAST_ON_HOST, LEAST_ON_HOST) } else { (LEAST_ON_GPU, LEAST_BY_PHASE) };
+    // Each block is analysed as it ends, and a running one whenever it is read, so the usual case must be quick.
+    let may_climb = series.steps() >= climb::FEWEST_STEPS && series.spread() >= least.0;
+    let starts_may_climb = surroundings.series.iter().any(|series| by_phase::may_climb(series, least_by_phase));
+    if !starts_may_climb && (!may_climb || surroundings.name.is_some_and(is_preparing)) {
         return Vec::new();
     }
     let course = Course::new(series, surroundings.length, memory, surroundings.end);
-    let (least, least_by_phase) =
-        if memory == Memory::Host { (LEAST_ON_HOST, LEAST_ON_HOST) } else { (LEAST_ON_GPU, LEAST_BY_PHASE) };
-
     let work = Work { course: &course, busy, calls: surroundings.spans };
     let mut leaks = over_time::find(work, least, capacity);
     leaks.retain(|leak| !surroundings.series.iter().any(|starts| by_phase::is_cache(leak, starts)));
