@@ -128,3 +128,15 @@ def test_a_comparison_overlays_each_gpu_with_itself(show, tmp_path):
     for chart, figures in enumerate([("4.00 GiB", "4.00 GiB"), ("0 B", "1.00 GiB")]):
         page.mouse.move(*point(page, 0.5, chart))
         assert (tip(page)["before"], tip(page)["after"]) == figures
+
+
+def test_growth_that_no_list_saw_beside_a_neighbour_is_not_drawn_as_a_fall(show):
+    unlisted = [{"type": "card", "t": 4, "gpu": 0, "used": 5 * GiB, "free": 11 * GiB}]
+    page = show(recording([(1, 3 * GiB), (6, 2 * GiB), (8, 7 * GiB)], more=unlisted))
+    page.mouse.move(*point(page, 0.5))
+    assert list(tip(page).items())[:2] == [("this program", "2.00 GiB"), ("at most", "4.00 GiB")]
+    expect(page.locator(".memory .keys")).to_contain_text("at most")
+    for share in [0.2, 0.7, 0.8]:
+        page.mouse.move(*point(page, share))
+        assert "at most" not in tip(page)
+    expect(show(RUN).locator(".memory .keys")).not_to_contain_text("at most")

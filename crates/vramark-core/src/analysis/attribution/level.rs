@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::recording::BARE_CARD;
 use crate::{Bounds, Bytes, Nanos};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,12 @@ pub struct Level {
 }
 
 impl Level {
+    /// The upper bound, if it has room for a context and is over a hundredth above the lower one.
+    pub fn wider_bound(&self) -> Option<Bytes> {
+        let Bounds { at_least, at_most } = self.held;
+        (at_most > BARE_CARD.max(at_least.times(1.01))).then_some(at_most)
+    }
+
     /// How much of the card is not known to be the program's.
     pub fn rest_of_card(&self) -> Option<Bytes> {
         Some(self.card? - self.held.at_least)

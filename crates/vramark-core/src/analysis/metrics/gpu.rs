@@ -98,6 +98,7 @@ impl GpuMetrics {
         self.recent_highs.observe(level.t, held);
         self.torch_floor.sampled(level.held);
         self.timeline.held.set(level.t, held.0);
+        self.timeline.at_most.set(level.t, level.wider_bound().map(|bytes| bytes.0));
         self.note_standing(level);
         if let Some(card) = level.card {
             self.card_at_start.get_or_insert(card);
@@ -160,6 +161,7 @@ impl GpuMetrics {
     pub fn go_blank(&mut self, t: Nanos) {
         if !self.is_traced() {
             self.timeline.held.set(t, None);
+            self.timeline.at_most.set(t, None);
         }
         self.timeline.card.set(t, None);
         self.timeline.others.set(t, None);

@@ -77,8 +77,12 @@ impl Series {
     pub fn new(span: impl Into<Option<Nanos>>) -> Self {
         match span.into() {
             Some(span) => Self { span, is_open_ended: false, buckets: BUCKETS, changes: Vec::new() },
-            None => Self { span: FIRST_SPAN, is_open_ended: true, buckets: OPEN_ENDED_BUCKETS, changes: Vec::new() },
+            None => Self::open_ended(),
         }
+    }
+
+    fn open_ended() -> Self {
+        Self { span: FIRST_SPAN, is_open_ended: true, buckets: OPEN_ENDED_BUCKETS, changes: Vec::new() }
     }
 
     /// For what is read only a few times a second.
@@ -233,7 +237,11 @@ impl Series {
 /// One GPU over time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
+    /// The lower bound.
     pub held: Series,
+    /// The upper bound, only where it is clearly higher.
+    #[serde(default = "Series::open_ended")]
+    pub at_most: Series,
     pub card: Series,
     /// What the lists showed other processes to hold.
     pub others: Series,
@@ -250,6 +258,7 @@ impl Timeline {
     pub fn new(span: Option<Nanos>) -> Self {
         Self {
             held: Series::new(span),
+            at_most: Series::new(span),
             card: Series::new(span),
             others: Series::coarse(span),
             busy: Series::coarse(span),
@@ -258,19 +267,23 @@ impl Timeline {
     }
 
     pub fn end_at(&mut self, length: Nanos) {
-        for series in [&mut self.held, &mut self.card, &mut self.others, &mut self.busy] {
+        for series in self.series_mut() {
             series.end_at(length);
         }
     }
 
     pub fn leave_blank(&mut self, gap: Gap) {
-        for series in [&mut self.held, &mut self.card, &mut self.others, &mut self.busy] {
+        for series in self.series_mut() {
             series.leave_blank(gap);
         }
     }
 
     fn series(&self) -> impl Iterator<Item = &Series> {
-        [&self.held, &self.card, &self.others, &self.busy].into_iter()
+        [&self.held, &self.at_most, &self.card, &self.others, &self.busy].into_iter()
+    }
+
+    fn series_mut(&mut self) -> impl Iterator<Item = &mut Series> {
+        [&mut self.held, &mut self.at_most, &mut self.card, &mut self.others, &mut self.busy].into_iter()
     }
 
     pub fn steps(&self) -> usize {

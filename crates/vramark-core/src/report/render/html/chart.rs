@@ -178,6 +178,7 @@ impl<'a> Chart<'a> {
         let setbacks = self.marks.iter().map(|mark| mark.kind).filter(|&kind| kind != Kind::Peak);
         let mut setbacks: Vec<&str> = setbacks.map(Kind::name).collect();
         setbacks.dedup();
+        let has_doubt = self.known_layers().any(|(layer, _)| matches!(layer.stroke, Stroke::Doubt(_)));
         html! {
             div.keys {
                 @for (layer, peak) in self.known_layers() {
@@ -186,9 +187,10 @@ impl<'a> Chart<'a> {
                             span { i.(layer.stroke.class()) {} (layer.name) ", peak " b { (self.quantity.show(peak)) } }
                         }
                         Stroke::Above(_) => { span.later { i.stacked {} "rest of the card" } }
-                        Stroke::Hidden => {}
+                        Stroke::Doubt(_) | Stroke::Hidden => {}
                     }
                 }
+                @if has_doubt { span.later { i.doubt {} "at most" } }
                 @if !setbacks.is_empty() { span.later { i.refusal {} (setbacks.join(", ")) } }
                 @if has_gaps { span.later { i.gap {} "not measured" } }
                 @for rule in &self.rules {

@@ -22,6 +22,8 @@ pub enum Stroke<'a> {
     Dashed,
     /// A hatched band, from that series up to this one.
     Above(&'a Series),
+    /// A pale band, from that lower bound up to this upper one.
+    Doubt(&'a Series),
     /// Shown only under the pointer.
     Hidden,
 }
@@ -32,6 +34,7 @@ impl Stroke<'_> {
             Self::Solid => "solid",
             Self::Dashed => "dashed",
             Self::Above(_) => "stacked",
+            Self::Doubt(_) => "doubt",
             Self::Hidden => "unseen",
         }
     }
@@ -68,10 +71,13 @@ impl Layer<'_> {
     pub fn svg(&self, detail: usize, top: f64) -> Markup {
         // Browsers draw with single precision.
         let scale = (top as u64 >> 20).next_power_of_two();
-        let ranges = self.series.ranges(detail);
+        let mut ranges = self.series.ranges(detail);
+        if let Stroke::Doubt(below) = self.stroke {
+            ranges = ranges.into_iter().zip(below.ranges(detail)).map(if_higher).collect();
+        }
         let fill = match self.stroke {
             Stroke::Solid => staircase(&ranges, scale, Shape::Area),
-            Stroke::Above(below) => {
+            Stroke::Above(below) | Stroke::Doubt(below) => {
                 // An area within an area is a hole in it.
                 let hole: Vec<_> = below.ranges(detail).into_iter().zip(&ranges).map(capped).collect();
                 staircase(&ranges, scale, Shape::Area) + &staircase(&hole, scale, Shape::Area)
@@ -86,6 +92,11 @@ impl Layer<'_> {
             }
         }
     }
+}
+
+/// A step stands for its highest moment, which may have been in no doubt.
+fn if_higher((range, below): (Option<Range>, Option<Range>)) -> Option<Range> {
+    range.filter(|range| below.is_some_and(|below| range.high > below.high))
 }
 
 fn capped((range, cap): (Option<Range>, &Option<Range>)) -> Option<Range> {

@@ -120,13 +120,27 @@ impl<'a> GpuOfRun<'a> {
         self.run.layer(if self.is_whole_card() { "whole card" } else { "this program" }, &self.timeline.held)
     }
 
+    fn doubt_layer(&self) -> Layer<'a> {
+        let name = match self.run.side {
+            None => "at most",
+            Some(Side::Before) => "before, at most",
+            Some(Side::After) => "after, at most",
+        };
+        Layer {
+            name,
+            series: &self.timeline.at_most,
+            share: self.run.share,
+            stroke: Stroke::Doubt(&self.timeline.held),
+        }
+    }
+
     fn memory_layers(&self, room: Room) -> Vec<Layer<'a>> {
         let Self { run, gpu, timeline } = self;
         if run.side.is_some() || self.is_whole_card() {
-            return vec![self.own_layer()];
+            return vec![self.doubt_layer(), self.own_layer()];
         }
         let card = Layer { stroke: Stroke::Above(&timeline.held), ..run.layer("whole card", &timeline.card) };
-        let mut layers = vec![card, self.own_layer()];
+        let mut layers = vec![card, self.doubt_layer(), self.own_layer()];
         if room.has_extras && gpu.other_processes > Some(0) {
             layers.push(Layer { stroke: Stroke::Hidden, ..run.layer("other processes", &timeline.others) });
         }

@@ -27,12 +27,12 @@ function readLayer(svg) {
     if (verb !== "V") while (values.length < Number(first)) values.push(verb === "M" ? UNKNOWN : level);
     if (verb !== "H") level = Number(verb === "M" ? second : first) * svg.dataset.scale;
   }
-  return { svg, width, height, values, name: svg.dataset.name, isLine: svg.matches(".solid, .dashed") };
+  return { svg, width, height, values, name: svg.dataset.name, isLine: svg.matches(".solid, .dashed"), isDoubt: svg.matches(".doubt") };
 }
 
 /** `steps` is how many steps of time each line has. */
 function readChart(node, steps) {
-  const layers = all(node, "svg").map(readLayer).sort((a, b) => b.isLine - a.isLine);
+  const layers = all(node, "svg").map(readLayer).sort((a, b) => b.isLine - a.isLine || b.isDoubt - a.isDoubt);
   return { node, steps, layers, marks: all(node, ".plot [data-held]") };
 }
 
@@ -74,8 +74,9 @@ function rowsAt(chart, { at, mark }) {
     const value = mark?.dataset.line === layer.name ? Number(mark.dataset.held) : valueAt(chart, layer, at);
     // The tracer counts an allocation before the card is next read, and that older reading is of another moment.
     const isOutdated = layer.svg.matches(".stacked") && value !== UNKNOWN && value < held;
+    const addsNothing = layer.isDoubt && value === UNKNOWN;
     if (layer.isLine) held = value;
-    if (!isOutdated) rows.push([layer.name, figure(value, chart.node.dataset.unit)]);
+    if (!isOutdated && !addsNothing) rows.push([layer.name, figure(value, chart.node.dataset.unit)]);
   }
   if (mark) return mark.dataset.phase ? [...rows, ["phase", mark.dataset.phase]] : rows;
   const perShare = Math.min(...chart.layers.map((layer) => layer.width)), step = Math.floor(at * perShare);
