@@ -19,7 +19,7 @@ def run(here, code, *flags):
     """Returns the result, and each test's outcome by its name."""
     (here.folder / "test_it.py").write_text(HEAD + textwrap.dedent(code))
     result = here.finish(here.start(sys.executable, "-m", "pytest", "-v", "-rN", "--strict-markers", *flags))
-    assert "pytest_vramark" not in result.out + result.err and "INTERNALERROR" not in result.out
+    assert "pytest_vramark" not in result.out + result.err and "INTERNALERROR" not in result.out, result.err
     lines = [
         re.findall(r"::(\S+)|\b(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b", line) for line in result.out.split("\n")
     ]

@@ -82,6 +82,17 @@ fn a_dead_process_is_not_its_own_neighbour() {
 }
 
 #[test]
+fn one_pass_through_a_model_that_runs_out_is_no_leak() {
+    let after_steps_of = |milliseconds: u64| {
+        let model = Script::holding(7000).with(|header| header.limit_bytes = mib(10_000)).wait(2000);
+        let full = (1..=15).fold(model, |script, step| script.wait(milliseconds).holds(&[ours(7000 + 200 * step)]));
+        next_step(&refused(full, US, 200, 10_000).fails())
+    };
+    assert_eq!(after_steps_of(3), Some(NextStep::RaiseLimit));
+    assert_eq!(after_steps_of(40), Some(NextStep::FindLeak));
+}
+
+#[test]
 fn a_leak_that_took_the_missing_room_is_said_first() {
     let summary = leaking(17_500).fails();
     assert_eq!(next_step(&summary), Some(NextStep::FindLeak));

@@ -146,6 +146,7 @@ fn host_memory_leaks_unless_files_or_a_frameworks_start_explain_it() {
     let none: [&str; 0] = [];
     assert_eq!(on_host(|tick| (20 + 4 * tick, Some(8 + tick / 10))), none, "imports");
     assert_eq!(on_host(|tick| (200 + 4 * tick, None)), none, "imports, where files are not told");
+    assert_eq!(on_host(|tick| (230 + tick, Some(100))), none, "a framework's modules, on a slow machine");
     assert_eq!(on_host(|tick| (300 + 30 * tick, Some(100))), none, "a model");
 }
 

@@ -28,12 +28,16 @@ const LEAST_SHARE: f64 = 1.0 / 3.0;
 const LEAST_SHARE_WITHOUT_A_MODEL: f64 = 0.6;
 /// A card that falls back sooner after a climb has finished a request, and not lost a process.
 const SHORTEST_BEFORE_A_RESTART: Nanos = Nanos::secs(60);
+/// One pass through a model piles up its activations within the first of these, in steps less than the second apart.
+const LONGEST_PASS: Nanos = Nanos::secs(1);
+const LONGEST_LAYER: Nanos = Nanos::millis(20);
 const NEARLY_FULL: f64 = 0.9;
 
 #[derive(PartialEq)]
 enum Cause {
     Leak,
     Loading,
+    OnePass,
     WarmUp,
     GivenBack,
     TooSlight,
@@ -53,7 +57,7 @@ pub fn find(work: Work, least: Bytes, capacity: Option<Bytes>) -> Vec<Leak> {
             Cause::WarmUp => {
                 paces.iter().any(|pace| (pace.times(0.67)..=pace.times(1.5)).contains(&rise.bytes_per_second()))
             }
-            Cause::Loading | Cause::GivenBack | Cause::TooSlight => false,
+            Cause::Loading | Cause::OnePass | Cause::GivenBack | Cause::TooSlight => false,
         });
         // A climb that is part of the one before it adds nothing.
         rises.dedup_by(|part, whole| part.climb.to <= whole.climb.to);
@@ -112,6 +116,9 @@ impl Rise<'_> {
     }
 
     fn cause_of_running_out(&self) -> Cause {
+        if self.looks_like_one_pass() {
+            return Cause::OnePass;
+        }
         let is_above_a_model = self.climb.base >= LARGEST_CONTEXT.0.max(self.climb.bytes / 10);
         if is_above_a_model || !self.looks_like_loading() {
             return Cause::Leak;
@@ -199,6 +206,11 @@ impl Rise<'_> {
 
     fn looks_like_loading(&self) -> bool {
         self.time() < LONGEST_START && self.bytes_per_second() >= SLOWEST_LOADING && !self.came_with_work()
+    }
+
+    fn looks_like_one_pass(&self) -> bool {
+        let usual_wait = self.work.course.bucket.times(self.climb.usual_wait());
+        self.time() < LONGEST_PASS && usual_wait < LONGEST_LAYER && !self.work.has_calls(self.during())
     }
 
     /// It starts from more than a context, and from a third of what it adds.
