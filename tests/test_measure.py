@@ -16,6 +16,16 @@ def test_importing_touches_no_driver_and_measuring_starts_no_cuda(machine):
     """)
 
 
+def test_garbage_may_be_collected_while_the_import_wraps_a_method(machine):
+    machine().script("""
+        import gc
+        for threshold in range(1, 10):
+            gc.set_threshold(threshold)
+            wrapped = [vramark._edges.Edges("native").start(len) for _ in range(500)]
+            assert wrapped[-1].__name__ == "len"
+    """)
+
+
 def test_a_block_includes_what_was_held_and_is_silent(machine):
     here = machine()
     here.driver.spawn().alloc(4 * GiB)

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use pyo3::{PyTraverseError, PyVisit};
 
 #[pyclass(frozen, eq, eq_int, from_py_object)]
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +20,8 @@ pub enum Side {
     Exit,
 }
 
-/// Wraps a method of an owner.
+/// Wraps a method of an owner, and lives as long as its class. It must have no `__traverse__`: up to Python 3.11, a
+/// collection can start while its dictionary is made, which is before its fields are.
 #[pyclass(frozen, dict)]
 pub struct Edge {
     method: Py<PyAny>,
@@ -100,10 +100,6 @@ impl Edge {
         let before = owner.getattr(&edge.get().attribute)?.unbind();
         let exit = BoundExit { edge: edge.unbind(), owner: owner.unbind(), before, was_called: false.into() };
         Ok(Bound::new(py, exit)?.into_any())
-    }
-
-    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
-        visit.call(&self.method)
     }
 }
 
