@@ -19,10 +19,12 @@ def test_importing_touches_no_driver_and_measuring_starts_no_cuda(machine):
 def test_garbage_may_be_collected_while_the_import_wraps_a_method(machine):
     machine().script("""
         import gc
-        for threshold in range(1, 10):
+        edges, kept = vramark._edges.Edges("native"), []
+        for threshold in list(range(1, 10)) * 10:
             gc.set_threshold(threshold)
-            wrapped = [vramark._edges.Edges("native").start(len) for _ in range(500)]
-            assert wrapped[-1].__name__ == "len"
+            # Python reuses spare dictionaries, and only a new one can start a collection.
+            kept += [{} for _ in range(100)]
+            assert edges.start(len).__name__ == "len"
     """)
 
 
