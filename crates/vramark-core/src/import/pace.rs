@@ -32,10 +32,8 @@ impl Pace {
 
     fn note_gap(&mut self, gap: Gap) {
         self.longest_gap = self.longest_gap.max(gap.length());
-        let position = self.long_gaps.partition_point(|known| known.length() >= gap.length());
-        if gap.length() > SHORTEST_PAUSE && position < MAX_PAUSES {
-            self.long_gaps.insert(position, gap);
-            self.long_gaps.truncate(MAX_PAUSES);
+        if gap.length() > SHORTEST_PAUSE {
+            gap.keep_among(&mut self.long_gaps, MAX_PAUSES);
         }
     }
 

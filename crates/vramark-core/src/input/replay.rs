@@ -48,6 +48,12 @@ impl Gap {
     pub fn length(self) -> Nanos {
         self.to - self.from
     }
+
+    /// `longest` has the longest first, and keeps no more than `most`.
+    pub fn keep_among(self, longest: &mut Vec<Self>, most: usize) {
+        longest.insert(longest.partition_point(|known| known.length() >= self.length()), self);
+        longest.truncate(most);
+    }
 }
 
 impl Replayed {

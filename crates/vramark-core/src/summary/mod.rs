@@ -109,6 +109,11 @@ impl Summary {
         Failure::of(self.bench_error(), self.exception.as_deref(), self.exit_code)
     }
 
+    /// The one with the highest peak. Of equal GPUs, the first.
+    pub fn fullest_gpu(&self) -> Option<&Gpu> {
+        self.gpus.iter().rev().max_by_key(|gpu| gpu.peak_bytes)
+    }
+
     /// The findings of a leak, on a GPU or on the host.
     pub fn leaks(&self) -> impl Iterator<Item = &Warning> {
         self.warnings.iter().filter(|warning| matches!(warning, Warning::Finding(finding) if finding.is_leak()))

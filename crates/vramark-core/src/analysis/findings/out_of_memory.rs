@@ -1,5 +1,6 @@
 //! Explains a failure for want of GPU memory, and dates it: by the refusal, or the error, or the card's last high.
 
+use super::NEARLY_FULL;
 use crate::analysis::attribution::Hindsight;
 use crate::analysis::metrics::{GpuMetrics, LONGEST_DYING, Phases, Setback, Spans, Standing, Track, Unmet};
 use crate::finding::{OutOfMemory, Sign};
@@ -8,7 +9,6 @@ use crate::summary::Gpu;
 use crate::warning::NextStep;
 use crate::{Bytes, Nanos};
 
-const NEARLY_FULL: f64 = 0.9;
 /// With less than this free, a context may not fit.
 const ROOM_FOR_A_CONTEXT: Bytes = Bytes::mib(640);
 /// The exit codes after a hang-up, Ctrl-C and a request to end, which explain themselves.

@@ -2,7 +2,7 @@
 
 use super::collector::Metrics;
 use super::phase_starts::Meter;
-use super::phases::{Call, PhaseId};
+use super::phases::Call;
 use super::remote_phases::RemoteCall;
 use super::spans::Track;
 use crate::analysis::attribution::Hindsight;
@@ -58,14 +58,14 @@ impl Metrics {
         let peaks = self.gpus.values_mut().filter_map(|gpu| call.merge(found, gpu, hindsight.attribution));
         self.phases.take_own_figures(call.open.id, Bounds::highest(peaks), found.torch);
         self.torch.take_remote(found.torch);
-        self.take_remote_start(call.open.phase, call, found);
+        self.take_remote_start(call, found);
     }
 
-    fn take_remote_start(&mut self, phase: PhaseId, call: &RemoteCall, found: &BlockPeaks) {
+    fn take_remote_start(&mut self, call: &RemoteCall, found: &BlockPeaks) {
         for (&number, gpu) in &self.gpus {
             let kept = found.on(&gpu.scan.identity).and_then(|found| found.kept);
             let meter = Meter::Gpu { number, pid: Some(call.open.pid) };
-            self.phase_starts.started(phase, meter, call.entered_since_start(), kept.map(|kept| kept.start));
+            self.phase_starts.started(call.open.phase, meter, call.entered_since_start(), kept.map(|kept| kept.start));
             if let Some(kept) = kept {
                 self.phase_starts.read(meter, kept.end.bytes);
             }

@@ -30,8 +30,7 @@ impl Silences {
         let Some(Gap { from, to }) = self.longest_since_beat.take() else { return };
         let silence = Gap { from: from.max(to - longest_unread), to };
         if silence.length() > SHORTEST {
-            self.found.insert(self.found.partition_point(|known| known.length() >= silence.length()), silence);
-            self.found.truncate(MAX_SILENCES);
+            silence.keep_among(&mut self.found, MAX_SILENCES);
         }
     }
 

@@ -41,9 +41,7 @@ fn outcome(summary: &Summary) -> Option<String> {
 }
 
 fn gist(summary: &Summary) -> Gist {
-    // Of equal GPUs, the first.
-    let fullest = summary.gpus.iter().rev().max_by_key(|gpu| gpu.peak_bytes);
-    let main = match fullest {
+    let main = match summary.fullest_gpu() {
         Some(Gpu { peak_bytes: Some(_), .. }) if !summary.seen_on_gpu => "Not seen on a GPU".into(),
         Some(gpu @ Gpu { peak_bytes: Some(peak), .. }) => {
             format!("Peak GPU memory: {peak} on {}{}", gpu.label(), gpu::moment_of_peak(gpu))

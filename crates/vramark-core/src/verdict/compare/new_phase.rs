@@ -32,7 +32,7 @@ impl NewPhase {
 
 /// An older saved result does not name it. But only one phase, and those around it, may have reached the peak.
 fn phase_of_peak(summary: &Summary) -> Option<String> {
-    let fullest = summary.gpus.iter().rev().max_by_key(|gpu| gpu.peak_bytes)?;
+    let fullest = summary.fullest_gpu()?;
     if fullest.peak_phase.is_some() {
         return fullest.peak_phase.clone();
     }

@@ -9,6 +9,7 @@ use super::climb::{Climb, FEWEST_STEPS, climbs};
 use super::floor::floor;
 use super::life::{End, Life, Memory};
 use super::work::Work;
+use crate::analysis::findings::NEARLY_FULL;
 use crate::finding::Leak;
 use crate::recording::{BARE_CARD, LARGEST_CONTEXT};
 use crate::{Bytes, Nanos};
@@ -31,7 +32,6 @@ const SHORTEST_BEFORE_A_RESTART: Nanos = Nanos::secs(60);
 /// One pass through a model piles up its activations within the first of these, in steps less than the second apart.
 const LONGEST_PASS: Nanos = Nanos::secs(1);
 const LONGEST_LAYER: Nanos = Nanos::millis(20);
-const NEARLY_FULL: f64 = 0.9;
 
 #[derive(PartialEq)]
 enum Cause {

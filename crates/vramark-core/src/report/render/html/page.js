@@ -154,7 +154,6 @@ class Timelines {
 
   takeKeys(chart) {
     const { node, marks } = chart;
-    const atMark = (mark) => ({ at: place(mark, "--at"), mark });
     const goTo = (moment) => {
       if (Math.abs(this.xOf(moment.at) - 0.5) > 0.5) this.view(moment.at - this.width / 2, this.width);
       this.showTip(chart, moment);

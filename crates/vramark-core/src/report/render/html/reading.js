@@ -38,12 +38,13 @@ function readChart(node, steps) {
 
 const stepAt = (chart, layer, at) => (at * layer.width <= chart.steps ? Math.min(Math.floor(at * layer.width), chart.steps - 1) : null);
 const valueAt = (chart, layer, at) => layer.values[stepAt(chart, layer, at)] ?? UNKNOWN;
+const atMark = (mark) => ({ at: place(mark, "--at"), mark });
 
 /** The moment that somebody means who points within `reach` of `at`: a mark, or a thin spike, or else just there. */
 function momentNear(chart, at, reach) {
   const distance = (mark) => Math.abs(place(mark, "--at") - at);
   const [mark] = chart.marks.filter((each) => distance(each) <= reach).sort((a, b) => distance(a) - distance(b));
-  if (mark) return { at: place(mark, "--at"), mark };
+  if (mark) return atMark(mark);
   let best = { at, rise: 0 };
   for (const layer of chart.layers.filter((each) => each.isLine)) {
     const first = Math.floor(Math.max(0, at - reach) * layer.width);
