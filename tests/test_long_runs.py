@@ -58,9 +58,11 @@ def test_a_long_block_holds_no_descriptor_and_writes_into_none_of_the_programs(m
     program = """
 with vramark.measure() as m:
     spike()
-    before = os.listdir("/proc/self/fd")
+    before = set(os.listdir("/proc/self/fd"))
     steps(20_000)
-    assert os.listdir("/proc/self/fd") == before
+    deadline = time.monotonic() + 30
+    while set(os.listdir("/proc/self/fd")) - before:  # The sampler may be in the middle of reading a file.
+        assert time.monotonic() < deadline, "a descriptor stays open"
     os.closerange(3, 1000)
     checkpoints = [open(f"weights{number}", "w") for number in range(20)]
     steps(20_000)
@@ -75,14 +77,18 @@ print(json.dumps(m.to_dict()))
 
 
 def test_the_host_is_still_sampled_after_descriptors_were_closed_under_it(machine):
+    # The program opens nothing, not even `subprocess`'s pipe: that could get a number which the sampler still uses.
     program = """
+        def start(*command):
+            return os.posix_spawnp(command[0], command, os.environ)
+
         with vramark.measure() as m:
             for _ in range(20):
-                child = subprocess.Popen(["sleep", "0.05"])
-                while child.poll() is None:
+                child = start("sleep", "0.05")
+                while os.waitpid(child, os.WNOHANG) == (0, 0):
                     os.closerange(3, 64)
         with vramark.measure() as m:
-            subprocess.run([sys.executable, "-c", "import time; held = b'x' * (200 << 20); time.sleep(0.5)"])
+            os.waitpid(start(sys.executable, "-c", "import time; held = b'x' * (200 << 20); time.sleep(0.5)"), 0)
         assert m.host_peak_bytes > 200 * MiB
     """
     assert "panicked" not in machine().script(program).err
