@@ -45,9 +45,8 @@ def test_a_full_card(machine):
 
 
 def test_wrong_measurements_fail(machine):
-    here = machine(pids="empty")
-    here.driver.spawn().churn(8 * GiB, seconds=0.01)
-    result, text = doctor(here)
+    """Both sizes read too high by the same amount, as they can by chance beside a neighbour."""
+    result, text = doctor(machine(pids="empty", unlisted_process_bytes=4 * GiB))
     assert result.code == 125 and "nothing else uses the GPU" in text
 
 

@@ -25,6 +25,8 @@ const STEP: Bytes = Bytes::mib(256);
 const LARGE: Bytes = Bytes(SMALL.0 + STEP.0);
 /// Drivers round sizes up, and keep page tables for them.
 const SLACK: Bytes = Bytes::mib(16);
+/// Well above any known context. A figure that needs a larger one holds somebody else's memory.
+const MOST_FOR_A_CONTEXT: Bytes = Bytes::mib(2048);
 
 const REPORT_IT: &str = "report it with the output of `vramark doctor --json -`";
 
@@ -115,7 +117,7 @@ fn remedy_for(error: &anyhow::Error) -> &'static str {
 
 fn check_peaks(label: &str, [small, large]: [Option<Bytes>; 2]) -> Check {
     if let (Some(small), Some(large)) = (small, large)
-        && small >= SMALL
+        && (SMALL..=SMALL + MOST_FOR_A_CONTEXT).contains(&small)
         && (STEP - SLACK..=STEP + SLACK).contains(&(large - small))
     {
         let message = format!("{label}: {STEP} more read as {} more; a context takes {}", large - small, small - SMALL);
@@ -181,5 +183,26 @@ fn check_method(label: &str, gpu: Option<&Gpu>, run: &Summary) -> Check {
         }
         Some(_) => Check::ok("method", say("process, since the driver lists local PIDs with their memory")),
         None => Check::failed("method", say("none, since nothing could be read"), "Look at dmesg"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(small_mib: u64, large_mib: u64) -> bool {
+        !check_peaks("GPU 0", [Some(Bytes::mib(small_mib)), Some(Bytes::mib(large_mib))]).has_failed()
+    }
+
+    #[test]
+    fn the_peaks_must_differ_by_the_step() {
+        assert!(passes(364, 620) && passes(364, 626));
+        assert!(!passes(364, 364) && !passes(364, 700) && !passes(620, 364));
+    }
+
+    #[test]
+    fn the_rest_of_a_peak_must_be_a_plausible_context() {
+        assert!(passes(1464, 1720));
+        assert!(!passes(0, 256) && !passes(8000, 8256));
     }
 }
