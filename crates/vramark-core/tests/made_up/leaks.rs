@@ -106,11 +106,10 @@ fn pytorchs_counter_shows_a_leak_inside_its_cache_and_that_a_growing_cache_is_no
     assert_eq!(ends(torch(training(40, |step| (1000 + step, 8000)), 1000, 8000)), None, "given back");
 }
 
-#[test]
-fn a_worker_tells_what_it_kept_at_each_start() {
-    let mut script = Script::holding(8000).rank(US, 1);
+/// Twenty quick calls in a worker, which begins with 1,000 MiB and keeps 3 more each time. No sample is taken meanwhile.
+fn worker_steps(mut script: Script, cache: Option<Bytes>) -> Script {
     for id in 0..20 {
-        let kept = |step| Kept { bytes: Bytes::mib(1000 + 3 * step), cache: mib(5000) };
+        let kept = |step| Kept { bytes: Bytes::mib(1000 + 3 * step), cache };
         let kept = Some(KeptAtEdges { start: kept(id), end: kept(id + 1) });
         let on_gpu = BlockPeaksOnGpu { uuid: Some("GPU-0".into()), kept, ..BlockPeaksOnGpu::default() };
         let found = Some(Box::new(BlockPeaks { gpus: vec![on_gpu], torch: None }));
@@ -118,8 +117,26 @@ fn a_worker_tells_what_it_kept_at_each_start() {
         script = script.record(|t| Record::Enter { t, id, parent: None, name: "step".into(), caller });
         script = script.record(|t| Record::Leave { t, id, out_of_memory: false, found });
     }
+    script
+}
+
+#[test]
+fn a_worker_tells_what_it_kept_at_each_start() {
+    let script = worker_steps(Script::holding(8000).rank(US, 1), mib(5000));
     let phase = leak(script.succeeds()).unwrap().phase.unwrap();
     assert_eq!((phase.rank, phase.calls, Some(phase.bytes_per_call)), (Some(1), 20, mib(3)));
+}
+
+#[test]
+fn samples_that_lag_behind_the_calls_show_nothing_given_back() {
+    let stepped = || worker_steps(Script::holding(1000).wait(200), None);
+    let is_leak = |script: Script| leak(script.wait(2000).succeeds()).is_some();
+    assert!(is_leak(stepped().wait(10).holds(&[ours(1060)])));
+    assert!(is_leak(stepped().holds(&[ours(1010)]).wait(10).holds(&[ours(1060)])), "a list from amid the calls");
+    assert!(!is_leak(stepped()), "it was given back unseen");
+    assert!(!is_leak(stepped().wait(1000).holds(&[ours(1060)])), "and other memory came later");
+    let seen_to_fall = stepped().holds(&[ours(1060)]).wait(10).holds(&[ours(1000)]);
+    assert!(!is_leak(seen_to_fall.wait(10).holds(&[ours(1060)])));
 }
 
 /// The warnings of ten seconds, in which `sizes` gives the resident memory and its mapped part every 100 ms.

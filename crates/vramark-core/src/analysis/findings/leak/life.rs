@@ -13,6 +13,8 @@ const FALLING: usize = 3;
 /// A program may spend this share of its life on letting go before it exits, within the bounds below.
 const TEARDOWN_SHARE: f64 = 0.05;
 const LONGEST_TEARDOWN: Nanos = Nanos::secs(15);
+/// Samples and lists can show a rise this much later than a block's own reading does.
+const SAMPLING_LAG: Nanos = Nanos::millis(100);
 
 /// Whose memory a timeline shows.
 #[derive(Clone, Copy, PartialEq)]
@@ -144,12 +146,18 @@ impl Course {
         last.map_or(life.end, |last| last + 1)
     }
 
-    /// The least that was held from `t` to the end of the life around it.
+    /// The least that was held from `t` to the end of the life around it. A timeline that is still catching up with
+    /// `t` does not count, unless it falls.
     pub fn floor_at(&self, t: Nanos) -> Option<u64> {
         let bucket = self.bucket_of(t);
         let life = self.lives().into_iter().rfind(|life| life.buckets.start <= bucket)?;
-        let later = &self.lows[(bucket + 1).min(life.buckets.end - 1)..life.buckets.end];
-        later.iter().copied().chain(self.held_at_failure(&life)).min()
+        let last = life.buckets.end - 1;
+        let caught_up = self.bucket_of(t + SAMPLING_LAG).min(last);
+        let mut first = (bucket + 1).min(last);
+        while first < caught_up && self.lows[first - 1] <= self.lows[first] {
+            first += 1;
+        }
+        self.lows[first..=last].iter().copied().chain(self.held_at_failure(&life)).min()
     }
 
     /// It is exact, and shows what was given back too shortly before the failure for the timeline to have it.
