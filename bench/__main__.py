@@ -16,6 +16,7 @@ SUITES = [
     "week",
     "queries",
     "latency",
+    "commands",
     "inputs",
     "tracing",
     "lines",

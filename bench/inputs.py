@@ -21,8 +21,8 @@ from vramark._harness.timing import Harness
 
 from .tools import VRAMARK, Line
 
-JOB = {"device": "cpu", "batch": None, "threads": 1, "inputs": None, "io_binding": False}
-JOB |= {"shapes": [], "dims": [], "provider_options": []}
+JOB = {"device": "cpu", "batch": None, "inputs": None, "io_binding": False}
+JOB |= {"shapes": [], "values": {"threads": 1}, "provider_options": []}
 OUTCOMES = {0: "ran", 1: "got a clear error", 2: "got a raw error"}
 
 

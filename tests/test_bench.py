@@ -143,13 +143,13 @@ def test_a_context_that_first_comes_during_the_timed_calls_is_waited_for(machine
 
 def test_work_that_would_be_missed_is_not_missed_silently(machine):
     machine(gpus=2).script("""
-        import copy, dataclasses
+        import asyncio, copy, dataclasses
         class Lazy:
             def block_until_ready(self): time.sleep(0.002)
         Holder = dataclasses.make_dataclass("Holder", ["value"])
         r = vramark.bench(lambda: Holder(Lazy()), runs=3)
         assert copy.deepcopy(r).latency_seconds.min >= 0.002
-        with pytest.raises(vramark.Error, match="generator"): vramark.bench(lambda: (x for x in "a"))
+        with pytest.raises(vramark.Error, match="coroutine"): vramark.bench(lambda: asyncio.sleep(0))
         assert "wall clock" in vramark.bench(lambda: (work(0.02, 1), context(0)), runs=3, clock="cuda").notes[0]
     """)
 

@@ -109,7 +109,8 @@ def test_a_gpu_wheel_that_falls_back_is_caught(here):
 def test_onnx_inputs_are_guessed_or_given(here):
     save_text_model(here)
     result, rows, text = bench(here, "text.onnx", "--batch", "1,8", "--threads", "1")
-    assert result.code == 0 and "sequence = 128" in text and "token_type_ids int64[8x128] zeros" in text
+    assert result.code == 0 and "sequence = 128" in text and "token_type_ids int64[(1,8)x128] zeros" in text
+    assert text.count("Inputs:") == text.count("Guessed") == 1 and "batch =" not in text
     assert "onnxruntime" in rows[0]["versions"] and "are timed" in text
     np.savez(here.folder / "real.npz", input_ids=np.zeros((3, 7), "int32"))
     for flags, expected, batch in [
@@ -119,6 +120,29 @@ def test_onnx_inputs_are_guessed_or_given(here):
     ]:
         result, rows, text = bench(here, "text.onnx", *flags)
         assert (result.code, rows[0]["batch"]) == (0, batch) and expected in text
+
+
+def test_dimensions_and_threads_are_swept_and_models_compared_like_for_like(here):
+    save_text_model(here)
+    (here.folder / "other.onnx").write_bytes((here.folder / "text.onnx").read_bytes())
+    flags = ["--dim=sequence=8", "--dim=sequence=16", "--threads=1,2", "--device=cpu", "--warmup=0"]
+    _, rows, text = bench(here, "text.onnx", "other.onnx", *flags)
+    assert [list(row["parameters"].values()) for row in rows] == [[8, 1], [8, 2], [16, 1], [16, 2]] * 2
+    assert (
+        all(row["inputs"][0]["shape"] == [1, row["parameters"]["sequence"]] for row in rows) and "Guessed" not in text
+    )
+    for base, other in zip(rows[:4], rows[4:], strict=True):
+        assert other["relative_speed"] == other["items_per_second"] / base["items_per_second"]
+
+
+def test_lengths_still_agree_when_the_first_tokens_are_rejected(here):
+    table = numpy_helper.from_array(np.ones((2, 4), "float32"), "table")
+    nodes = [helper.make_node("Gather", ["table", "input"], ["y"])]
+    inputs = [("input", TensorProto.INT64, ["b", "t"]), ("input_lengths", TensorProto.INT64, ["b"])]
+    save(here, "m.onnx", nodes, [*inputs, ("speed", TensorProto.FLOAT, [1])], [table])
+    _, [row], text = bench(here, "m.onnx", "--device=cpu")
+    assert [each["values"] for each in row["inputs"]] == ["ones", "lengths", "ones"]
+    assert "guessed_inputs" in str(row["warnings"]) and "speed = [1.0]. Give your own with --inputs" in text
 
 
 def test_each_kind_of_bad_input_gets_one_clear_message(here):

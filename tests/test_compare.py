@@ -46,7 +46,15 @@ def compare(here, before, after, *flags, encoding="utf-8"):
     return here.vramark("compare", "a.json", "b.json", "--json", "result.json", *flags)
 
 
-GROWTH, TIME = "--max-growth=10%", "--max-slowdown=10%"
+def on_cpu(host=GiB, **keys):
+    return result(0, host_peak_bytes=host, **keys)
+
+
+def without_a_driver(host=GiB):
+    return result(None, gpus=[], host_peak_bytes=host, warnings=[{"code": "no_driver"}])
+
+
+GROWTH, TIME, HOST = "--max-growth=10%", "--max-slowdown=10%", "--max-host-growth=10%"
 
 
 @pytest.mark.parametrize(
@@ -83,12 +91,34 @@ GROWTH, TIME = "--max-growth=10%", "--max-slowdown=10%"
         (rows(1, 2), rows(1), TIME, 122, "no such result"),
         (rows(1), result(), TIME, 122, "only one of them is a benchmark"),
         (rows(1, device="cpu"), rows(1, device="cpu"), GROWTH, 122, "nothing ran on a GPU"),
+        (without_a_driver(1000), without_a_driver(1100), HOST, 0, "10% more host memory"),
+        (on_cpu(1000), on_cpu(1101), HOST, 121, "host peak went from"),
+        (on_cpu(), on_cpu(2 * GiB), "--max-host-growth=1G", 0, "No regression"),
+        (on_cpu(), on_cpu(None), HOST, 122, "after has no figure for host memory"),
+        (on_cpu(), on_cpu(exit_code=1), HOST, 122, "failed with exit code 1"),
+        (on_cpu(), on_cpu(warnings=[{"code": "left_running"}]), HOST, 122, "still running"),
+        (on_cpu(), on_cpu(), GROWTH, 122, "not seen on a GPU"),
     ],
 )
 def test_verdicts(machine, before, after, flag, code, words):
     found = compare(machine(), before, after, flag)
     assert found.code == code and words in " ".join(found.out.split()), found.out + found.err
     assert found.summary["verdict"] == {0: "pass", 121: "fail", 122: "inconclusive"}[code]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        (on_cpu(), on_cpu(2 * GiB), 0),
+        (without_a_driver(), on_cpu(2 * GiB), 0),
+        (on_cpu(), on_cpu(exit_code=1), 122),
+        (on_cpu(), on_cpu(warnings=[{"code": "gpu_lost"}]), 122),
+        (result(), without_a_driver(), 122),
+    ],
+)
+def test_two_good_runs_on_the_cpu_need_no_gpu_figure_unless_a_limit_does(machine, before, after, code):
+    found = compare(machine(), before, after)
+    assert found.code == code and ("host peak went from" in found.out) == (code == 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

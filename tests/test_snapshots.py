@@ -173,6 +173,8 @@ def inputs():
         "leak.jsonl": (GOLDEN / "v1-leak.jsonl").read_text(),
         "bench.jsonl": (GOLDEN / "v1-bench.jsonl").read_text(),
         "estimate.jsonl": (GOLDEN / "v2-estimate.jsonl").read_text(),
+        "sweep.json": (GOLDEN / "v2-sweep.json").read_text(),
+        "stream.jsonl": (GOLDEN / "v2-stream.jsonl").read_text(),
         "clean.csv": (LOGS / "clean.csv").read_text(),
         "gaps.csv": (LOGS / "gaps.csv").read_text(),
         "limit.jsonl": under_a_limit(),
@@ -210,6 +212,9 @@ REPORTS = {
     "block": "report block.jsonl",
     "bench": "report bench.jsonl",
     "bench-rows": "report a1.jsonl a4.jsonl b8.jsonl --budget 2G",
+    "sweep": "report sweep.json",
+    "stream": "report stream.jsonl",
+    "history": "report old.jsonl new.jsonl run.jsonl --budget 2.5G",
     "job": "report rank0.jsonl rank1.jsonl --budget 6G",
     "job-wide": "report " + " ".join(f"wide{number}.jsonl" for number in range(5)),
     "comparison": "compare old.jsonl new.jsonl --max-growth 10% --max-slowdown 50%",
@@ -219,7 +224,7 @@ REPORTS = {
     "log-gaps": "report gaps.csv --budget 8G",
 }
 #: These differ from their neighbours above only in what they say, which two forms show well enough.
-BRIEF = {"job-wide", "comparison-bench", "comparison-lines", "log-gaps"}
+BRIEF = {"stream", "job-wide", "comparison-bench", "comparison-lines", "log-gaps"}
 
 
 @pytest.fixture(scope="module")

@@ -52,7 +52,7 @@ def keys(path, value):
     if isinstance(value, list):
         for item in value:
             yield from keys(path, item)
-    elif isinstance(value, dict) and not path.endswith(".versions"):
+    elif isinstance(value, dict) and not path.endswith((".versions", ".parameters")):
         # Summaries and phases have one shape wherever they are.
         path = "summary" if "sampling" in value else path.replace(".phases.phases", ".phases")
         for key, inner in value.items():
@@ -72,6 +72,7 @@ def json_keys(here):
         ("compare", ["compare", GOLDEN / "v2-lines.jsonl", GOLDEN / "v2-lines-leak.jsonl"]),
         ("compare", ["compare", GOLDEN / "v1-leak.jsonl", GOLDEN / "v2-findings.jsonl"]),
         ("report", ["report", ESTIMATE]),
+        ("bench", ["report", GOLDEN / "v2-sweep.json", GOLDEN / "v2-stream.json"]),
         ("estimate", ["estimate", "--no-sandbox", "--card=t4", "--param=n=1..1", *python("alloc({n} * GiB)")]),
         ("fit", ["fit", "--param=n=1..1", *python("alloc({n} * GiB)")]),
     ]:
@@ -111,5 +112,6 @@ def assert_contains(actual, expected, key=None):
 def test_a_golden_recording_opens_whole_and_matches_its_saved_result(machine, recording):
     here, saved = machine(), recording.with_suffix(".json")
     assert_contains(here.vramark("report", recording, "--json=result.json").summary, json.loads(saved.read_text()))
+    assert_contains(here.vramark("report", saved, "--json=result.json").summary, json.loads(saved.read_text()))
     changes = here.vramark("compare", saved, recording, "--json=result.json").summary["changes"]
     assert changes and all(change["before"] == change["after"] for change in changes)

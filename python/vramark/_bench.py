@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, overload
 
-from . import _console, _native
+from . import _console, _native, _units
 from ._encoding import printable
 from ._errors import Error, UsageError
 from ._measure import Measurement, measure
@@ -21,6 +21,7 @@ from ._summary import Notice, Summary
 #: ONNX Runtime's threads spin for 60 ms after a call, and would slow the next row.
 PAUSE_SECONDS = 0.1
 MAX_BATCH = 2**40
+MAX_UNIT_LENGTH = 24
 
 
 class Latency(Record):
@@ -36,23 +37,39 @@ class Latency(Record):
 class Benchmark(Summary):
     """A summary with a benchmark's figures too. It prints as a report."""
 
-    _parts: ClassVar[dict[str, type[Record]]] = {**Summary._parts, "latency_seconds": Latency, "error": Notice}
+    _parts: ClassVar[dict[str, type[Record]]] = {
+        **Summary._parts,
+        "latency_seconds": Latency,
+        "first_item_seconds": Latency,
+        "next_item_seconds": Latency,
+        "error": Notice,
+    }
     device: str | None
     batch: int
+    parameters: dict[str, Any]
+    unit: str | None
     clock: str
+    pause_seconds: float | None
+    shell_seconds: float | None
     warmup: int
     runs: int
     load_seconds: float | None
     first_seconds: float
     latency_seconds: Latency
+    streamed_items: int | None
+    first_item_seconds: Latency | None
+    next_item_seconds: Latency | None
     per_second: float
     items_per_second: float
     speedup: float | None
     speedup_uncertainty: float | None
+    relative_speed: float | None
+    relative_speed_uncertainty: float | None
     first_peak_bytes: int | None
     steady_peak_bytes: int | None
     growth_per_call_bytes: int | None
     versions: dict[str, str]
+    inputs: list[dict[str, Any]]
     notes: list[str]
     error: Notice | None
     times: list[float]
@@ -66,9 +83,11 @@ class Benchmark(Summary):
         return {**self.__dict__, "_measurement": None}
 
     def metrics(self, prefix: str = "") -> dict[str, float]:
-        latency = self._data()["latency_seconds"]
-        known = {f"{prefix}latency_seconds/{key}": value for key, value in latency.items() if value is not None}
-        return super().metrics(prefix) | known
+        metrics = super().metrics(prefix)
+        for kind in ("latency_seconds", "first_item_seconds", "next_item_seconds"):
+            latency = self._data().get(kind) or {}
+            metrics |= {f"{prefix}{kind}/{key}": value for key, value in latency.items() if value is not None}
+        return metrics
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the recording, for `vramark report`."""
@@ -129,8 +148,14 @@ def _checked_count(name: str, value: object, least: int, most: int) -> int:
     return int(value)
 
 
+def _checked_unit(unit: object) -> str:
+    if not isinstance(unit, str) or not unit.isprintable() or not 1 <= len(unit.strip()) <= MAX_UNIT_LENGTH:
+        raise UsageError(f"unit: {unit!r} is not a word of up to {MAX_UNIT_LENGTH} characters, like 'tokens'")
+    return unit.strip()
+
+
 def _measure_call(
-    name: str, call: Callable[[], object], budget: int | str | None, quiet: bool, **settings: Any
+    name: str, call: Callable[[], object], budget: int | str | None, quiet: bool, facts: dict[str, Any], **settings: Any
 ) -> Measurement:
     from ._harness.cuda import CudaError
     from ._harness.problem import Problem
@@ -144,7 +169,7 @@ def _measure_call(
         elif shows_progress:
             _console.write(_native.progress_bar(name, value))
 
-    harness = Harness(mark, facts={"batch": settings.pop("batch")}, **settings)
+    harness = Harness(mark, facts=dict(facts), **settings)
     with measure(name, budget=budget) as measurement:
         try:
             harness.first(call)
@@ -169,6 +194,8 @@ def bench(
     clock: str = ...,
     budget: int | str | None = ...,
     quiet: bool = ...,
+    pause: float | str | None = ...,
+    unit: str | None = ...,
 ) -> Comparison: ...
 @overload
 def bench(
@@ -182,6 +209,8 @@ def bench(
     budget: int | str | None = ...,
     quiet: bool = ...,
     name: str | None = ...,
+    pause: float | str | None = ...,
+    unit: str | None = ...,
 ) -> Benchmark: ...
 def bench(
     call: Callable[[], object] | Mapping[str, Callable[[], object]],
@@ -194,17 +223,22 @@ def bench(
     budget: int | str | None = None,
     quiet: bool = False,
     name: str | None = None,
+    pause: float | str | None = None,
+    unit: str | None = None,
 ) -> Benchmark | Comparison:
     """Times a call that takes no arguments, waiting for the GPU after each, and measures its memory.
 
     It is called once on its own, `warmup` times more, and then `runs` times for the figures. Given a dict of calls,
-    it compares them. Ctrl-C returns what has been timed.
+    it compares them. A generator that it returns, or an asynchronous one, is read to its end, and each item is timed.
+    Ctrl-C returns what has been timed.
 
     warmup: by default 10, or as many as fit in a second.
     runs: by default as many as fit in two seconds, and at least 10.
-    batch: the items in one call, for `items_per_second`.
+    batch: the items in one call, or in one step of a generator, for `items_per_second`.
     clock: "wall", or "cuda" for CUDA events on PyTorch's current stream or else the default one.
     quiet: show no progress bar on a terminal.
+    pause: idle time before each call, in seconds or like "100ms". It is not timed.
+    unit: what an item is called, like "tokens".
     """
     from ._harness.timing import MAX_RUNS
 
@@ -213,8 +247,12 @@ def bench(
     settings = {
         "warmup": None if warmup is None else _checked_count("warmup", warmup, 0, MAX_RUNS),
         "runs": None if runs is None else _checked_count("runs", runs, 1, MAX_RUNS),
-        "batch": _checked_count("batch", batch, 1, MAX_BATCH),
         "clock": clock,
+    }
+    facts = {
+        "batch": _checked_count("batch", batch, 1, MAX_BATCH),
+        "pause_ns": None if pause is None else round(_units.pause(pause) * 1e9) or None,
+        "unit": None if unit is None else _checked_unit(unit),
     }
     calls = call if isinstance(call, Mapping) else {name or getattr(call, "__name__", type(call).__name__): call}
     if not calls or not all(map(callable, calls.values())):
@@ -226,7 +264,7 @@ def bench(
             if done:
                 gc.collect()
                 time.sleep(PAUSE_SECONDS)
-            done[key] = _measure_call(str(key), each, budget, quiet, **settings)
+            done[key] = _measure_call(str(key), each, budget, quiet, facts, **settings)
         except KeyboardInterrupt:
             if not done:
                 raise

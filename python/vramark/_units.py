@@ -6,6 +6,7 @@ from . import _native
 from ._errors import UsageError
 
 MIB = 1 << 20
+LONGEST_PAUSE_SECONDS = 3600
 
 
 def _number(value: object) -> float | None:
@@ -33,3 +34,13 @@ def interval(value: float | str) -> float:
         return _native.check_interval(seconds)
     except ValueError as error:
         raise UsageError(f"interval: {error}") from None
+
+
+def pause(value: float | str) -> float:
+    try:
+        seconds = _native.parse_time(value) if isinstance(value, str) else _number(value)
+    except ValueError as error:
+        raise UsageError(f"pause: {error}") from None
+    if seconds is None or not 0 <= seconds <= LONGEST_PAUSE_SECONDS:
+        raise UsageError(f"pause: {value!r} is not a time of up to an hour: give seconds, or text like '100ms'")
+    return seconds

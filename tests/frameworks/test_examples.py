@@ -69,3 +69,16 @@ def test_the_training_example_leaks_when_told_to(machine):
     result = machine().run([sys.executable, ROOT / "examples/train.py", "--keep"], "--lines")
     [leak] = result.gpu["leaking_lines"]
     assert (leak["line"], leak["bytes"], leak["steps"]) == (20, 50 * 32 * MiB, 49)
+
+
+def test_the_language_model_streams_on_both_devices(machine):
+    here = machine()
+    here.script("""
+        import transformers
+        config = transformers.GPT2Config(n_layer=1, n_head=2, n_embd=16, vocab_size=50)
+        transformers.GPT2LMHeadModel(config).save_pretrained("small")
+    """)
+    flags = ["--param=model=small", "--param=tokens=5", "--batch=2", "--unit=tokens", "--warmup=0", "--runs=3"]
+    result = here.vramark("bench", f"{ROOT}/examples/generate.py:generate", *flags, "--json=result.json")
+    assert [(row["device"], row["streamed_items"]) for row in result.summary["results"]] == [("cpu", 15), ("cuda", 15)]
+    assert result.code == 0 and "tokens/s" in result.out

@@ -4,6 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
@@ -70,3 +71,32 @@ def test_a_missing_library_is_named(machine, library):
     assert (code, row["error"]["code"]) == (123, "cpu_fallback")
     assert library.partition(".")[0] in row["error"]["message"] and "pip install" in row["error"]["message"]
     assert "[cuda,cudnn]" in here.vramark("doctor", env=env).out
+
+
+#: Two products in whole numbers, which CUDA does not take, after nodes that work on a shape.
+QUANTISED = """<ir_version: 8, opset_import: ["": 17]> m (float[batch, 64] x) => (float[batch, 64] y) {
+    shape = Shape(x) first = Constant<value = int64[1] {0}>() rest = Constant<value = int64[1] {-1}>()
+    rows = Gather(shape, first) wanted = Concat<axis = 0>(rows, rest) flat = Reshape(x, wanted)
+    %s
+}"""
+PRODUCTS = """q, scale, zero = DynamicQuantizeLinear(flat) a = MatMulInteger(q, v, zero) b = MatMulInteger(q, w, zero)
+    sum = Add(a, b) y = Cast<to = 1>(sum)"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--io-binding"]])
+def test_nodes_on_the_cpu_are_counted_but_not_those_for_shapes(machine, flags):
+    here = machine()
+    for name, body in [("int8.onnx", PRODUCTS), ("fp32.onnx", "y = Relu(flat)")]:
+        model = onnx.parser.parse_model(QUANTISED % body)
+        model.graph.initializer.extend(
+            onnx.numpy_helper.from_array(np.full((64, 64), value, "int8"), key) for value, key in enumerate("vw", 1)
+        )
+        onnx.save(model, here.folder / name)
+    result = here.vramark("bench", "int8.onnx", "fp32.onnx", "--runs=2", "--json=result.json", *flags)
+    found = [
+        [each["message"] for each in row["warnings"] if each["code"] == "partial_cpu_fallback"]
+        for row in result.summary["results"]
+    ]
+    [], [message], [], [] = found
+    assert result.code == 0 and "3 of its nodes" in message and "2 MatMulInteger, 1 DynamicQuantizeLinear" in message
+    assert not list(here.folder.glob("*profile*"))

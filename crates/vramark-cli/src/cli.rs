@@ -22,7 +22,7 @@ pub struct Cli {
 pub enum Command {
     /// Measure the peak GPU memory, host memory and time of a command
     Run(commands::run::Arguments),
-    /// Measure the latency and memory of models, per device and batch size
+    /// Measure the latency and memory of models or commands, over devices, batches and parameters
     Bench(commands::bench::Arguments),
     /// Find the smallest card, or the largest batch, with which a command works
     Fit(commands::fit::Arguments),
@@ -32,7 +32,7 @@ pub enum Command {
     Watch(commands::watch::Arguments),
     /// Answer nvidia-smi's queries
     Query(commands::query::Arguments),
-    /// Report on recordings, a whole job, or nvidia-smi's logs
+    /// Report on recordings, saved results, a whole job, or nvidia-smi's logs
     Report(commands::report::Arguments),
     /// Show what changed between two results, and fail on a regression
     Compare(commands::compare::Arguments),

@@ -12,6 +12,7 @@ mod outputs;
 mod parameter;
 mod python;
 mod recorder;
+mod settling;
 mod terminal;
 mod transcript;
 mod waiting;

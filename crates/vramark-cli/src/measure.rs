@@ -10,7 +10,7 @@ use vramark_core::analysis::Analysis;
 use vramark_core::recording::{Header, Kind, mask_secrets};
 use vramark_probe::gpu::Selection;
 use vramark_probe::sampler::Patience;
-use vramark_probe::session::{self, CommandRecording, CommandSession, Marker, RecordingBuffer};
+use vramark_probe::session::{self, CommandEnd, CommandRecording, CommandSession, Marker, RecordingBuffer};
 use vramark_probe::tracing::TracerTotals;
 
 use crate::child::Supervisor;
@@ -75,12 +75,10 @@ pub struct Measured {
 
 pub fn measure(mut command: Command, plan: Plan) -> Result<Outcome> {
     let supervisor = Supervisor::new();
-    let waiter = Interruptible::new(&supervisor.interrupts);
-    let session = CommandSession::start(&mut command, &plan.header, plan.gpus, plan.patience, &waiter);
-    if let Some(code) = waiter.exit_code().or_else(|| supervisor.interrupts.wait(Nanos::ZERO)) {
-        return Ok(Outcome::Interrupted(code));
-    }
-    let mut session = session?;
+    let mut session = match start_session(&supervisor, &mut command, &plan)? {
+        Start::Recording(session) => *session,
+        Start::Interrupted(code) => return Ok(Outcome::Interrupted(code)),
+    };
     if plan.takes_blocks {
         session.take_blocks_of(&mut command);
     }
@@ -99,6 +97,31 @@ pub fn measure(mut command: Command, plan: Plan) -> Result<Outcome> {
     if let Some(on_end) = plan.on_end {
         on_end(session.marker(), end.exit_code);
     }
+    finish_session(&supervisor, session, end, recorder)
+}
+
+pub enum Start {
+    Recording(Box<CommandSession>),
+    /// With the exit code for that.
+    Interrupted(i32),
+}
+
+/// It may change `command`'s environment.
+pub fn start_session(supervisor: &Supervisor, command: &mut Command, plan: &Plan) -> Result<Start> {
+    let waiter = Interruptible::new(&supervisor.interrupts);
+    let session = CommandSession::start(command, &plan.header, plan.gpus.clone(), plan.patience, &waiter);
+    if let Some(code) = waiter.exit_code().or_else(|| supervisor.interrupts.wait(Nanos::ZERO)) {
+        return Ok(Start::Interrupted(code));
+    }
+    Ok(Start::Recording(Box::new(session?)))
+}
+
+pub fn finish_session(
+    supervisor: &Supervisor,
+    session: CommandSession,
+    end: CommandEnd,
+    recorder: Option<Recorder>,
+) -> Result<Outcome> {
     let mut ending = Ending::new(&supervisor.interrupts);
     let CommandRecording { recording, tracer } = session.finish(end, |time| ending.sleep(time));
     let (analysis, saved) = match analyse_and_save(&recording, recorder, &mut ending) {

@@ -45,9 +45,13 @@ pub fn err(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+pub fn shows_progress() -> bool {
+    io::stderr().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb") && enable_escapes()
+}
+
 /// Shows a progress bar, if somebody is looking.
 pub fn progress(bar: &str) {
-    if io::stderr().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb") && enable_escapes() {
+    if shows_progress() {
         err(bar);
     }
 }

@@ -48,7 +48,8 @@ pub struct OutOfMemory {
 pub struct Leak {
     pub growth_bytes: Bytes,
     pub bytes_per_second: f64,
-    pub from_seconds: f64,
+    /// Only a result that the first release saved lacks it.
+    pub from_seconds: Option<f64>,
     pub over_seconds: f64,
     pub full_in_seconds: Option<f64>,
     pub phase: Option<LeakingPhase>,
@@ -57,7 +58,7 @@ pub struct Leak {
 impl Leak {
     /// The moment at which a `share` of its time had passed, counted from the measurement's start.
     pub fn moment(&self, share: f64) -> Nanos {
-        Nanos::from_seconds(self.from_seconds + share * self.over_seconds)
+        Nanos::from_seconds(self.from_seconds.unwrap_or_default() + share * self.over_seconds)
     }
 }
 

@@ -27,6 +27,7 @@ pub mod input;
 // From summaries to reports.
 pub mod job;
 pub mod report;
+pub mod sweep;
 
 pub use bounds::{Bounds, Verdict};
 pub use units::{Bytes, Nanos};

@@ -1,5 +1,7 @@
 //! How counts, sizes, commands, GPUs and ranks are put in words.
 
+use serde_json::Value;
+
 use crate::units::Bytes;
 
 /// The most items that a list spells out.
@@ -26,6 +28,11 @@ pub fn range(at_least: Bytes, at_most: Option<Bytes>) -> String {
         Some(at_most) => format!("{at_least} to {at_most}"),
         None => format!("{at_least} or more"),
     }
+}
+
+/// A parameter's value as the user wrote it, so text has no quotes.
+pub fn spell_value(value: &Value) -> String {
+    value.as_str().map_or(value.to_string(), String::from)
 }
 
 /// The end of a sentence that says in which phase something happened, if it was in one.

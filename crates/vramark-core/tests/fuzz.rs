@@ -10,6 +10,7 @@ use vramark_core::analysis::{Analysis, analyse};
 use vramark_core::import::Log;
 use vramark_core::input::{ReadError, Reader};
 use vramark_core::report::{build, render};
+use vramark_core::sweep::Sweep;
 use vramark_core::{Bytes, Verdict};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests");
@@ -61,7 +62,7 @@ fn assert_sound(analysis: &Analysis) {
     }
     let mut reports = vec![build::run(analysis)];
     if summary.benchmark.is_some() {
-        reports.push(build::benchmarks(std::slice::from_ref(analysis), &[]));
+        reports.push(build::benchmarks(&Sweep::new(vec![summary], Vec::new()), std::slice::from_ref(analysis)));
     }
     for report in &reports {
         for form in [render::terminal, render::plain_text, render::markdown, render::csv, render::folded] {

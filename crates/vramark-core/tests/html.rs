@@ -22,7 +22,7 @@ fn named(name: &str) -> Analysis {
 
 fn page_of_comparison(before: Vec<Analysis>, after: Vec<Analysis>) -> String {
     let [before, after] = [before, after].map(|analyses| ComparedFile { name: String::new(), analyses });
-    let comparison = compare(&before.summaries(), &after.summaries(), Limits { growth: None, slowdown: None });
+    let comparison = compare(&before.summaries(), &after.summaries(), Limits::default());
     html_page(&build::comparison(&comparison, &before, &after))
 }
 

@@ -8,6 +8,7 @@ use vramark_core::report::model::{Data, Fact, Group, Headline, Report, Role, Sec
 use vramark_core::report::render::{csv, csv_cell, html_fragment, html_page, markdown, plain_text, terminal};
 use vramark_core::report::table::{Detail, Look, Table};
 use vramark_core::summary::{Benchmark, Budget, Gpu, Method, Phase, Process, RankPeak, Refused, Sampling, Summary};
+use vramark_core::sweep::Sweep;
 use vramark_core::warning::{BudgetDoubt, Warning};
 use vramark_core::{Bytes, Verdict};
 
@@ -63,6 +64,10 @@ fn assert_every_form_says(report: &Report, phrases: &[&str]) {
             assert!(form.contains(phrase), "{phrase:?} is missing from:\n{form}");
         }
     }
+}
+
+fn benchmarks(rows: &[Analysis]) -> Report<'_> {
+    build::benchmarks(&Sweep::new(rows.iter().map(|row| &row.summary).collect(), Vec::new()), rows)
 }
 
 #[test]
@@ -186,9 +191,7 @@ fn users_text_stays_text_in_every_form() {
     let bench = Benchmark { device: Some(HOSTILE.into()), notes, ..benchmark(None) };
     let runs = [analysis(Summary { benchmark: Some(bench), ..hostile.clone() }), analysis(hostile)];
     let job = Job::new(&[(HOSTILE, &runs[0].summary), (HOSTILE, &runs[1].summary)], &[]);
-    for report in
-        [build::run(&runs[0]), build::run(&runs[1]), build::benchmarks(&runs[..1], &[]), build::job(&job, &runs)]
-    {
+    for report in [build::run(&runs[0]), build::run(&runs[1]), benchmarks(&runs[..1]), build::job(&job, &runs)] {
         for form in [terminal(&report), csv(&report)] {
             assert!(
                 form.contains(r"\u{1b}[2J\n<img>") && !form.contains("\x1b[2J") && !form.contains("\n<img"),
@@ -241,7 +244,7 @@ fn a_statement_about_some_of_a_benchmarks_rows_names_them() {
         analysis(Summary { name: Some(name.into()), benchmark: Some(bench), ..summary(Vec::new()) })
     };
     let rows = [row("a", None), row("b", Some(BenchErrorCode::BadModel))];
-    let text = plain_text(&build::benchmarks(&rows, &[]));
+    let text = plain_text(&benchmarks(&rows));
     assert!(text.ends_with("bad model\n\nnote:    Of all.\nerror:   b: It failed.\n         In line 3.\n"), "{text}");
 }
 
@@ -254,7 +257,7 @@ fn a_budget_that_could_not_be_judged_is_a_caution_in_a_run_and_in_a_benchmark() 
         benchmark: Some(benchmark(None)),
         ..summary(vec![gpu(0, 100)])
     })];
-    for report in [build::run(&rows[0]), build::benchmarks(&rows, &[])] {
+    for report in [build::run(&rows[0]), benchmarks(&rows)] {
         let tones: Vec<Tone> = report.answer().iter().map(|statement| statement.role.tone()).collect();
         assert_eq!(tones, [Tone::Caution]);
         assert!(report.remarks().is_empty());
@@ -279,5 +282,5 @@ fn a_benchmark_that_went_without_memory_says_so() {
     let refusal = Refusal { bytes: Bytes::mib(803), held_bytes: Bytes::mib(100), pid: 1, by: RefusedBy::Limit };
     let refused = Gpu { refusals: vec![undated(refusal)], ..gpu(0, 100) };
     let rows = [analysis(Summary { benchmark: Some(benchmark(None)), ..summary(vec![refused]) })];
-    assert_every_form_says(&build::benchmarks(&rows, &[]), &["refused memory, up to 803 MiB"]);
+    assert_every_form_says(&benchmarks(&rows), &["refused memory, up to 803 MiB"]);
 }

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use vramark_core::analysis::{Analysis, set_speedups};
 use vramark_core::recording::TorchDevice;
 use vramark_core::report::{build, render};
-use vramark_core::summary::Results;
+use vramark_core::sweep::Sweep;
 use vramark_core::warning::{BenchWarning, Warning};
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::session::{self, BlockEnd, BlockSettings};
@@ -112,7 +112,9 @@ impl Block {
     }
 }
 
-const SHARED_PROCESS: Warning = Warning::Bench(BenchWarning::SharedProcess);
+fn sweep_of(rows: &[Analysis]) -> Sweep<'_> {
+    Sweep::new(rows.iter().map(|row| &row.summary).collect(), vec![Warning::Bench(BenchWarning::SharedProcess)])
+}
 
 /// Benchmarks from one process, with their speed-ups.
 fn side_by_side(py: Python, blocks: &[PyRef<Block>]) -> PyResult<Vec<Analysis>> {
@@ -128,12 +130,13 @@ fn side_by_side(py: Python, blocks: &[PyRef<Block>]) -> PyResult<Vec<Analysis>> 
 #[pyfunction]
 pub fn compare(py: Python, blocks: Vec<PyRef<Block>>) -> PyResult<(String, String)> {
     let rows = side_by_side(py, &blocks)?;
-    let all = Results::new(rows.iter().map(|row| &row.summary).collect(), vec![SHARED_PROCESS]);
-    let table = render::plain_text(&build::benchmarks(&rows, &all.warnings));
+    let all = sweep_of(&rows);
+    let table = render::plain_text(&build::benchmarks(&all, &rows));
     Ok((serde_json::to_string(&all).map_err(value_error)?, table))
 }
 
 #[pyfunction]
 pub fn compare_html(py: Python, blocks: Vec<PyRef<Block>>) -> PyResult<String> {
-    Ok(render::html_fragment(&build::benchmarks(&side_by_side(py, &blocks)?, &[SHARED_PROCESS])))
+    let rows = side_by_side(py, &blocks)?;
+    Ok(render::html_fragment(&build::benchmarks(&sweep_of(&rows), &rows)))
 }

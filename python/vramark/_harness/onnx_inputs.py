@@ -1,18 +1,20 @@
 """Makes up inputs for an ONNX model. Every guess is put into words."""
 
 import itertools
+import math
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .onnx_shapes import Role, Shapes
 from .problem import Problem
 
-#: The guesses for open dimensions.
-SEQUENCE = 128
-IMAGE_SIDE = 224
-AUDIO_SAMPLES = 16_000
+SAMPLE_RATE = 16_000
+#: The most values in an input that steers a model, and is not its data.
+MAX_CONTROL = 4
 DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 #: Types that NumPy lacks: their number in ONNX, and what stands in for their bits.
 PACKED = {
@@ -47,82 +49,92 @@ def element_type(node: Any) -> str:
     return found[1]
 
 
-def _guess_dimension(name: str, axis: int, shape: list[Any], batch: int) -> int:
-    if "batch" in name or (axis == 0 and not re.search("seq|len|time", name)):
-        return batch
-    if name.startswith("past") and "+" not in name:
-        return 0
-    if "channel" in name or (len(shape) == 4 and axis == 1 and shape[3] != 3 and not re.search("seq|len|head", name)):
-        return 3
-    if re.search("height|width", name) or (len(shape) == 4 and not re.search("seq|len", name)):
-        return IMAGE_SIDE
-    return AUDIO_SAMPLES if "sample" in name else SEQUENCE
+class Style(NamedTuple):
+    """One way to make up the values that could be anything."""
+
+    #: Whether lengths and positions are made to agree with the shapes.
+    agrees: bool
+    #: Whether every sequence of whole numbers is taken for tokens, and not only one that is named so.
+    random_sequences: bool
+    floats: str
+    whole_numbers: str
+
+
+class Candidate(NamedTuple):
+    feeds: dict[str, Any]
+    #: As the `bench` record has them.
+    inputs: list[dict[str, Any]]
+    decisive_guesses: list[dict[str, str]]
+
+    def describe(self) -> str:
+        return "; ".join(
+            f"{each['name']} {each['type']}[{_spell(each['shape'])}] {each['values']}" for each in self.inputs
+        )
+
+
+class Values(NamedTuple):
+    array: Any
+    words: str
+    #: Nothing says what they should be.
+    are_arbitrary: bool = False
+
+
+def _spell(shape: list[int]) -> str:
+    return "x".join(map(str, shape))
 
 
 class Inputs:
     def __init__(self, nodes: list[Any], job: dict[str, Any]) -> None:
         self._nodes = nodes
         self._given = _load(job["inputs"])
-        self.guesses: list[str] = []
-        self._sizes: dict[str, int] = dict(job["dims"])
-        shapes = dict(job["shapes"])
-        batch = job["batch"]
+        shapes = dict(job["shapes"]) | {name: list(array.shape) for name, array in self._given.items()}
         names = [node.name for node in nodes]
-        symbols = sorted({size for node in nodes for size in node.shape if isinstance(size, str)})
-        for what, given, known in [("input", [*shapes, *self._given], names), ("dimension", self._sizes, symbols)]:
-            if wrong := [name for name in given if name not in known]:
-                raise Problem("bad_model", f"it has no {what} named {wrong[0]}; it has {', '.join(known) or 'none'}")
+        if wrong := [name for name in shapes if name not in names]:
+            raise Problem("bad_model", f"it has no input named {wrong[0]}; it has {', '.join(names) or 'none'}")
+        dims = {name: size for name, size in job["values"].items() if name != "threads"}
+        self.shapes = Shapes(nodes, shapes, dims, job["batch"])
 
-        shapes |= {name: list(array.shape) for name, array in self._given.items()}
-        for node in nodes:
-            sizes = zip(node.shape, shapes.get(node.name, ()), strict=False)
-            self._sizes = {symbol: size for symbol, size in sizes if isinstance(symbol, str)} | self._sizes
-        self._shapes = {n.name: shapes[n.name] if n.name in shapes else self._guess_shape(n, batch or 1) for n in nodes}
-        self.batch = self._find_batch(batch)
-
-    def _guess_shape(self, node: Any, batch: int) -> list[int]:
-        shape = []
-        for axis, size in enumerate(node.shape):
-            if not isinstance(size, int) or size < 0:
-                name = size if isinstance(size, str) and size else f"axis {axis} of {node.name}"
-                if name not in self._sizes:
-                    self._sizes[name] = _guess_dimension(size.lower() if name is size else "", axis, node.shape, batch)
-                    self.guesses.append(f"{name} = {self._sizes[name]}")
-                size = self._sizes[name]
-            shape.append(size)
-        return shape
-
-    def _find_batch(self, asked: int | None) -> int:
-        """The size of a dimension named as the batch; else the first input's first, if that is open or is of images."""
-        sizes = [pair for node in self._nodes for pair in zip(node.shape, self._shapes[node.name], strict=False)]
-        found = next((size for symbol, size in sizes if "batch" in str(symbol).lower()), None)
-        shape = next(iter(self._shapes.values()), [])
-        if found is None and shape:
-            symbol = (self._nodes[0].shape or [None])[0]
-            is_open = not isinstance(symbol, int) and not re.search("seq|len|time", str(symbol).lower())
-            found = shape[0] if is_open or (isinstance(symbol, int) and (len(shape) > 3 or shape[0] == asked)) else None
-        if asked not in (None, found or 1):
-            remedy = "leave --batch out, or use a model and inputs whose first dimension is open"
-            raise Problem("bad_input", f"its inputs fix the batch at {found or 1}; {remedy}")
-        return max(found or 1, 1)
-
-    def candidates(self) -> Iterator[tuple[dict[str, Any], list[str]]]:
-        """Different sets of feeds, the likeliest first, each with its description."""
+    def candidates(self) -> Iterator[Candidate]:
+        """Different sets of feeds, the likeliest first."""
         seen = []
-        for floats, whole in itertools.product(("random", "ones"), WHOLE_NUMBERS):
-            feeds, words = {}, []
-            for node in self._nodes:
-                array, how = self._make(node, floats, whole)
-                feeds[node.name] = [array, array] if "seq(" in node.type else array
-                words.append(f"{node.name} {element_type(node)}[{'x'.join(map(str, array.shape))}] {how}")
-            if words not in seen:
-                seen.append(words)
-                yield feeds, words
+        either = (True, False)
+        for agrees, floats, whole, sequences in itertools.product(either, ("random", "ones"), WHOLE_NUMBERS, either):
+            candidate = self._candidate(Style(agrees, sequences, floats, whole))
+            if candidate.inputs not in seen:
+                seen.append(candidate.inputs)
+                yield candidate
 
-    def _make(self, node: Any, floats: str, whole: str) -> tuple[Any, str]:
+    def _candidate(self, style: Style) -> Candidate:
+        candidate = Candidate({}, [], self._guessed_images())
+        for node in self._nodes:
+            array, words, are_arbitrary = self._make(node, style)
+            candidate.feeds[node.name] = [array, array] if "seq(" in node.type else array
+            described = {"name": node.name, "type": element_type(node), "shape": list(array.shape), "values": words}
+            if node.name in self._given and array.dtype != object:
+                described["checksum"] = zlib.crc32(array.tobytes())
+            candidate.inputs.append(described)
+            if are_arbitrary and (self._is_control(node) or _is_length(node)):
+                what = f"{node.name} = {array.ravel()[:MAX_CONTROL].tolist()}"
+                candidate.decisive_guesses.append({"what": what, "flag": "--inputs FILE.npz"})
+        return candidate
+
+    def _guessed_images(self) -> list[dict[str, str]]:
+        guesses = []
+        for axis in self.shapes.guesses():
+            if axis.role is Role.IMAGE_SIDE:
+                whole = f"--shape {axis.input}={_spell(self.shapes.of[axis.input])}"
+                flag = f"--dim {axis.name}={axis.size}" if axis.is_named else whole
+                guesses.append({"what": f"{axis.name} = {axis.size}", "flag": flag})
+        return guesses
+
+    def _is_control(self, node: Any) -> bool:
+        """A few fixed values beside the data, such as a speed, a scale or a number of steps."""
+        shape = self.shapes.of[node.name]
+        is_few = len(shape) <= 1 and node.shape == shape and math.prod(shape) <= MAX_CONTROL
+        return is_few and (len(self._nodes) > 1 or math.prod(shape) == 1 or "int" in node.type)
+
+    def _make(self, node: Any, style: Style) -> Values:
         kind = element_type(node)
-        shape = self._shapes[node.name]
-        name = node.name.lower()
         try:
             dtype = np.dtype(PACKED[kind][1] if kind in PACKED else DTYPES.get(kind, kind))
         except TypeError:
@@ -135,27 +147,57 @@ class Inputs:
                 raise Problem(
                     "bad_model", f"--inputs has {given.dtype} for {node.name}, which takes {kind}; save it as that"
                 )
-            return given.astype(dtype, copy=False), "as given"
-        chance = np.random.default_rng(0)
-        values: Any
+            return Values(given.astype(dtype, copy=False), "as given")
         if kind == "string":
-            values, how = "text", '"text"'
-        elif "mask" in name or kind in PACKED:
-            values, how = 1, "ones"
+            values = Values("text", '"text"')
+        elif "mask" in node.name.lower() or kind in PACKED:
+            values = Values(1, "ones")
         elif kind == "bool":
-            values, how = (False, "false") if "cache" in name or whole == "zeros" else (True, "true")
+            values = self._truth(node, style)
         elif dtype.kind == "f":
-            values, how = (chance.random(shape, dtype="float32"), "random") if floats == "random" else (1, "ones")
-        elif re.search("type_id|segment", name):
-            values, how = 0, "zeros"
-        elif "position" in name and shape and whole == "ones":
-            values, how = np.arange(shape[-1]), "positions"
-        elif whole == "ones" and (re.search("_ids|token", name) or (dtype.itemsize == 1 and len(shape) > 2)):
-            values, how = chance.integers(1, 100, shape), "random, below 100"
+            values = self._floats(node, style)
         else:
-            pattern = WHOLE_NUMBERS[whole](int(np.prod(shape)), next(iter(self._shapes.values())))
-            values, how = np.resize(np.array(pattern, "int64"), shape), whole
-        return np.broadcast_to(np.asarray(values).astype(dtype), shape).copy(), how
+            values = self._whole_numbers(node, dtype, style)
+        array = np.broadcast_to(np.asarray(values.array).astype(dtype), self.shapes.of[node.name]).copy()
+        return values._replace(array=array)
+
+    def _truth(self, node: Any, style: Style) -> Values:
+        is_about_cache = "cache" in node.name.lower()
+        truth = self.shapes.past() > 0 if is_about_cache else style.whole_numbers != "zeros"
+        return Values(truth, str(truth).lower(), are_arbitrary=not is_about_cache)
+
+    def _floats(self, node: Any, style: Style) -> Values:
+        # A scale of one changes nothing, and a length as a float is a share of the whole.
+        if style.floats == "ones" or (style.agrees and (self._is_control(node) or _is_length(node))):
+            return Values(1, "ones", are_arbitrary=True)
+        array = np.random.default_rng(0).random(self.shapes.of[node.name], dtype="float32")
+        return Values(array, "random", are_arbitrary=True)
+
+    def _whole_numbers(self, node: Any, dtype: Any, style: Style) -> Values:
+        name = node.name.lower()
+        shape = self.shapes.of[node.name]
+        if re.search("type_id|segment", name):
+            return Values(0, "zeros")
+        if style.agrees and _is_length(node) and (length := self.shapes.length_for(name)) is not None:
+            return Values(length, "lengths")
+        if style.agrees and "position" in name and shape:
+            return Values(self.shapes.past() + np.arange(shape[-1]), "positions")
+        if style.agrees and re.fullmatch("sr|sampl(e|ing)_rate", name):
+            return Values(SAMPLE_RATE, str(SAMPLE_RATE), are_arbitrary=True)
+        is_data = re.search("_ids|token", name) or (dtype.itemsize == 1 and len(shape) > 2)
+        is_sequence = style.random_sequences and self.shapes.is_sequence(node)
+        if style.whole_numbers == "ones" and (is_data or is_sequence):
+            return Values(np.random.default_rng(0).integers(1, 100, shape), "random, below 100", are_arbitrary=True)
+        pattern = WHOLE_NUMBERS[style.whole_numbers](math.prod(shape), next(iter(self.shapes.of.values())))
+        return Values(np.resize(np.array(pattern, "int64"), shape), style.whole_numbers, are_arbitrary=True)
+
+
+def _is_length(node: Any) -> bool:
+    """Not a limit on the output, such as `max_length`."""
+    name = node.name.lower()
+    return (
+        len(node.shape) <= 2 and bool(re.search("(^|_|seq)len(gth)?s?$", name)) and not re.search("max|min|out", name)
+    )
 
 
 def _load(path: str | None) -> dict[str, Any]:

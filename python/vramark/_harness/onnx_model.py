@@ -8,11 +8,13 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from . import onnx_errors
+from . import onnx_errors, onnx_placement
 from .problem import Problem, gist
 from .timing import Call, Harness
 
 CUDA = "CUDAExecutionProvider"
+COPIES_TIMED = "Copies from and to the host are timed; --io-binding leaves them out."
+COPIES_LEFT_OUT = "Inputs and outputs stay on the device: host copies are not timed."
 
 
 def runtime() -> Any:
@@ -52,7 +54,9 @@ def load(job: dict[str, Any]) -> Any:
         if hasattr(ort, "preload_dlls"):
             ort.preload_dlls()
     options = ort.SessionOptions()
-    options.intra_op_num_threads = job["threads"] or 0
+    options.intra_op_num_threads = job["values"].get("threads", 0)
+    if kind == "cuda":
+        onnx_placement.start_profile(options)
     providers = [(provider, settings)]
     create = functools.partial(ort.InferenceSession, job["path"], options, providers=providers, enable_fallback=0)
     try:
@@ -96,22 +100,22 @@ def first_call(session: Any, job: dict[str, Any], harness: Harness) -> Call:
 
     inputs = Inputs(session.get_inputs(), job)
     refusal = None
-    notes: list[str] = harness.facts["notes"]
-    harness.facts["batch"] = inputs.batch
-    if inputs.guesses:
-        notes.append(f"Guessed {', '.join(inputs.guesses)}; --dim and --shape set them.")
-    for feeds, words in inputs.candidates():
+    facts = harness.facts
+    facts["batch"] = inputs.shapes.batch
+    if guesses := [f"{axis.name} = {axis.size}" for axis in inputs.shapes.guesses()]:
+        facts["notes"].append(f"Guessed {', '.join(guesses)}; --dim and --shape set them.")
+    for candidate in inputs.candidates():
         try:
-            harness.first(call := _prepare(session, feeds, job))
+            harness.first(call := _prepare(session, candidate.feeds, job))
         except Exception as error:
             if problem := onnx_errors.of_the_machine(error):
                 raise problem from None
-            refusal = refusal or f"it rejected the inputs {'; '.join(words)}: {onnx_errors.reason(error)}"
+            refusal = refusal or f"it rejected the inputs {candidate.describe()}: {onnx_errors.reason(error)}"
             continue
-        notes.append(f"Inputs: {'; '.join(words) or 'none'}.")
-        if job["io_binding"]:
-            notes.append("Inputs and outputs stay on the device: host copies are not timed.")
-        else:
-            notes.append("Copies from and to the host are timed; --io-binding leaves them out.")
+        facts["inputs"] = candidate.inputs
+        facts["decisive_guesses"] = candidate.decisive_guesses
+        if job["device"] != "cpu":
+            facts["cpu_nodes"] = onnx_placement.end_profile(session)
+        facts["notes"].append(COPIES_LEFT_OUT if job["io_binding"] else COPIES_TIMED)
         return call
     raise Problem("bad_input", f"{refusal}. Give real ones with --inputs FILE.npz, or sizes with --shape and --dim")

@@ -6,11 +6,11 @@ import itertools
 import math
 import sys
 import types
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from time import perf_counter_ns
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from time import perf_counter_ns, sleep
 from typing import Any
 
-from . import cuda, pytorch
+from . import cuda, pytorch, streams
 from .problem import Problem
 
 Call = Callable[[], object]
@@ -44,6 +44,8 @@ ELSEWHERE = (
     "The CUDA events saw little of the calls' time. Work on the host, other streams or other GPUs needs the wall clock."
 )
 NO_CUDA = "The call uses no CUDA, so it was timed with the wall clock."
+STREAMS = "The call streams, so it was timed with the wall clock."
+UNREAD = "The call returned an iterator, which was not read. To time its items, make a generator that yields from it."
 
 
 def _waitable(result: object, depth: int = 0) -> list[Any]:
@@ -86,6 +88,21 @@ def _waiting_for_result(call: Call) -> Call:
     return call_and_wait
 
 
+def _waiting_for_items(are_lazy: bool) -> streams.Wait:
+    """It runs between a stream's items, so all else is done beforehand."""
+    driver = cuda.in_use()
+    wait_for_gpu = driver.waiter(driver.contexts()) if driver else None
+
+    def wait(item: object) -> None:
+        if are_lazy:
+            for part in _waitable(item):
+                part.block_until_ready()
+        if wait_for_gpu:
+            wait_for_gpu()
+
+    return wait
+
+
 def _time_on_host(call: Call, count: int, times: list[int]) -> None:
     # Local names keep look-ups out of the times.
     now = perf_counter_ns
@@ -125,7 +142,11 @@ class Harness:
     #: The GPU that CUDA events are to time. By default it is the one that the thread is using.
     device: int | None = None
     times: list[int] = dataclasses.field(default_factory=list)
+    #: Whether the result, or a stream's items, must be waited for themselves.
     _lazy_result: bool = False
+    #: There is one if the call streams.
+    _reader: streams.Reader | None = None
+    _items: streams.Items = dataclasses.field(default_factory=streams.Items)
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
@@ -142,27 +163,43 @@ class Harness:
 
     def first(self, call: Call) -> None:
         wait_for(None)
+        self._pause()
         with self.phase(FIRST_CALL):
             start = perf_counter_ns()
-            self._lazy_result = wait_for(result := call())
-            self.facts["first_ns"] = perf_counter_ns() - start
-        if isinstance(result, (types.CoroutineType, types.GeneratorType, types.AsyncGeneratorType)):
-            getattr(result, "close", lambda: None)()
-            remedy = "wrap it in asyncio.run(...) or list(...)"
-            raise Problem(
-                "bad_model", f"the call returned a {type(result).__name__}, whose work has not begun; {remedy}"
-            )
+            result = call()
+            if streams.is_stream(result):
+                self._reader = streams.Reader()
+                reading = self._reader.read(result, perf_counter_ns() - start, self._wait_for_first_result)
+                self.facts["first_ns"] = reading.whole_ns
+            else:
+                self._wait_for_first_result(result)
+                self.facts["first_ns"] = perf_counter_ns() - start
+        if isinstance(result, types.CoroutineType):
+            result.close()
+            remedy = "wrap it in asyncio.run(...)"
+            raise Problem("bad_model", f"the call returned a coroutine, whose work has not begun; {remedy}")
+        if self._reader is None and isinstance(result, (Iterator, AsyncIterator)):
+            self._note(UNREAD)
+
+    def _wait_for_first_result(self, result: object) -> None:
+        self._lazy_result |= wait_for(result)
+
+    def _note(self, note: str) -> None:
+        notes = self.facts.setdefault("notes", [])
+        if note not in notes:
+            notes.append(note)
+
+    def _pause(self) -> None:
+        if pause_ns := self.facts.get("pause_ns"):
+            sleep(pause_ns / 1e9)
 
     def rest(self, call: Call) -> None:
         """Warms up, then times. Ctrl-C keeps the calls that were timed, if there are any."""
-        warm: list[int] = []
         with self.phase(WARM_UP) if self.warmup != 0 else contextlib.nullcontext():
-            while not self._is_warm(warm):
-                self._time(call, 1, warm, "wall")
-        self.facts["warmup"] = len(warm)
-        if self.clock == "cuda" and cuda.in_use() is None:
+            self._warm_up(call)
+        if self.clock == "cuda" and (self._reader or cuda.in_use() is None):
             self.clock = "wall"
-            self.facts["notes"] = [NO_CUDA]
+            self._note(STREAMS if self._reader else NO_CUDA)
         try:
             with self.phase(TIMED_CALLS):
                 self._timed(call)
@@ -170,11 +207,24 @@ class Harness:
             self.facts["interrupted"] = True
             if not self.times:
                 raise
+        if self._reader:
+            self._reader.close()
+            self.facts["streamed_items"] = self._items.count
+            if not self._items.count:
+                raise Problem("bad_input", "the generator gave no items; have each call make a new one")
 
-    def _is_warm(self, times: list[int]) -> bool:
+    def _warm_up(self, call: Call) -> None:
+        times: list[int] = []
+        start = perf_counter_ns()
+        while not self._is_warm(len(times), perf_counter_ns() - start):
+            self._time(call, 1, times, "wall")
+        self.facts["warmup"] = len(times)
+        self._items = streams.Items()
+
+    def _is_warm(self, calls: int, elapsed_ns: int) -> bool:
         if self.warmup is not None:
-            return len(times) >= self.warmup
-        return len(times) >= WARMUP_CALLS or sum(times) >= WARMUP_NS
+            return calls >= self.warmup
+        return calls >= WARMUP_CALLS or elapsed_ns >= WARMUP_NS
 
     def _share_done(self, elapsed_ns: int) -> float:
         count = len(self.times)
@@ -204,6 +254,17 @@ class Harness:
                 self.mark("progress", min(done, 1))
 
     def _time(self, call: Call, count: int, times: list[int], clock: str) -> None:
+        if not self.facts.get("pause_ns"):
+            self._time_in_a_row(call, count, times, clock)
+            return
+        for _ in range(count):
+            self._pause()
+            self._time_in_a_row(call, 1, times, clock)
+
+    def _time_in_a_row(self, call: Call, count: int, times: list[int], clock: str) -> None:
+        if self._reader:
+            self._time_streams(call, count, times, self._reader)
+            return
         driver = cuda.in_use()
         if self._lazy_result:
             call = _waiting_for_result(call)
@@ -213,6 +274,15 @@ class Harness:
             self._time_with_events(call, count, times, driver)
         else:
             _time_with_waits(call, count, times, driver)
+
+    def _time_streams(self, call: Call, count: int, times: list[int], reader: streams.Reader) -> None:
+        for _ in range(count):
+            wait = _waiting_for_items(self._lazy_result)
+            start = perf_counter_ns()
+            stream = call()
+            reading = reader.read(stream, perf_counter_ns() - start, wait)
+            times.append(reading.whole_ns)
+            self._items.add(reading.items)
 
     def _time_with_events(self, call: Call, count: int, times: list[int], driver: cuda.Cuda) -> None:
         context = driver.context_on(self.device)
@@ -226,12 +296,14 @@ class Harness:
         driver.time_with_events(call, context, pytorch.stream(self.device), count, times)
         # The events should see a tenth of the wall time, with a millisecond allowed for each call's own overhead.
         if perf_counter_ns() - start > 10 * sum(times[first:]) + count * 1e6:
-            self.facts["notes"] = [ELSEWHERE]
+            self._note(ELSEWHERE)
 
     def report(self) -> None:
-        for start in range(0, len(self.times), TIMES_PER_RECORD):
-            self.mark("record", {"type": "times", "ns": self.times[start : start + TIMES_PER_RECORD]})
-        self.mark("record", {"type": "bench", "clock": self.clock, "versions": versions(), **self.facts})
+        kinds = {"ns": self.times, "first_item_ns": self._items.first_ns, "next_item_ns": self._items.next_ns}
+        for start in range(0, max(map(len, kinds.values())), TIMES_PER_RECORD):
+            part = {kind: times[start : start + TIMES_PER_RECORD] for kind, times in kinds.items()}
+            self.mark("record", {"type": "times", **part})
+        self.mark("record", {**self.facts, "type": "bench", "clock": self.clock, "versions": versions()})
 
 
 def versions() -> dict[str, str]:

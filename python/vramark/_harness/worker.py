@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import inspect
 import io
 import json
 import os
@@ -48,7 +49,7 @@ def _users_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {gist(error)}{''.join(places)}"
 
 
-def _find_function(job: dict[str, Any]) -> Callable[[str, int], object]:
+def _find_function(job: dict[str, Any]) -> Callable[..., object]:
     path = Path(job["path"]).resolve()
     sys.path.insert(0, str(path.parent))
     sys.argv = [job["path"]]
@@ -62,10 +63,22 @@ def _find_function(job: dict[str, Any]) -> Callable[[str, int], object]:
         raise Problem("bad_model", f"{sys.executable} has no package {error.name}; {remedy}") from None
     except (Exception, SystemExit) as error:
         raise Problem("bad_model", f"it cannot be imported: {_users_error(error)}") from None
-    function: Callable[[str, int], object] | None = getattr(module, job["function"], None)
+    function: Callable[..., object] | None = getattr(module, job["function"], None)
     if not callable(function):
         raise Problem("bad_model", f"it has no function {job['function']}(device, batch)")
     return function
+
+
+def _check_keywords(function: Callable[..., object], job: dict[str, Any]) -> None:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(job["device"], job["batch"], **job["values"])
+    except TypeError as error:
+        wanted = ", ".join(["device", "batch", *job["values"]])
+        remedy = "each --param is a keyword after the first two"
+        raise Problem("bad_model", f"it cannot be called as {job['function']}({wanted}): {error}; {remedy}") from None
+    except ValueError:
+        # Compiled functions need not tell their signature.
+        pass
 
 
 def _load(harness: Harness, load: Callable[[], Any]) -> Any:
@@ -79,7 +92,8 @@ def _load(harness: Harness, load: Callable[[], Any]) -> Any:
 
 def _benchmark_function(job: dict[str, Any], harness: Harness) -> None:
     function = _find_function(job)
-    call = _load(harness, functools.partial(function, job["device"], job["batch"] or 1))
+    _check_keywords(function, job)
+    call = _load(harness, functools.partial(function, job["device"], job["batch"] or 1, **job["values"]))
     if not callable(call):
         found = type(call).__name__
         raise Problem("bad_model", f"{job['function']} returned a {found}; return what is to be timed, like a lambda")
@@ -106,7 +120,7 @@ def _as_problem(error: BaseException, device: str) -> Problem:
 
 def main() -> None:
     job, mark = connect()
-    facts = {"device": job["device"], "batch": job["batch"] or 1, "notes": []}
+    facts = job["facts"]
     kind, _, number = job["device"].partition(":")
     clock = "wall" if kind == "cpu" else job["clock"]
     harness = Harness(mark, job["warmup"], job["runs"], clock, facts, int(number) if number else None)
@@ -123,6 +137,6 @@ def main() -> None:
     harness.report()
     sys.stdout.flush()
     # Frameworks can hang or crash on their way out, which says nothing about the model.
-    if "interrupted" in facts:
+    if facts["interrupted"]:
         os._exit(INTERRUPTED)
-    os._exit(1 if "error" in facts else 0)
+    os._exit(1 if facts["error"] else 0)

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// How much the GPU peak may grow, overall and in each phase, like 10% or 256MiB
     #[arg(long, value_name = "AMOUNT", allow_hyphen_values = true)]
     max_growth: Option<Growth>,
+    /// The same for the peak of host memory
+    #[arg(long, value_name = "AMOUNT", allow_hyphen_values = true)]
+    max_host_growth: Option<Growth>,
     /// How much longer it may take, like 20%
     #[arg(long, value_name = "PERCENT", allow_hyphen_values = true)]
     max_slowdown: Option<Percent>,
@@ -37,7 +40,8 @@ pub struct Arguments {
     forms: Forms,
 }
 
-pub fn run(Arguments { before, after, max_growth, max_slowdown, columns, forms }: Arguments) -> Result<i32> {
+pub fn run(arguments: Arguments) -> Result<i32> {
+    let Arguments { before, after, max_growth, max_host_growth, max_slowdown, columns, forms } = arguments;
     let mut claims = Claims::default();
     claims.input(&before);
     claims.input(&after);
@@ -45,7 +49,7 @@ pub fn run(Arguments { before, after, max_growth, max_slowdown, columns, forms }
     let (before, after) =
         interruptibly(move || Ok((read(&before, columns.as_deref())?, read(&after, columns.as_deref())?)))?;
 
-    let limits = Limits { growth: max_growth, slowdown: max_slowdown };
+    let limits = Limits { growth: max_growth, host_growth: max_host_growth, slowdown: max_slowdown };
     let comparison = compare(&before.summaries(), &after.summaries(), limits);
     outputs.show_and_write(&comparison, &build::comparison(&comparison, &before, &after))?;
     Ok(exit::for_verdict(comparison.verdict))
@@ -53,6 +57,6 @@ pub fn run(Arguments { before, after, max_growth, max_slowdown, columns, forms }
 
 fn read(path: &Path, columns: Option<&str>) -> Result<ComparedFile> {
     let name = path.display().to_string();
-    let analyses = inputs::read_any(path, columns).with_context(|| format!("cannot read {name}"))?;
+    let analyses = inputs::read(path, None, columns).with_context(|| format!("cannot read {name}"))?.runs;
     Ok(ComparedFile { name, analyses })
 }

@@ -107,7 +107,7 @@ impl GrowingRecording {
         let checkpoint = self.checkpoint.get_or_insert_default();
         checkpoint.advance(old, ahead, &self.scan, &self.header);
         checkpoint.forget_departed(ahead, &mut self.scan, &self.header);
-        self.times.extend(self.recent.drain(..count).filter(|record| matches!(record, Record::Times { .. })));
+        self.times.extend(self.recent.drain(..count).filter(|record| matches!(record, Record::Times(_))));
         self.thinned += count;
         self.progress = None;
     }
@@ -177,8 +177,8 @@ impl GrowingRecording {
     fn call_times(&self) -> CallTimes {
         let mut call_times = CallTimes::default();
         for record in self.times.iter().chain(&self.recent) {
-            if let Record::Times { ns } = record {
-                call_times.add(ns);
+            if let Record::Times(times) = record {
+                call_times.add(times);
             }
         }
         call_times

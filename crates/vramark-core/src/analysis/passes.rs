@@ -42,7 +42,7 @@ pub fn analyse(recording: &mut impl Replay, budget: Option<Bytes>) -> Result<Ana
     recording.replay(&mut |record| match record {
         Record::Checkpoint(_) => checkpoints_ahead = checkpoints_ahead.saturating_sub(1),
         _ if checkpoints_ahead > 0 => {}
-        Record::Times { ns } => call_times.add(&ns),
+        Record::Times(times) => call_times.add(&times),
         record => pass.push(record, hindsight),
     })?;
     pass.finish(hindsight);

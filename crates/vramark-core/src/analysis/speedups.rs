@@ -1,30 +1,45 @@
-//! The one step across summaries: how much faster each benchmark is than the first.
+//! The one step across summaries: how fast each benchmark is beside the others.
 
-use crate::summary::Summary;
+use crate::summary::{Benchmark, Summary};
 
-/// Sets each benchmark's speed-up, in items per second, over the first one that has a result.
+/// One rate over another.
+#[derive(Clone, Copy)]
+struct Ratio {
+    value: f64,
+    uncertainty: Option<f64>,
+}
+
+/// Sets each benchmark's `speedup`, over the first one that has a result, and its `relative_speed`, over the first one
+/// with the same batch and parameters. Where that one failed there is none, since another base would go unnoticed.
 pub fn set_speedups<'a>(summaries: impl IntoIterator<Item = &'a mut Summary>) {
-    struct Speed {
-        rate: f64,
-        relative_spread: Option<f64>,
+    let mut rows: Vec<&mut Benchmark> =
+        summaries.into_iter().filter_map(|summary| summary.benchmark.as_mut()).collect();
+    let first_with_a_result = rows.iter().position(|row| row.sound_rate().is_some());
+    for own in 0..rows.len() {
+        let first_alike = rows.iter().position(|row| row.is_like(rows[own]));
+        let over = |base: Option<usize>| ratio(rows[own], rows[base?]);
+        let speedup = over(first_with_a_result);
+        let relative = over(first_alike);
+        let row = &mut rows[own];
+        row.speedup = speedup.map(|ratio| ratio.value);
+        row.speedup_uncertainty = speedup.and_then(|ratio| ratio.uncertainty);
+        row.relative_speed = relative.map(|ratio| ratio.value);
+        row.relative_speed_uncertainty = relative.and_then(|ratio| ratio.uncertainty);
     }
-    let mut base: Option<Speed> = None;
-    for benchmark in summaries.into_iter().filter_map(|summary| summary.benchmark.as_mut()) {
-        let (None, Some(rate), Some(latency)) =
-            (&benchmark.error, benchmark.items_per_second, benchmark.latency_seconds)
-        else {
-            continue;
-        };
-        let relative_spread = latency.stddev.map(|stddev| stddev / latency.mean);
-        let Some(base) = &base else {
-            benchmark.speedup = Some(1.0);
-            benchmark.speedup_uncertainty = relative_spread.and(Some(0.0));
-            base = Some(Speed { rate, relative_spread });
-            continue;
-        };
-        let speedup = rate / base.rate;
-        benchmark.speedup = Some(speedup);
-        benchmark.speedup_uncertainty =
-            relative_spread.zip(base.relative_spread).map(|(own, of_base)| speedup * own.hypot(of_base));
+}
+
+fn ratio(own: &Benchmark, base: &Benchmark) -> Option<Ratio> {
+    if !own.counts_like(base) {
+        return None;
     }
+    let value = own.sound_rate()? / base.sound_rate()?;
+    let spreads = relative_spread(own).zip(relative_spread(base));
+    let is_the_base = std::ptr::eq(own, base);
+    let uncertainty = spreads.map(|(own, of_base)| if is_the_base { 0.0 } else { value * own.hypot(of_base) });
+    Some(Ratio { value, uncertainty })
+}
+
+fn relative_spread(benchmark: &Benchmark) -> Option<f64> {
+    let latency = benchmark.latency_seconds?;
+    Some(latency.stddev? / latency.mean)
 }

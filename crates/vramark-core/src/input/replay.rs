@@ -83,8 +83,6 @@ pub enum ReadError {
     Foreign(Box<dyn std::error::Error + Send + Sync>),
     #[error("it is empty; make a recording with `vramark run -o FILE -- COMMAND`")]
     Empty,
-    #[error("it is a result written by --json, not a recording; make one with `vramark run -o FILE -- COMMAND`")]
-    SavedResult,
     #[error("it is compressed; unpack it first")]
     Compressed,
     #[error("its format is version {0}, and this vramark reads up to version {VERSION}; upgrade vramark")]

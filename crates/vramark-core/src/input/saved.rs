@@ -7,9 +7,10 @@ use serde_json::{Deserializer, Value};
 
 use super::nesting::NestingLimit;
 use super::text::decoded;
+use crate::Bytes;
 use crate::doubt::BlindSpot;
-use crate::recording::Hole;
-use crate::summary::{SCHEMA, SIGN_OF_USE, Summary};
+use crate::summary::{ParameterSearch, SCHEMA, SIGN_OF_USE, Summary, inputs_from_note};
+use crate::warning::Warning;
 
 /// Enough for the ten million times of the longest benchmark.
 const MAX_BYTES: u64 = 512 << 20;
@@ -18,16 +19,28 @@ const MAX_BYTES: u64 = 512 << 20;
 pub enum SavedError {
     #[error("its JSON is damaged or cut short ({0}); save the result again")]
     Json(serde_json::Error),
+    #[error("a benchmark in it has a key of the wrong kind; save the result again")]
+    DamagedBenchmark,
     #[error("it is larger than 512 MiB, which no result is")]
     TooLarge,
     #[error("its schema is {0}, and this vramark reads up to {SCHEMA}; upgrade vramark")]
     Newer(u64),
-    #[error("it holds no measurement; give a recording, or the JSON of run, bench, watch or report")]
+    #[error("it holds no measurement; give a recording, or the JSON of run, bench, estimate, watch or report")]
     NoMeasurement,
 }
 
+pub struct Saved {
+    pub summaries: Vec<Summary>,
+    /// They are under `results`, as those of benchmarks and jobs are.
+    pub is_list: bool,
+    /// Those that concern the results together.
+    pub warnings: Vec<Warning>,
+    /// An estimate with `--param` has one.
+    pub search: Option<ParameterSearch>,
+}
+
 /// `length` is the source's, in bytes.
-pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> {
+pub fn read(source: impl Read, length: u64) -> Result<Saved, SavedError> {
     if length > MAX_BYTES {
         return Err(SavedError::TooLarge);
     }
@@ -37,15 +50,20 @@ pub fn read(source: impl Read, length: u64) -> Result<Vec<Summary>, SavedError> 
     {
         return Err(SavedError::Newer(schema));
     }
-    let (results, shared) = match value.get_mut("results").map(Value::take) {
-        Some(Value::Array(results)) => (results, blind_spots(&value)),
-        _ => (vec![value], Vec::new()),
+    let Some(Value::Array(results)) = value.get_mut("results").map(Value::take) else {
+        let search = ParameterSearch::deserialize(&value).ok();
+        return Ok(Saved { summaries: vec![summary(value, &[])?], is_list: false, warnings: Vec::new(), search });
     };
-    let is_measurement = |result: &Value| result.get("peak_bytes").is_some() && result.get("seconds").is_some();
-    if results.is_empty() || !results.iter().all(is_measurement) {
+    if results.is_empty() {
         return Err(SavedError::NoMeasurement);
     }
-    results.into_iter().map(|result| summary(result, &shared)).collect()
+    let shared = Option::<Vec<Warning>>::deserialize(&value["warnings"]).map_err(SavedError::Json)?.unwrap_or_default();
+    let mut summaries = Vec::new();
+    for (position, result) in results.into_iter().enumerate() {
+        let file = value["files"][position].as_str().map(String::from);
+        summaries.push(Summary { file, ..summary(result, &shared)? });
+    }
+    Ok(Saved { summaries, is_list: true, warnings: shared, search: None })
 }
 
 fn parse(source: impl Read) -> serde_json::Result<Value> {
@@ -56,47 +74,42 @@ fn parse(source: impl Read) -> serde_json::Result<Value> {
     Ok(value)
 }
 
-/// `shared` has the blind spots of all the results together.
-fn summary(result: Value, shared: &[BlindSpot]) -> Result<Summary, SavedError> {
-    let mut blind_spots = blind_spots(&result);
-    blind_spots.extend_from_slice(shared);
-    let lacks_phases = codes(&result).any(|code| matches!(code, "phases_lost" | "too_many_phases"));
-    let saved: Summary = serde_json::from_value(result).map_err(SavedError::Json)?;
-    if !saved.complete {
-        blind_spots.push(BlindSpot::NotWhole);
+/// Restores what JSON leaves out. `shared` has the warnings of all the results together.
+fn summary(result: Value, shared: &[Warning]) -> Result<Summary, SavedError> {
+    if result.get("peak_bytes").is_none() || result.get("seconds").is_none() {
+        return Err(SavedError::NoMeasurement);
     }
-    // A result that somebody has trimmed may lack this key.
-    let seen_on_gpu = saved.seen_on_gpu || saved.peak_bytes > Some(SIGN_OF_USE);
-    Ok(Summary { blind_spots, lacks_phases, seen_on_gpu, ..saved })
-}
-
-/// JSON keeps a warning only as its code and its words. So a saved summary has no warnings, and gets its blind spots
-/// back from their codes.
-fn blind_spots(result: &Value) -> Vec<BlindSpot> {
-    codes(result).filter_map(blind_spot).collect()
-}
-
-fn codes(result: &Value) -> impl Iterator<Item = &str> {
-    result["warnings"].as_array().into_iter().flatten().filter_map(|warning| warning["code"].as_str())
-}
-
-/// A code does not say whether the lost reading was one of memory, so this errs on the side of doubt.
-fn blind_spot(code: &str) -> Option<BlindSpot> {
-    Some(match code {
-        "spilled" => BlindSpot::Spilled,
-        "may_have_spilled" => BlindSpot::MayHaveSpilled,
-        "gpu_lost" | "driver_hung" | "driver_slow" | "driver_error" | "no_permission" | "unsupported" => {
-            BlindSpot::GpuFailed { gpu: "a GPU".into() }
+    let is_benchmark = result.get("runs").is_some();
+    let mut saved: Summary = serde_json::from_value(result).map_err(SavedError::Json)?;
+    if is_benchmark && saved.benchmark.is_none() {
+        return Err(SavedError::DamagedBenchmark);
+    }
+    for warning in saved.warnings.iter().chain(shared) {
+        if let Warning::Saved(warning) = warning {
+            saved.blind_spots.extend(warning.blind_spot());
         }
-        "no_driver" | "driver_not_loaded" | "driver_mismatch" | "no_gpus" => BlindSpot::DriverFailed,
-        "missing_ranks" | "unreadable_file" => BlindSpot::RanksMissing,
-        "limit_not_enforced" => BlindSpot::LimitNotEnforced,
-        "left_running" => BlindSpot::LeftRunning,
-        "sampling_gap" => BlindSpot::SamplingGap(None),
-        "thinned_in_error" => BlindSpot::ThinnedInError,
-        "skipped_rows" => BlindSpot::Hole(Hole::Unreadable),
-        "unknown_values" => BlindSpot::Hole(Hole::NoFigure),
-        "last_row_unsure" => BlindSpot::Hole(Hole::Unsure),
-        _ => return None,
-    })
+    }
+    if !saved.complete {
+        saved.blind_spots.push(BlindSpot::NotWhole);
+    }
+    saved.lacks_phases =
+        saved.warnings.iter().any(|warning| matches!(warning.code(), "phases_lost" | "too_many_phases"));
+    // A result that somebody has trimmed may lack this key.
+    saved.seen_on_gpu |= saved.peak_bytes > Some(SIGN_OF_USE);
+    migrate(&mut saved);
+    Ok(saved)
+}
+
+/// Fills in the keys that the first release did not write, as far as its own keys tell.
+fn migrate(saved: &mut Summary) {
+    for leak in saved.gpus.iter_mut().filter_map(|gpu| gpu.leak.as_mut()) {
+        if leak.growth_bytes == Bytes::ZERO {
+            leak.growth_bytes = Bytes((leak.bytes_per_second * leak.over_seconds).round() as u64);
+        }
+    }
+    if let Some(benchmark) = &mut saved.benchmark
+        && benchmark.inputs.is_empty()
+    {
+        benchmark.inputs = benchmark.notes.iter().find_map(|note| inputs_from_note(note)).unwrap_or_default();
+    }
 }

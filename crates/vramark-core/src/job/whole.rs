@@ -28,8 +28,8 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// Each summary comes with its file's name. `unreadable` has the error of each file that gave none.
-    pub fn new(results: &[(&str, &'a Summary)], unreadable: &[String]) -> Self {
+    /// Each summary comes with its file's name. `unreadable` has a warning for each file that gave none.
+    pub fn new(results: &[(&str, &'a Summary)], unreadable: &[Warning]) -> Self {
         let mut members = Vec::new();
         for (result, &(name, summary)) in results.iter().enumerate() {
             members.extend(Member::all_of(result, name, summary));
@@ -50,7 +50,6 @@ impl<'a> Job<'a> {
             warnings.push(JobWarning::DuplicateRanks(duplicates));
         }
         warnings.extend(stray_contexts(&members));
-        warnings.extend(unreadable.iter().map(|error| JobWarning::UnreadableFile { error: error.clone() }));
         Self {
             world_size,
             imbalance_bytes: imbalance(&members),
@@ -62,8 +61,22 @@ impl<'a> Job<'a> {
                 .map(|&(_, summary)| summary)
                 .filter(|summary| !summary.worker_ranks.is_empty())
                 .collect(),
-            warnings: warnings.into_iter().map(Warning::Job).collect(),
+            warnings: warnings.into_iter().map(Warning::Job).chain(unreadable.iter().cloned()).collect(),
         }
+    }
+
+    /// Results without ranks are no job, but runs to be seen side by side, such as one for each commit.
+    pub fn is_history(&self) -> bool {
+        self.ranks.iter().all(|member| member.rank.is_none())
+    }
+
+    /// As they are shown: a history in the order given, and a job's fullest rank first.
+    pub fn members(&self) -> Vec<&Member<'a>> {
+        let mut members: Vec<&Member> = self.ranks.iter().collect();
+        if self.is_history() {
+            members.sort_by_key(|member| member.result);
+        }
+        members
     }
 }
 

@@ -17,7 +17,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-pub use self::bench::{BENCH_PHASE_ID, Bench, BenchError, BenchErrorCode, FIRST_CALL_PHASE, STEADY_PHASES};
+pub use self::bench::{
+    BENCH_PHASE_ID, Bench, BenchError, BenchErrorCode, FIRST_CALL_PHASE, Guess, ModelInput, Parameters, TIMED_PHASE,
+    Times, WARM_UP_PHASE,
+};
 pub use self::blocks::{BlockPeaks, BlockPeaksOnGpu, Caller, JobRank, Kept, KeptAtEdges};
 pub use self::estimate::{Cut, Denial, Notice, Obstacle, ReadBack, SandboxGap};
 pub use self::fault::{Cause, Fault, Hole, Source};

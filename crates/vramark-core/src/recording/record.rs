@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bench::Bench;
+use super::bench::{Bench, Times};
 use super::blocks::{BlockPeaks, Caller, JobRank};
 use super::estimate::{Notice, ReadBack};
 use super::fault::{Fault, Hole};
@@ -145,10 +145,7 @@ pub enum Record {
         t: Nanos,
         calls: u64,
     },
-    /// The times of the next few timed calls.
-    Times {
-        ns: Vec<Nanos>,
-    },
+    Times(Times),
     /// A later one replaces an earlier one.
     Bench(Box<Bench>),
     Traced(Box<Traced>),

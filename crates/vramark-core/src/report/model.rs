@@ -3,6 +3,7 @@
 //! Its strings hold users' text as it came, so each form must escape them. Markdown and HTML show all of it. The
 //! terminal is brief: it leaves out what is marked as minor, and shows less of a long list.
 
+use super::bars::Bars;
 use super::table::Table;
 use crate::Verdict;
 use crate::analysis::Analysis;
@@ -69,6 +70,8 @@ pub enum Section<'a> {
     Table(Table),
     /// Only HTML can draw these.
     Charts(Vec<ChartSet<'a>>),
+    /// It only repeats a table, so the other forms do without it.
+    Bars(Bars),
     /// HTML draws these too, and they can be written as folded stacks.
     Stacks(Vec<PeakStacks<'a>>),
 }
@@ -80,6 +83,7 @@ impl Section<'_> {
             Self::Figures(groups) | Self::Layers(groups) => groups.is_empty(),
             Self::Table(table) => table.rows.is_empty(),
             Self::Charts(sets) => sets.is_empty(),
+            Self::Bars(bars) => bars.rows.len() < 2 || bars.scales.is_empty(),
             Self::Stacks(peaks) => peaks.is_empty(),
         }
     }
@@ -136,7 +140,7 @@ impl Statement {
 impl From<&Warning> for Statement {
     fn from(warning: &Warning) -> Self {
         let role = match warning {
-            Warning::Finding(_) => Role::Finding,
+            _ if warning.is_finding() => Role::Finding,
             _ if warning.tells_of_a_blind_spot() => Role::BlindSpot,
             _ => Role::Warning,
         };

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Summary;
 use crate::Bytes;
 use crate::recording::{Cut, Obstacle};
 
@@ -83,7 +84,7 @@ pub struct ReadingLine {
 }
 
 /// A search for the largest value of a parameter that fits.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ParameterSearch {
     pub parameter: String,
     pub value: Option<u64>,
@@ -95,11 +96,20 @@ pub struct ParameterSearch {
     pub is_complete: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct TriedValue {
     pub value: u64,
     pub verdict: Option<Room>,
     pub peak_bytes: Option<Bytes>,
     /// Whether the program ran to its own end.
     pub complete: bool,
+}
+
+/// An estimate's JSON.
+#[derive(Serialize)]
+pub struct Estimated<'a> {
+    #[serde(flatten)]
+    pub summary: &'a Summary,
+    #[serde(flatten)]
+    pub search: Option<&'a ParameterSearch>,
 }

@@ -3,14 +3,16 @@
 mod benchmark;
 mod estimate;
 mod gpu;
+mod inputs;
 mod lines;
 mod phase;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::benchmark::{Benchmark, Latency};
-pub use self::estimate::{Ending, Estimate, ParameterSearch, ReadingLine, Room, TriedValue};
+pub use self::estimate::{Ending, Estimate, Estimated, ParameterSearch, ReadingLine, Room, TriedValue};
 pub use self::gpu::{Gpu, Method, Process, RankPeak, Refused, peaks_by_gpu};
+pub use self::inputs::{are_alike, describe_inputs, inputs_from_note};
 pub use self::lines::{HeldStack, LeakingLine, Line};
 pub use self::phase::{Phase, flatten};
 use crate::doubt::{BlindSpot, Failure};
@@ -32,6 +34,9 @@ pub struct Summary {
     pub kind: Kind,
     pub name: Option<String>,
     pub command: Option<Vec<String>>,
+    /// Where it was read from, in a report of several files. JSON has these together, under `files`.
+    #[serde(skip)]
+    pub file: Option<String>,
     pub host: Option<String>,
     pub rank: Option<u32>,
     pub world_size: Option<u32>,
@@ -58,7 +63,6 @@ pub struct Summary {
     pub limit_bytes: Option<Bytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
-    #[serde(skip_deserializing)]
     pub warnings: Vec<Warning>,
     /// What was not watched, the gravest first. Users learn of these through the warnings.
     #[serde(skip)]
@@ -88,11 +92,11 @@ impl Summary {
     /// The same with other words for the subject.
     pub fn label_with(&self, subject: String) -> String {
         let ranks: Vec<u32> = self.worker_ranks.iter().copied().chain(self.rank).collect();
-        match &self.benchmark {
-            Some(Benchmark { device: Some(device), batch, .. }) => format!("{subject} ({device}, batch {batch})"),
-            _ if ranks.is_empty() => subject,
-            _ => format!("{subject} ({})", spell_ranks(ranks)),
+        let mut settings = self.benchmark.as_ref().map(Benchmark::settings).unwrap_or_default();
+        if !ranks.is_empty() {
+            settings.push(spell_ranks(ranks));
         }
+        if settings.is_empty() { subject } else { format!("{subject} ({})", settings.join(", ")) }
     }
 
     /// The phases that are no worker's. Those come first.
@@ -120,7 +124,7 @@ impl Summary {
 
     /// The findings of a leak, on a GPU or on the host.
     pub fn leaks(&self) -> impl Iterator<Item = &Warning> {
-        self.warnings.iter().filter(|warning| matches!(warning, Warning::Finding(finding) if finding.is_leak()))
+        self.warnings.iter().filter(|warning| warning.is_leak())
     }
 }
 
@@ -143,6 +147,8 @@ pub struct Results<'a> {
     schema: u32,
     peak_bytes: Option<Bytes>,
     pub results: Vec<&'a Summary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<&'a str>,
     /// What concerns them together.
     pub warnings: Vec<Warning>,
 }
@@ -152,6 +158,7 @@ impl<'a> Results<'a> {
         Self {
             schema: SCHEMA,
             peak_bytes: results.iter().filter_map(|summary| summary.peak_bytes).max(),
+            files: results.iter().filter_map(|summary| summary.file.as_deref()).collect(),
             results,
             warnings,
         }

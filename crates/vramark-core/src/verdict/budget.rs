@@ -2,8 +2,8 @@
 
 use super::evidence::Evidence;
 use crate::doubt::Doubt;
-use crate::summary::Method;
-use crate::warning::BudgetDoubt;
+use crate::summary::{Budget, Method, Summary};
+use crate::warning::{BudgetDoubt, Warning};
 use crate::{Bounds, Bytes, Verdict};
 
 #[derive(Debug, PartialEq)]
@@ -20,6 +20,18 @@ impl Outcome {
             Self::Exceeded => Verdict::Fail,
             Self::Unknown(_) => Verdict::Inconclusive,
         }
+    }
+}
+
+/// Replaces a finished summary's budget, or takes it away.
+pub fn set(summary: &mut Summary, budget: Option<Bytes>) {
+    summary.warnings.retain(|warning| !warning.is_doubt_about_the_budget());
+    summary.budget = None;
+    let Some(bytes) = budget else { return };
+    let outcome = judge(&Evidence::of(summary), bytes);
+    summary.budget = Some(Budget { bytes, verdict: outcome.verdict() });
+    if let Outcome::Unknown(doubt) = outcome {
+        summary.warnings.push(Warning::BudgetInconclusive(doubt));
     }
 }
 

@@ -63,10 +63,6 @@ pub enum NextStep {
 }
 
 impl Finding {
-    pub fn is_leak(&self) -> bool {
-        !matches!(self, Self::OutOfMemory { .. })
-    }
-
     pub(super) fn explain(&self) -> Explanation {
         match self {
             Self::OutOfMemory { gpu, found, by_card, next_step, circumstances } => {

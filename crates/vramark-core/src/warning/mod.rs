@@ -14,8 +14,10 @@ mod leak;
 mod lines;
 mod log;
 mod run;
+mod saved;
 mod verdict;
 
+use serde::de::{Deserialize, Deserializer};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 pub use self::bench::BenchWarning;
@@ -30,6 +32,7 @@ pub use self::leak::rate as leak_rate;
 pub use self::lines::LinesWarning;
 pub use self::log::{GpusTaken, LogWarning, Skipped, WhyMissing, WhyUntimed};
 pub use self::run::{Launcher, Loophole, RunWarning};
+pub use self::saved::SavedWarning;
 pub use self::verdict::{BudgetDoubt, ComparisonDoubt, Side};
 use crate::recording::Source;
 
@@ -59,6 +62,7 @@ pub enum Warning {
     NewResult {
         result: String,
     },
+    Saved(SavedWarning),
 }
 
 impl Warning {
@@ -79,6 +83,8 @@ impl Warning {
             Self::NewResult { result } => {
                 Explanation::new("new_result", format!("{result} is new, and has nothing to be compared with."))
             }
+            // Its own code is not one that this program has, so `code` gives that.
+            Self::Saved(saved) => Explanation::new("", &saved.message),
         }
     }
 
@@ -107,12 +113,29 @@ impl Warning {
             }
             Self::Job(warning) => matches!(warning, Job::MissingRanks(_) | Job::UnreadableFile { .. }),
             Self::Estimate(warning) => warning.tells_of_a_blind_spot(),
+            Self::Saved(warning) => warning.tells_of_a_blind_spot(),
             _ => false,
         }
     }
 
-    pub fn code(&self) -> &'static str {
-        self.explain().code
+    /// These three go by the code, which a saved warning has too.
+    pub fn is_leak(&self) -> bool {
+        matches!(self.code(), "leak" | "host_leak")
+    }
+
+    pub fn is_finding(&self) -> bool {
+        self.is_leak() || self.code() == "out_of_memory"
+    }
+
+    pub fn is_doubt_about_the_budget(&self) -> bool {
+        self.code() == "budget_inconclusive"
+    }
+
+    pub fn code(&self) -> &str {
+        match self {
+            Self::Saved(saved) => &saved.code,
+            _ => self.explain().code,
+        }
     }
 
     pub fn message(&self) -> String {
@@ -122,10 +145,15 @@ impl Warning {
 
 impl Serialize for Warning {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let explanation = self.explain();
         let mut object = serializer.serialize_struct("Warning", 2)?;
-        object.serialize_field("code", explanation.code)?;
-        object.serialize_field("message", &explanation.message())?;
+        object.serialize_field("code", self.code())?;
+        object.serialize_field("message", &self.message())?;
         object.end()
+    }
+}
+
+impl<'de> Deserialize<'de> for Warning {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        SavedWarning::deserialize(deserializer).map(Self::Saved)
     }
 }

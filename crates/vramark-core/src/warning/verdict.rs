@@ -30,6 +30,7 @@ pub enum Side {
 pub enum ComparisonDoubt {
     Result(Side, Doubt),
     NoTime(Side),
+    NoHostPeak(Side),
     NothingAfter,
     NothingOnGpu,
     OnlyOneEstimate(Side),
@@ -84,6 +85,7 @@ impl ComparisonDoubt {
         match self {
             Self::Result(side, doubt) => format!("the run {} {}", side.word(), flaw_of_a_run(doubt)),
             Self::NoTime(side) => format!("the run {} does not show how long the program took", side.word()),
+            Self::NoHostPeak(side) => format!("the run {} has no figure for host memory", side.word()),
             Self::NothingAfter => "there is no such result after the change".into(),
             Self::NothingOnGpu => "nothing ran on a GPU, so there is no growth to judge".into(),
             Self::OnlyOneEstimate(side) => {
@@ -136,7 +138,7 @@ impl ComparisonDoubt {
             Self::DifferentGpus { .. } => "Use one machine.",
             Self::DifferentClocks => "Use one --clock.",
             Self::WithinBounds { .. } => "Measure on a quiet card, or with --trace.",
-            Self::NothingOnGpu | Self::UnknownPeak { .. } => return None,
+            Self::NothingOnGpu | Self::NoHostPeak(_) | Self::UnknownPeak { .. } => return None,
         })
     }
 }

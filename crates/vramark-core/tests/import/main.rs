@@ -71,7 +71,12 @@ fn processes(summary: &Summary, gpu: usize) -> Vec<(u32, &str, u64)> {
 
 /// Those of the warnings about the log.
 fn codes(summary: &Summary) -> Vec<&'static str> {
-    summary.warnings.iter().filter(|warning| matches!(warning, Warning::Log(_))).map(Warning::code).collect()
+    summary
+        .warnings
+        .iter()
+        .filter(|warning| matches!(warning, Warning::Log(_)))
+        .map(|warning| warning.explain().code)
+        .collect()
 }
 
 fn verdict(summary: &Summary) -> Verdict {

@@ -1,13 +1,13 @@
 use vramark_core::Nanos;
 use vramark_core::analysis::set_speedups;
-use vramark_core::recording::{Bench, Kind, Record, Sensors};
+use vramark_core::recording::{Bench, Kind, Record, Sensors, Times};
 
 use crate::script::*;
 
 fn timed(script: Script, device: &str, times: &[u64]) -> Script {
     let bench = Bench { device: Some(device.into()), batch: 4, ..Bench::default() };
     let ns = times.iter().map(|&time| Nanos::millis(time)).collect();
-    script.record(|_| Record::Times { ns }).record(|_| Record::Bench(Box::new(bench)))
+    script.record(|_| Record::Times(Times { ns, ..Times::default() })).record(|_| Record::Bench(Box::new(bench)))
 }
 
 pub fn row(device: &str, times: &[u64]) -> Script {

@@ -11,11 +11,11 @@ use crate::script::*;
 use crate::verdicts::with_blind_spots;
 
 fn growth() -> Limits {
-    Limits { growth: "10%".parse().ok(), slowdown: None }
+    Limits { growth: "10%".parse().ok(), ..Limits::default() }
 }
 
 fn slowdown() -> Limits {
-    Limits { growth: None, slowdown: "10%".parse().ok() }
+    Limits { slowdown: "10%".parse().ok(), ..Limits::default() }
 }
 
 fn verdict(before: &Summary, after: &Summary, limits: Limits) -> Verdict {
@@ -62,7 +62,7 @@ fn what_stops_a_budget_stops_a_comparison() {
 fn a_result_that_was_saved_as_json_keeps_its_doubts() {
     let reread = |summary: Summary| {
         let json = serde_json::to_vec(&summary).unwrap();
-        saved::read(json.as_slice(), json.len() as u64).unwrap().remove(0)
+        saved::read(json.as_slice(), json.len() as u64).unwrap().summaries.remove(0)
     };
     assert_eq!(verdict(&exactly(1000), &reread(exactly(1000)), growth()), Verdict::Pass);
     // The warnings about holes are their source's.
@@ -147,7 +147,7 @@ fn a_larger_peak_on_one_gpu_does_not_hide_doubt_on_another() {
 fn a_saved_job_that_lacks_a_rank_passes_nothing() {
     let whole = exactly(1000);
     let json = serde_json::to_vec(&Results::new(vec![&whole], vec![Warning::Job(JobWarning::MissingRanks(vec![1]))]));
-    let part = saved::read(json.unwrap().as_slice(), 0).unwrap().remove(0);
+    let part = saved::read(json.unwrap().as_slice(), 0).unwrap().summaries.remove(0);
     assert_eq!(verdict(&whole, &part, growth()), Verdict::Inconclusive);
 }
 

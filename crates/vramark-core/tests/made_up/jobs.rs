@@ -13,7 +13,9 @@ fn rank(rank: u32, peak: u64) -> Summary {
 }
 
 fn job<'a>(summaries: &'a [Summary], unreadable: &[String]) -> Job<'a> {
-    Job::new(&summaries.iter().map(|summary| ("file", summary)).collect::<Vec<_>>(), unreadable)
+    let warning = |error: &String| Warning::Job(JobWarning::UnreadableFile { error: error.clone() });
+    let unreadable: Vec<Warning> = unreadable.iter().map(warning).collect();
+    Job::new(&summaries.iter().map(|summary| ("file", summary)).collect::<Vec<_>>(), &unreadable)
 }
 
 /// Rank 0 on GPU 0, and rank 1 on GPU 1.

@@ -44,7 +44,7 @@ fn a_leak_has_its_rate_and_its_time_left() {
 fn idle_time_around_a_leak_changes_none_of_its_figures() {
     for idle in [1000, 60_000, 300_000] {
         let leak = leak(serving(Script::holding(2000).wait(20_000), 2000, 2, 600).wait(idle).succeeds()).unwrap();
-        assert_near(leak.from_seconds, 20.0);
+        assert_near(leak.from_seconds.unwrap(), 20.0);
         assert_near(leak.over_seconds, 60.0);
         assert_near(leak.growth_bytes.0 as f64, Bytes::mib(1200).0 as f64);
     }

@@ -25,7 +25,7 @@ fn summary(lines: &[Written]) -> Summary {
 
 /// Each change's line before and after, or 0, and its growth.
 fn changes(before: &[Written], after: &[Written]) -> Vec<(u32, u32, i64)> {
-    let comparison = compare(&[&summary(before)], &[&summary(after)], Limits { growth: None, slowdown: None });
+    let comparison = compare(&[&summary(before)], &[&summary(after)], Limits::default());
     let lines = comparison.lines.iter();
     lines.map(|it| (it.line_before.unwrap_or(0), it.line.unwrap_or(0), it.growth_bytes >> 20)).collect()
 }

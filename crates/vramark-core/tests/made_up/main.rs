@@ -13,6 +13,7 @@ mod lines;
 mod moments;
 mod phases;
 mod script;
+mod sweeps;
 mod systems;
 mod thinning;
 mod tracing;

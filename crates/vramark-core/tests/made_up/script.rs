@@ -37,7 +37,7 @@ pub fn bounds(gpu: &Gpu) -> (u64, u64) {
 }
 
 pub fn codes(warnings: &[Warning]) -> Vec<&'static str> {
-    warnings.iter().map(Warning::code).collect()
+    warnings.iter().map(|warning| warning.explain().code).collect()
 }
 
 #[derive(Clone)]

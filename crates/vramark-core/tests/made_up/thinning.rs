@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use vramark_core::analysis::{GrowingRecording, analyse};
 use vramark_core::input::{ReadError, Reader};
-use vramark_core::recording::{Bench, Context, Entry, Exit, Newcomer, Owner, Record};
+use vramark_core::recording::{Bench, Context, Entry, Exit, Newcomer, Owner, Record, Times};
 use vramark_core::summary::Summary;
 use vramark_core::{Nanos, Verdict};
 
@@ -118,7 +118,10 @@ fn processes_that_come_and_go_do_not_pile_up() {
 fn a_benchmark_keeps_every_time() {
     let script = Script::holding(1000).record(|_| Record::Bench(Box::<Bench>::default()));
     let script = (1..50).fold(script, |script, ms| {
-        script.record(|_| Record::Times { ns: vec![Nanos::millis(ms)] }).holds(&[ours(1000)]).wait(1000)
+        script
+            .record(|_| Record::Times(Times { ns: vec![Nanos::millis(ms)], ..Default::default() }))
+            .holds(&[ours(1000)])
+            .wait(1000)
     });
     assert_eq!(assert_unchanged(script.exit(0).end(), 7).benchmark.unwrap().runs, 49);
 }

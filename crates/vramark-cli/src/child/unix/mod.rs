@@ -15,4 +15,4 @@ mod witness;
 pub use self::interrupts::{Interrupts, told_to_end};
 #[cfg(has_simulator)]
 pub use self::supervisor::kill_each;
-pub use self::supervisor::{Supervisor, command, is_executable, leave};
+pub use self::supervisor::{Supervisor, command, is_executable, leave, shell};

@@ -36,6 +36,12 @@ pub fn command(program: &OsStr) -> Command {
     Command::new(program)
 }
 
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]);
+    command
+}
+
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.mode() & 0o111 != 0)
 }
@@ -57,13 +63,20 @@ pub fn leave(code: i32) -> ! {
 pub struct Supervisor {
     pub interrupts: Interrupts,
     inherited_sigchld: sighandler_t,
+    /// Without one, each command gets its own.
+    lasting_witness: Option<Witness>,
 }
 
 impl Supervisor {
     /// From here on, signals wait to be taken, and on Linux orphans stay in this process's tree.
     pub fn new() -> Self {
         let interrupts = Interrupts::holding(relayed().chain([SIGCHLD]));
-        Self { interrupts, inherited_sigchld: kernel::watch_children() }
+        Self { interrupts, inherited_sigchld: kernel::watch_children(), lasting_witness: None }
+    }
+
+    /// Starts one witness for them all, whose start would otherwise be a part of each command's time.
+    pub fn expect_many_commands(&mut self, tree: &Mutex<Tree>) {
+        self.lasting_witness = Witness::start(tree);
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<u32> {
@@ -86,7 +99,7 @@ impl Supervisor {
         let mut deadline = now() + timeout.unwrap_or(Nanos(u64::MAX));
         let pid = pid as pid_t;
         let awaited = set_of(ENDING.into_iter().chain(relayed()).chain([SIGCHLD]));
-        let mut witness = None;
+        let mut own_witness = None;
         let mut longest_wait = WITNESS_DELAY;
         let mut largest_process = Bytes::ZERO;
         let mut job = JobControl::new(pid);
@@ -95,13 +108,16 @@ impl Supervisor {
                 if now() >= deadline {
                     kill_all(tree);
                 }
-                witness = witness.or_else(|| Witness::start(tree));
+                if own_witness.is_none() && self.lasting_witness.is_none() {
+                    own_witness = Witness::start(tree);
+                }
                 longest_wait = LONGEST_WAIT;
                 continue;
             };
             let at = now();
+            let witness = self.lasting_witness.as_ref().or(own_witness.as_ref());
             if signal.number != SIGCHLD {
-                pass_on(&signal, pid, witness.as_ref());
+                pass_on(&signal, pid, witness);
             }
             match signal.number {
                 SIGTSTP => job.is_asked_to_stop = true,
@@ -112,7 +128,7 @@ impl Supervisor {
             while let Some(dead) = reap(tree) {
                 largest_process = largest_process.max(dead.resident_peak);
                 if dead.pid == pid {
-                    drop(witness);
+                    drop(own_witness);
                     job.take_terminal_back();
                     if timeout.is_some() {
                         kill_all(tree);
@@ -127,7 +143,7 @@ impl Supervisor {
             }
             // Time that the two spend stopped does not count towards the timeout.
             let before = now();
-            job.follow_stop(tree, witness.as_ref());
+            job.follow_stop(tree, witness);
             deadline = deadline + (now() - before);
         }
     }

@@ -6,5 +6,5 @@ mod search;
 mod supervisor;
 
 pub use self::interrupts::{Interrupts, told_to_end};
-pub use self::search::{command, is_executable};
+pub use self::search::{command, is_executable, shell};
 pub use self::supervisor::{Supervisor, leave};

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -14,6 +15,13 @@ pub fn command(program: &OsStr) -> Command {
     if let Some(path) = env::var_os("PATH") {
         command.env("PATH", path);
     }
+    command
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("cmd.exe");
+    // With /S it takes off the outer quotes and no others. It does not understand Rust's way of quoting.
+    command.args(["/D", "/S", "/C"]).raw_arg(format!("\"{line}\""));
     command
 }
 

@@ -47,6 +47,9 @@ impl Supervisor {
         Self { interrupts: Interrupts::new(), child: RefCell::default() }
     }
 
+    /// Nothing is started for each command here.
+    pub fn expect_many_commands(&mut self, _tree: &Mutex<Tree>) {}
+
     pub fn spawn(&self, command: &mut Command) -> io::Result<u32> {
         job::start_afresh();
         Ok(self.child.borrow_mut().insert(command.spawn()?).id())

@@ -1,38 +1,50 @@
 //! What can be asked of `vramark bench`.
 
 use std::fmt;
-use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use serde::{Serialize, Serializer};
+use vramark_core::Nanos;
 
+use super::swept::{self, Swept};
 use crate::options::{Budget, Forms, Tracing};
 use crate::python::Python;
 
 const MAX_RUNS: i64 = 10_000_000;
+const LONGEST_PAUSE: Nanos = Nanos::secs(3600);
+const MAX_UNIT_LENGTH: usize = 24;
 
 #[derive(Args)]
 #[command(
     after_help = "Each row comes from a fresh process. FUNCTION(device, batch) sets a model up, and returns what is to be timed.
+Every combination of the listed values is a row, up to 200 rows.
 
 Examples:
   vramark bench model.onnx
-  vramark bench models.py:resnet18 --device cpu,cuda --batch 1,8,32 --warmup 10 --runs 100"
+  vramark bench fp32.onnx int8.onnx --batch 1,8 --dim sequence_length=32,128 --html sweep.html
+  vramark bench models.py:resnet18 --device cpu,cuda --batch 1,8,32 --warmup 10 --runs 100
+  vramark bench --command 'llama-cli -ngl {n} -m model.gguf -p hello' --param n=10,20,99 --budget 8GiB"
 )]
 pub struct Arguments {
     /// MODEL.onnx, or FILE.py:FUNCTION
-    #[arg(required = true, value_name = "MODEL")]
+    #[arg(required_unless_present = "commands", value_name = "MODEL")]
     pub models: Vec<String>,
+    /// A shell command as a row. It can be repeated
+    #[arg(long = "command", value_name = "TEXT")]
+    pub commands: Vec<String>,
 
     /// cpu, cuda or cuda:N. By default the CPU and, where usable, CUDA
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = device)]
     pub device: Vec<Device>,
-    /// Batch sizes; 1 by default
+    /// Batch sizes, and {batch} in a command; 1 by default
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = value_parser!(u32).range(1..))]
     pub batch: Vec<u32>,
+    /// A row for each value, which is {NAME} in a command, and a keyword of a function
+    #[arg(long = "param", value_name = "NAME=A,B,C", value_parser = swept::parameter)]
+    pub parameters: Vec<Swept>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub timing: Timing,
     #[command(flatten)]
     pub forms: Forms,
     #[command(flatten)]
@@ -44,57 +56,69 @@ pub struct Arguments {
     pub require_gpu: bool,
     #[command(flatten)]
     pub python: Python,
+    #[command(flatten)]
+    pub onnx: OnnxOptions,
 }
 
-/// What every row's worker is told.
 #[derive(Args, Serialize)]
-pub struct Settings {
+pub struct Timing {
     /// Calls after the first that are not timed. By default 10, or as many as fit in a second
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_RUNS))]
-    warmup: Option<u32>,
+    pub warmup: Option<u32>,
     /// Calls that are timed. By default as many as fit in two seconds, and at least 10
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_RUNS))]
-    runs: Option<u32>,
+    pub runs: Option<u32>,
+    /// Idle time before each call, like 100ms. It is not timed
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = pause)]
+    #[serde(skip)]
+    pause: Option<Nanos>,
+    /// What an item is called, like tokens or images
+    #[arg(long, value_name = "WORD", value_parser = unit)]
+    #[serde(skip)]
+    pub unit: Option<String>,
     /// `cuda` times a function's GPU rows with CUDA events
     #[arg(long, default_value = "wall", value_enum)]
     pub clock: Clock,
+}
 
+impl Timing {
+    pub fn pause(&self) -> Option<Nanos> {
+        self.pause.filter(|&pause| pause > Nanos::ZERO)
+    }
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "ONNX models")]
+pub struct OnnxOptions {
     /// An input's shape, like images=1x3x640x640
-    #[arg(long = "shape", value_name = "INPUT=SHAPE", value_parser = shape, help_heading = "ONNX models")]
-    shapes: Vec<(String, Vec<u32>)>,
-    /// A named dimension's size, like sequence_length=512
-    #[arg(long = "dim", value_name = "NAME=SIZE", value_delimiter = ',', value_parser = dimension, help_heading = "ONNX models")]
-    dims: Vec<(String, u32)>,
+    #[arg(long = "shape", value_name = "INPUT=SHAPE", value_parser = shape)]
+    pub shapes: Vec<(String, Vec<u32>)>,
+    /// A row for each size of a named dimension, like sequence_length=128,512
+    #[arg(long = "dim", value_name = "NAME=A,B,C", value_parser = swept::dimensions)]
+    #[serde(skip)]
+    pub dims: Vec<swept::Dimensions>,
     /// Real inputs, saved with numpy.savez
-    #[arg(long, value_name = "FILE.npz", help_heading = "ONNX models")]
+    #[arg(long, value_name = "FILE.npz")]
     pub inputs: Option<String>,
-    /// Threads for each operator
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096), help_heading = "ONNX models")]
-    threads: Option<u32>,
+    /// A row for each number of threads that an operator may use
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = value_parser!(u32).range(1..=4096))]
+    #[serde(skip)]
+    pub threads: Vec<u32>,
     /// An option of the CUDA provider, like cudnn_conv_algo_search=HEURISTIC
-    #[arg(long = "provider-option", value_name = "KEY=VALUE", value_parser = pair, help_heading = "ONNX models")]
+    #[arg(long = "provider-option", value_name = "KEY=VALUE", value_parser = pair)]
     provider_options: Vec<(String, String)>,
     /// Keep inputs and outputs on the device, so that host copies are not timed
-    #[arg(long, help_heading = "ONNX models")]
+    #[arg(long)]
     io_binding: bool,
 }
 
-impl Settings {
-    pub fn check_against(&self, models: &[Model]) -> Result<()> {
-        if models.iter().any(|model| model.function.is_none()) {
-            ensure!(self.clock == Clock::Wall, "--clock cuda cannot time ONNX Runtime, which has a stream of its own");
-        } else {
-            ensure!(!self.has_onnx_options(), "the options for ONNX models do nothing for a function; leave them out");
-        }
-        Ok(())
-    }
-
-    fn has_onnx_options(&self) -> bool {
+impl OnnxOptions {
+    pub fn are_given(&self) -> bool {
         !self.shapes.is_empty()
             || !self.dims.is_empty()
             || !self.provider_options.is_empty()
             || self.inputs.is_some()
-            || self.threads.is_some()
+            || !self.threads.is_empty()
             || self.io_binding
     }
 }
@@ -156,44 +180,18 @@ fn shape(text: &str) -> Result<(String, Vec<u32>)> {
     Ok((name, sizes.ok().context("write the shape like 1x3x224x224")?))
 }
 
-fn dimension(text: &str) -> Result<(String, u32)> {
-    let (name, size) = pair(text)?;
-    let least = if name.contains("batch") { 1 } else { 0 };
-    let size = size.trim().parse().ok().filter(|&size| size >= least);
-    Ok((name, size.context("the size must be a whole number, and a batch at least 1")?))
-}
-
-#[derive(Serialize)]
-pub struct Model<'a> {
-    /// As the user wrote it.
-    #[serde(skip)]
-    pub name: &'a str,
-    pub path: &'a str,
-    /// `None` for an ONNX model.
-    pub function: Option<&'a str>,
-}
-
-impl<'a> Model<'a> {
-    pub fn locate(name: &'a str) -> Result<Self> {
-        let (path, function) = match name.rsplit_once(':') {
-            Some((path, function)) if path.ends_with(".py") && !function.is_empty() => (path, Some(function)),
-            _ if name.trim_end_matches(':').ends_with(".py") => {
-                bail!("{name}: name the function too, as FILE.py:FUNCTION")
-            }
-            _ => (name, None),
-        };
-        ensure!(Path::new(path).is_file(), "{path}: there is no such file; give MODEL.onnx or FILE.py:FUNCTION");
-        Ok(Self { name, path, function })
+fn pause(text: &str) -> Result<Nanos> {
+    if matches!(text.trim(), "0" | "0s" | "0ms") {
+        return Ok(Nanos::ZERO);
     }
+    let pause = text.parse()?;
+    ensure!(pause <= LONGEST_PAUSE, "a pause is an hour at most");
+    Ok(pause)
 }
 
-/// One row, as its worker is told of it.
-#[derive(Serialize)]
-pub struct Job<'a> {
-    #[serde(flatten)]
-    pub model: &'a Model<'a>,
-    pub device: Device,
-    pub batch: Option<u32>,
-    #[serde(flatten)]
-    pub settings: &'a Settings,
+fn unit(text: &str) -> Result<String> {
+    let unit = text.trim();
+    let length = unit.chars().count();
+    ensure!((1..=MAX_UNIT_LENGTH).contains(&length), "give a word of up to {MAX_UNIT_LENGTH} characters, like tokens");
+    Ok(unit.into())
 }

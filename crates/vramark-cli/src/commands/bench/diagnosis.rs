@@ -1,6 +1,6 @@
-//! The failures of a row that its worker cannot tell of itself.
+//! The failures of a row that its process cannot tell of itself.
 
-use vramark_core::recording::{BenchError, BenchErrorCode};
+use vramark_core::recording::{BenchError, BenchErrorCode, mask_line};
 
 use super::arguments::Device;
 use crate::exit;
@@ -39,12 +39,13 @@ pub fn diagnose(row: &Symptoms) -> Option<BenchError> {
             message: format!("CUDA shows no such GPU here; run `vramark doctor`. {}", own.message),
         });
     }
-    let quoting = |code, what: &str| Some(BenchError { code, message: format!("{what}{}", last_words(row.output)) });
-    let signal = row.exit_code.saturating_sub(exit::SIGNAL_BASE);
     let missed_gpu = row.is_function && row.device != Device::Cpu && (lacks_gpu || !row.seen_on_gpu);
     match row.exit_code {
         exit::INTERRUPTED => None,
-        0 if row.timed_calls == 0 => quoting(BenchErrorCode::Crashed, "the process ended before it had timed anything"),
+        0 if row.timed_calls == 0 => Some(BenchError {
+            code: BenchErrorCode::Crashed,
+            message: format!("the process ended before it had timed anything{}", last_words(row.output)),
+        }),
         0 if missed_gpu => Some(BenchError {
             code: BenchErrorCode::CpuFallback,
             message: format!(
@@ -53,15 +54,23 @@ pub fn diagnose(row: &Symptoms) -> Option<BenchError> {
             ),
         }),
         0 => None,
-        _ if signal == SIGKILL => {
-            quoting(BenchErrorCode::Crashed, "it was killed, as happens when the host runs out of memory")
-        }
-        code if row.lacked_memory => quoting(BenchErrorCode::OutOfMemory, &format!("it ended with {code}")),
-        _ if cfg!(unix) && (1..=LAST_SIGNAL).contains(&signal) => {
-            quoting(BenchErrorCode::Crashed, &format!("it died of signal {signal}"))
-        }
-        code => quoting(BenchErrorCode::Crashed, &format!("it ended with exit code {code}")),
+        code => Some(of_exit(code, row.output, row.lacked_memory)),
     }
+}
+
+/// For a process that has failed without an account of its own.
+pub fn of_exit(exit_code: i32, output: &str, lacked_memory: bool) -> BenchError {
+    let signal = exit_code.saturating_sub(exit::SIGNAL_BASE);
+    let (code, what) = if signal == SIGKILL {
+        (BenchErrorCode::Crashed, "it was killed, as happens when the host runs out of memory".into())
+    } else if lacked_memory {
+        (BenchErrorCode::OutOfMemory, format!("it ended with {exit_code}"))
+    } else if cfg!(unix) && (1..=LAST_SIGNAL).contains(&signal) {
+        (BenchErrorCode::Crashed, format!("it died of signal {signal}"))
+    } else {
+        (BenchErrorCode::Crashed, format!("it ended with exit code {exit_code}"))
+    };
+    BenchError { code, message: what + &last_words(output) }
 }
 
 /// The last few lines that say anything, each after a line break.
@@ -69,6 +78,7 @@ fn last_words(output: &str) -> String {
     let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
     let mut words = String::new();
     for line in &lines[lines.len().saturating_sub(QUOTED_LINES)..] {
+        let line = mask_line(line);
         words.push('\n');
         words.extend(line.chars().skip(line.chars().count().saturating_sub(QUOTED_CHARACTERS)));
     }

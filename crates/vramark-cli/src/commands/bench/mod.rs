@@ -2,134 +2,67 @@
 
 mod arguments;
 mod diagnosis;
+mod repeat;
+mod rows;
+mod runner;
+mod swept;
+mod template;
 mod worker;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result};
-use vramark_core::analysis::{Analysis, set_speedups};
-use vramark_core::recording::{BenchError, BenchErrorCode, Header};
+use anyhow::Result;
+use vramark_core::analysis::set_speedups;
+use vramark_core::recording::BenchErrorCode;
 use vramark_core::report::build;
-use vramark_core::summary::{Results, Summary};
+use vramark_core::summary::Summary;
+use vramark_core::sweep::Sweep;
 use vramark_core::warning::{BenchWarning, Warning};
-use vramark_probe::query::{self, visible};
-use vramark_probe::sampler::Sampler;
 
 pub use self::arguments::Arguments;
-use self::arguments::{Device, Job, Model};
-use self::worker::Workers;
-use crate::measure::default_header;
+use self::rows::{Model, Work};
+use self::runner::{Finished, Runner};
 use crate::outputs::{Claims, Outputs, Stdout};
-use crate::waiting::User;
 use crate::{child, exit, terminal};
 
 pub fn run(arguments: Arguments) -> Result<i32> {
     let models = arguments.models.iter().map(|name| Model::locate(name)).collect::<Result<Vec<_>>>()?;
     let mut claims = Claims::default();
-    for path in models.iter().map(|model| model.path).chain(arguments.settings.inputs.as_deref()) {
+    for path in models.iter().map(|model| model.path).chain(arguments.onnx.inputs.as_deref()) {
         claims.input(Path::new(path));
     }
     let python = arguments.python.find();
     if let Some(python) = &python {
         claims.input(python);
     }
-    let outputs = Outputs::check_all(&arguments.forms, &mut claims, Stdout::Free)?;
-    arguments.settings.check_against(&models)?;
-
-    let python = python.context("bench needs Python, and there is none on PATH; name one with --python")?;
-    let mut sweep = Sweep::new(&arguments, python)?;
-    for model in &models {
-        sweep.run_model(model)?;
+    rows::check(&arguments, &models)?;
+    let runner = Runner::new(&arguments, python)?;
+    let rows = rows::all(&arguments, &models, &runner.devices)?;
+    for row in &rows {
+        if let Work::Command(line) = &row.work {
+            claims.command(&child::shell(line));
+        }
     }
-    let Sweep { mut rows, notes, .. } = sweep;
+    let outputs = Outputs::check_all(&arguments.forms, &mut claims, Stdout::Free)?;
 
-    set_speedups(rows.iter_mut().map(|row| &mut row.summary));
-    let summaries: Vec<&Summary> = rows.iter().map(|row| &row.summary).collect();
-    let report = build::benchmarks(&rows, &notes);
-    let results = Results::new(summaries.clone(), notes.clone());
+    let Finished { mut analyses, mut notes } = runner.run_all(&rows)?;
+    if arguments.parameters.iter().any(|swept| swept.name == "batch") {
+        notes.push(Warning::Bench(BenchWarning::BatchAsParameter));
+    }
+
+    set_speedups(analyses.iter_mut().map(|row| &mut row.summary));
+    let summaries: Vec<&Summary> = analyses.iter().map(|row| &row.summary).collect();
+    let sweep = Sweep::new(summaries.clone(), notes);
+    let report = build::benchmarks(&sweep, &analyses);
     if !outputs.take_stdout() && !summaries.is_empty() {
-        outputs.show_and_write(&results, &report)?;
+        outputs.show_and_write(&sweep, &report)?;
     } else {
         for error in summaries.iter().filter_map(|summary| summary.bench_error()) {
             terminal::complain(&error.message);
         }
-        outputs.write_all(&results, &report)?;
+        outputs.write_all(&sweep, &report)?;
     }
     Ok(exit_code(&arguments, &summaries))
-}
-
-/// Each model on each device, at each batch size.
-struct Sweep<'a> {
-    arguments: &'a Arguments,
-    workers: Workers,
-    devices: Vec<Device>,
-    batches: Vec<Option<u32>>,
-    rows: Vec<Analysis>,
-    notes: Vec<Warning>,
-    is_interrupted: bool,
-}
-
-impl<'a> Sweep<'a> {
-    fn new(arguments: &'a Arguments, python: PathBuf) -> Result<Self> {
-        let visible_gpus = if arguments.device == [Device::Cpu] { 0 } else { count_visible_gpus() };
-        let devices = match (&arguments.device[..], visible_gpus) {
-            ([], 0) => vec![Device::Cpu],
-            ([], _) => vec![Device::Cpu, Device::Cuda(None)],
-            (chosen, _) => chosen.to_vec(),
-        };
-        let batches = match &arguments.batch[..] {
-            [] => vec![None],
-            chosen => chosen.iter().copied().map(Some).collect(),
-        };
-        let workers = Workers::new(python, visible_gpus)?;
-        Ok(Self { arguments, workers, devices, batches, rows: Vec::new(), notes: Vec::new(), is_interrupted: false })
-    }
-
-    fn run_model(&mut self, model: &Model) -> Result<()> {
-        for &device in &self.devices {
-            for &batch in &self.batches {
-                if self.is_interrupted {
-                    return Ok(());
-                }
-                let job = Job { model, device, batch, settings: &self.arguments.settings };
-                let Some(row) = self.workers.row(&job, self.header(&job))? else {
-                    self.is_interrupted = true;
-                    return Ok(());
-                };
-                self.is_interrupted =
-                    row.summary.exit_code == Some(exit::INTERRUPTED) || child::told_to_end().is_some();
-                match row.summary.bench_error().cloned() {
-                    // Nobody asked for this device, so a model that cannot use it has not failed.
-                    Some(BenchError { code: BenchErrorCode::CpuFallback, message })
-                        if self.arguments.device.is_empty() =>
-                    {
-                        self.notes
-                            .push(Warning::Bench(BenchWarning::CudaLeftOut { model: model.name.into(), why: message }));
-                        break;
-                    }
-                    Some(BenchError { code: BenchErrorCode::BadModel, .. }) => {
-                        self.rows.push(row);
-                        return Ok(());
-                    }
-                    _ => self.rows.push(row),
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn header(&self, job: &Job) -> Header {
-        // A CPU row beside GPU rows has nothing to keep within a budget.
-        let is_exempt = job.device == Device::Cpu && self.devices.len() > 1;
-        let budget_bytes = if is_exempt { None } else { self.arguments.budget.budget };
-        self.arguments.tracing.add_to(Header { name: Some(job.model.name.into()), budget_bytes, ..default_header() })
-    }
-}
-
-fn count_visible_gpus() -> usize {
-    let mut gpus = query::status(&Sampler::of_all_gpus(), &User).gpus;
-    visible::number(&mut gpus, || None);
-    gpus.iter().filter(|gpu| gpu.cuda_index.is_some()).count()
 }
 
 fn exit_code(arguments: &Arguments, rows: &[&Summary]) -> i32 {

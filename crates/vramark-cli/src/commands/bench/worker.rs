@@ -6,17 +6,18 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use serde::Serialize;
 use tempfile::TempDir;
 use vramark_core::analysis::Analysis;
-use vramark_core::recording::{Bench, BenchError, Header, Record};
+use vramark_core::recording::{Bench, BenchError, Header, Parameters, Record};
 use vramark_core::report::layout::progress_bar;
 use vramark_core::summary::Summary;
 use vramark_probe::sampler::Patience;
 use vramark_probe::session::{Mark, Marker, RecordingBuffer};
 
-use super::Device;
-use super::arguments::Job;
+use super::arguments::{Device, OnnxOptions, Timing};
 use super::diagnosis::{Symptoms, diagnose};
+use super::rows::Model;
 use crate::measure::{Measured, Outcome, Plan, measure};
 use crate::terminal;
 use crate::transcript::{Listener, Transcript};
@@ -26,15 +27,18 @@ macro_rules! harness {
 }
 
 /// The command carries the harness, so the user's Python needs no vramark of its own.
-const HARNESS: [(&str, &str); 10] = harness![
+const HARNESS: [(&str, &str); 13] = harness![
     "__init__.py",
     "cuda.py",
     "onnx_errors.py",
     "onnx_inputs.py",
     "onnx_model.py",
+    "onnx_placement.py",
+    "onnx_shapes.py",
     "out_of_memory.txt",
     "problem.py",
     "pytorch.py",
+    "streams.py",
     "timing.py",
     "worker.py"
 ];
@@ -45,6 +49,23 @@ from vramark_harness.worker import main; main()";
 
 /// No mark is longer, and what else comes through the pipe is not kept.
 const MAX_MARK_BYTES: u64 = 4 << 20;
+
+/// One row, as its worker is told of it.
+#[derive(Serialize)]
+pub struct Job<'a> {
+    #[serde(flatten)]
+    pub model: Model<'a>,
+    pub device: Device,
+    pub batch: Option<u32>,
+    /// A function's keywords, or an ONNX model's dimensions and threads.
+    pub values: &'a Parameters,
+    #[serde(flatten)]
+    pub timing: &'a Timing,
+    #[serde(flatten)]
+    pub onnx: &'a OnnxOptions,
+    /// The worker adds to these, and sends them back.
+    pub facts: &'a Bench,
+}
 
 pub struct Workers {
     python: PathBuf,
@@ -60,7 +81,7 @@ impl Workers {
     }
 
     /// `None` if vramark was told to end before the row began.
-    pub fn row(&self, job: &Job, header: Header) -> Result<Option<Analysis>> {
+    pub fn row(&self, job: &Job, label: &str, header: Header) -> Result<Option<Analysis>> {
         let (marks, their_marks) = io::pipe()?;
         let (their_replies, replies) = io::pipe()?;
         let (listener, output) = Listener::start()?;
@@ -68,25 +89,18 @@ impl Workers {
         command.args(["-c", START]).arg(self.folder.path()).env("ORT_DISABLE_TELEMETRY", "1");
         command.stdin(their_replies).stdout(their_marks).stderr(output);
 
-        let batch = job.batch.unwrap_or(1);
-        let label = format!("{} {} {batch}", job.model.name, job.device);
-        let conversation = Conversation { job: serde_json::to_string(job)?, label: label.clone(), marks, replies };
+        let conversation = Conversation { job: serde_json::to_string(job)?, label: label.into(), marks, replies };
         // Until the worker reports, this is all that is known of the row.
-        let asked = Bench {
-            device: Some(job.device.to_string()),
-            batch: batch.into(),
-            clock: job.settings.clock.to_string(),
-            ..Bench::default()
-        };
+        let asked = job.facts.clone();
         let on_start = move |marker: Marker| {
             marker.mark(Mark::Record(Record::Bench(Box::new(asked))));
             // Without the thread the pipes close, and the worker fails.
             let _ = vramark_probe::spawn("vramark-marks", move || conversation.serve(&marker));
         };
-        terminal::progress(&progress_bar(&label, Some(0.0)));
+        terminal::progress(&progress_bar(label, Some(0.0)));
         let patience = if job.device == Device::Cpu { Patience::Brief } else { Patience::Full };
         let outcome = measure(command, Plan { patience, on_start: Some(Box::new(on_start)), ..Plan::new(header) });
-        terminal::progress(&progress_bar(&label, None));
+        terminal::progress(&progress_bar(label, None));
         let Measured { recording, analysis, .. } = match outcome? {
             Outcome::Measured(measured) => *measured,
             Outcome::Interrupted(_) => return Ok(None),

@@ -16,9 +16,10 @@ use vramark_probe::tracing;
 
 use super::check::Check;
 use super::hardware::is_about_counters;
-use super::settling::Cards;
 use crate::commands::helper;
 use crate::measure::{Outcome, Plan, default_header, measure};
+use crate::settling::Cards;
+use crate::waiting::User;
 
 const SMALL: Bytes = Bytes::mib(64);
 const STEP: Bytes = Bytes::mib(256);
@@ -55,7 +56,7 @@ struct ChildFailed {
 
 /// Measures a child that holds so much on each visible GPU. If it does not end well, the error is a [`ChildFailed`].
 fn hold(cards: &mut Cards, bytes: Bytes, header: Header) -> Result<Summary> {
-    cards.settle();
+    cards.settle(&User);
     let (mut is_holding, their_output) = io::pipe()?;
     let (their_input, mut release) = io::pipe()?;
     let mut errors = tempfile::tempfile()?;

@@ -5,7 +5,6 @@ mod costs;
 mod frameworks;
 mod hardware;
 mod known_sizes;
-mod settling;
 
 use anyhow::Result;
 use clap::Args;
@@ -18,12 +17,12 @@ use vramark_probe::sampler::Sampler;
 
 use self::check::Check;
 use self::costs::Costs;
-use self::settling::Cards;
 use crate::child::captured;
 use crate::commands::helper;
 use crate::options::Json;
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::python::Python;
+use crate::settling::{self, Cards};
 use crate::waiting::User;
 use crate::{exit, terminal};
 
@@ -108,7 +107,7 @@ pub fn run(Arguments { json, python }: Arguments) -> Result<i32> {
     if !known_sizes.trials.is_empty() {
         list.add(known_sizes::check_tracing(&mut cards))?;
     }
-    list.add(cards.check())?;
+    list.add(cards.unsettled().map(unsettled))?;
 
     let ok = !list.checks.iter().any(Check::has_failed);
     let (code, conclusion) = if ok {
@@ -145,4 +144,12 @@ fn ask_cuda_for_uuids() -> Option<Vec<String>> {
     let timeout = helper::TIMEOUT + Nanos::secs(10);
     let uuids = captured(helper::command().ok()?.arg("uuids").env_remove("CUDA_VISIBLE_DEVICES"), timeout).ok()?;
     Some(uuids.lines().map(String::from).collect())
+}
+
+fn unsettled(gpu: &str) -> Check {
+    Check::warning(
+        "settling",
+        format!("{gpu} still held more than before, {} after a child had ended", settling::TIMEOUT),
+        "Another program has taken memory, or the driver is slow to free it. If a check failed, try again",
+    )
 }

@@ -1,15 +1,32 @@
 //! The statistics of a benchmark's timed calls, and the signs that they should not be trusted.
 
 use crate::Nanos;
+use crate::recording::Times;
 use crate::summary::Latency;
 use crate::warning::BenchWarning;
 
-/// The most timed calls in one benchmark.
-const MAX_CALLS: usize = 10_000_000;
+/// The most times of one kind in a benchmark.
+const MAX_TIMES: usize = 10_000_000;
 
-/// In seconds, in the order of the calls.
 #[derive(Default)]
-pub struct CallTimes(pub Vec<f64>);
+pub struct CallTimes {
+    pub calls: Seconds,
+    /// Of calls that stream: from each call to its first item, and from each item to the next.
+    pub first_items: Seconds,
+    pub next_items: Seconds,
+}
+
+impl CallTimes {
+    pub fn add(&mut self, times: &Times) {
+        self.calls.add(&times.ns);
+        self.first_items.add(&times.first_item_ns);
+        self.next_items.add(&times.next_item_ns);
+    }
+}
+
+/// Times in the order in which they were taken.
+#[derive(Default)]
+pub struct Seconds(pub Vec<f64>);
 
 /// The middle of some times, and their median distance from it.
 struct Typical {
@@ -38,9 +55,9 @@ fn percentile(sorted: &[f64], share: f64) -> f64 {
     low + (high - low) * place.fract()
 }
 
-impl CallTimes {
-    pub fn add(&mut self, times: &[Nanos]) {
-        let room = MAX_CALLS - self.0.len();
+impl Seconds {
+    fn add(&mut self, times: &[Nanos]) {
+        let room = MAX_TIMES - self.0.len();
         self.0.extend(times.iter().take(room).map(|time| time.seconds()));
     }
 

@@ -2,9 +2,12 @@
 
 use crate::Nanos;
 use crate::analysis::metrics::{CallTimes, GpuMetrics, Laps};
-use crate::recording::{Bench, FIRST_CALL_PHASE, STEADY_PHASES};
-use crate::summary::{Benchmark, Gpu, Latency, Phase};
+use crate::recording::{Bench, FIRST_CALL_PHASE, TIMED_PHASE, WARM_UP_PHASE};
+use crate::summary::{Benchmark, Gpu, Latency, Phase, describe_inputs};
 use crate::warning::{BenchWarning, Finding, GpuWarning, Warning};
+
+/// The time that a shell takes to start varies by too large a part of a shorter command.
+const SHORTEST_COMMAND: Nanos = Nanos::millis(5);
 
 pub struct Timed<'a> {
     bench: &'a Bench,
@@ -15,15 +18,11 @@ pub struct Timed<'a> {
 
 impl<'a> Timed<'a> {
     pub fn new(bench: &'a Bench, laps: &'a Laps, times: CallTimes) -> Self {
-        Self { bench, laps, latency: times.latency(), times }
+        Self { bench, laps, latency: times.calls.latency(), times }
     }
 
     pub fn warnings(&self, gpus: &[(&Gpu, &GpuMetrics)]) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        if let Some(latency) = self.latency {
-            warnings
-                .extend([self.times.outliers(latency), self.times.drift()].into_iter().flatten().map(Warning::Bench));
-        }
+        let mut warnings: Vec<Warning> = self.doubts_about_the_times().into_iter().map(Warning::Bench).collect();
         if let Some(growth) = self.laps.steady_growth_per_call() {
             warnings.push(Warning::Finding(Finding::GrowsPerCall(growth)));
         }
@@ -37,9 +36,27 @@ impl<'a> Timed<'a> {
             }
         }
         if self.bench.interrupted {
-            warnings.push(Warning::Bench(BenchWarning::Interrupted { calls: self.times.0.len() }));
+            warnings.push(Warning::Bench(BenchWarning::Interrupted { calls: self.times.calls.0.len() }));
         }
         warnings
+    }
+
+    fn doubts_about_the_times(&self) -> Vec<BenchWarning> {
+        let mut doubts = Vec::new();
+        let Some(latency) = self.latency else { return doubts };
+        if !self.bench.cpu_nodes.is_empty() {
+            doubts.push(BenchWarning::PartialCpuFallback(self.bench.cpu_nodes.clone()));
+        }
+        if !self.bench.decisive_guesses.is_empty() {
+            doubts.push(BenchWarning::DecisiveGuesses(self.bench.decisive_guesses.clone()));
+        }
+        if self.bench.shell_ns.is_some() && latency.median < SHORTEST_COMMAND.seconds() {
+            doubts.push(BenchWarning::ShortCommand { shortest: SHORTEST_COMMAND });
+        } else {
+            doubts.extend(self.times.calls.outliers(latency));
+            doubts.extend(self.times.calls.drift());
+        }
+        doubts
     }
 
     pub fn into_benchmark(self, phases: &[Phase]) -> Benchmark {
@@ -52,26 +69,39 @@ impl<'a> Timed<'a> {
                 .max()
         };
         let per_second = latency.map(|latency| 1.0 / latency.mean).filter(|rate| rate.is_finite());
+        let runs = times.calls.0.len();
+        let items_per_call = bench.batch as f64 * bench.streamed_items.map_or(1.0, |items| items as f64 / runs as f64);
+        let notes = describe_inputs(&[&bench.inputs]).into_iter().chain(bench.notes.iter().cloned());
         Benchmark {
             device: bench.device.clone(),
             batch: bench.batch,
+            parameters: bench.parameters.clone(),
+            unit: bench.unit.clone(),
             clock: bench.clock.clone(),
+            pause_seconds: bench.pause_ns.map(Nanos::seconds),
+            shell_seconds: bench.shell_ns.map(Nanos::seconds),
             warmup: bench.warmup,
-            runs: times.0.len(),
+            runs,
             load_seconds: bench.load_ns.map(Nanos::seconds),
             first_seconds: bench.first_ns.map(Nanos::seconds),
             latency_seconds: latency,
+            streamed_items: bench.streamed_items,
+            first_item_seconds: times.first_items.latency(),
+            next_item_seconds: times.next_items.latency(),
             per_second,
-            items_per_second: per_second.map(|rate| rate * bench.batch as f64),
+            items_per_second: per_second.map(|rate| rate * items_per_call),
             speedup: None,
             speedup_uncertainty: None,
+            relative_speed: None,
+            relative_speed_uncertainty: None,
             first_peak_bytes: peak_of(&[FIRST_CALL_PHASE]),
-            steady_peak_bytes: peak_of(&STEADY_PHASES),
+            steady_peak_bytes: peak_of(&[WARM_UP_PHASE, TIMED_PHASE]),
             growth_per_call_bytes: laps.growth_per_call().map(|growth| growth.round() as i64),
             versions: bench.versions.clone(),
-            notes: bench.notes.clone(),
+            inputs: bench.inputs.clone(),
+            notes: notes.collect(),
             error: bench.error.clone(),
-            times: times.0,
+            times: times.calls.0,
         }
     }
 }

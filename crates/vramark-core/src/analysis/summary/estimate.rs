@@ -5,9 +5,9 @@ use crate::Bytes;
 use crate::cards::{self, CARDS, UNLIMITED};
 use crate::doubt::BlindSpot;
 use crate::recording::{Cut, Holding, Kind, Notice, Obstacle};
-use crate::summary::{Budget, Ending, Estimate, Gpu, Line, Method, Phase, ReadingLine, Refused, SCHEMA, Summary};
+use crate::summary::{Ending, Estimate, Gpu, Line, Method, Phase, ReadingLine, Refused, SCHEMA, Summary};
+use crate::verdict::budget;
 use crate::verdict::room::{self, Demand, Run};
-use crate::verdict::{Evidence, budget};
 use crate::warning::{EstimateWarning, GpuWarning, RunWarning, Warning};
 
 /// `budget` is judged anew, since an estimate passes none.
@@ -58,13 +58,7 @@ pub fn of(facts: &Facts, measured: Summary, budget: Option<Bytes>) -> Summary {
         lacks_phases: measured.lacks_phases,
         ..Summary::default()
     };
-    if let Some(bytes) = budget {
-        let outcome = budget::judge(&Evidence::of(&summary), bytes);
-        summary.budget = Some(Budget { bytes, verdict: outcome.verdict() });
-        if let budget::Outcome::Unknown(doubt) = outcome {
-            summary.warnings.push(Warning::BudgetInconclusive(doubt));
-        }
-    }
+    budget::set(&mut summary, budget);
     summary
 }
 

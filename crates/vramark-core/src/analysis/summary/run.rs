@@ -105,6 +105,7 @@ impl Analysis {
             kind: header.kind,
             name: header.name.clone(),
             command: header.command.clone(),
+            file: None,
             host: header.host.clone(),
             rank: own_place.map(|place| place.rank),
             world_size: places.filter_map(|place| place.world_size).max(),
@@ -149,6 +150,12 @@ impl Analysis {
         let run_timeline = RunTimeline { length: scan.length(), host: metrics.host.into_series(), spans };
         let unlisted_overhead = facts.levels.unlisted_overhead();
         Self { summary, timelines, kept_at_edges, run_timeline, enforcement, unlisted_overhead }
+    }
+
+    /// For a run that a page will not draw.
+    pub fn forget_timelines(&mut self) {
+        self.timelines = Vec::new();
+        self.run_timeline = RunTimeline::default();
     }
 
     /// What a block tells the `vramark run` around it.

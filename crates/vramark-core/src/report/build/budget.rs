@@ -15,16 +15,21 @@ pub fn sentence(summary: &Summary) -> Option<(Verdict, String)> {
             let peak = summary.peak_bytes?;
             format!("Over the budget of {} by {}: the peak was {peak}.", budget.bytes, peak - budget.bytes)
         }
-        Verdict::Inconclusive => summary.warnings.iter().find(|warning| is_verdict(warning))?.message(),
+        Verdict::Inconclusive => summary.warnings.iter().find(|warning| warning.is_doubt_about_the_budget())?.message(),
     };
     Some((budget.verdict, sentence))
 }
 
 /// The warnings that [`sentence`] does not tell.
 pub fn other_warnings(summary: &Summary) -> impl Iterator<Item = &Warning> {
-    summary.warnings.iter().filter(|warning| !is_verdict(warning))
+    summary.warnings.iter().filter(|warning| !warning.is_doubt_about_the_budget())
 }
 
-fn is_verdict(warning: &Warning) -> bool {
-    matches!(warning, Warning::BudgetInconclusive(_))
+/// For a table's cell.
+pub fn word(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "within",
+        Verdict::Fail => "OVER",
+        Verdict::Inconclusive => "not judged",
+    }
 }

@@ -8,7 +8,7 @@ use crate::report::model::{ChartSet, ChartedRun, Data, Headline, Report, Role, S
 use crate::report::table::{Look, MAX_ROWS, Table};
 use crate::summary::Summary;
 use crate::verdict::compare::{Amount, Change, Comparison, Figure, Limits, LineChange, NewPhase, is_doubt, partners};
-use crate::warning::Side;
+use crate::warning::{BenchWarning, Side, Warning};
 use crate::words::plural;
 use crate::{Bytes, Nanos, Verdict};
 
@@ -47,6 +47,9 @@ pub fn comparison<'a>(comparison: &'a Comparison, before: &'a ComparedFile, afte
     let doubts = doubts.iter().take(MAX_TOLD).map(|doubt| Statement::answer(Tone::Caution, doubt.message()));
     let place = if comparison.verdict == Some(Verdict::Inconclusive) { 0 } else { answer.len() };
     answer.splice(place..place, doubts);
+    let (of_inputs, notes): (Vec<&Warning>, Vec<_>) =
+        notes.into_iter().partition(|warning| matches!(warning, Warning::Bench(BenchWarning::InputsDiffer { .. })));
+    answer.extend(of_inputs.iter().take(MAX_TOLD).map(|warning| Statement::answer(Tone::Caution, warning.message())));
     let mut notes: Vec<_> = notes.iter().map(|note| Statement::new(Role::Note, note.message())).collect();
     if before.has_timelines() != after.has_timelines() && !before.is_estimate() && !after.is_estimate() {
         notes.push(Statement::new(Role::Note, "A saved result has no timeline, so a page draws only the recording."));
@@ -73,7 +76,8 @@ pub fn comparison<'a>(comparison: &'a Comparison, before: &'a ComparedFile, afte
 fn answer(Comparison { verdict, limits, changes, .. }: &Comparison) -> Vec<Statement> {
     let mut answer = Vec::new();
     let allowance = allowance(limits);
-    let mut told: Vec<&Change> = changes.iter().filter(|change| is_main(change)).collect();
+    let has_gpu_peak = changes.iter().any(|change| change.figure == Figure::Peak && !is_nothing(change));
+    let mut told: Vec<&Change> = changes.iter().filter(|change| is_main(change, has_gpu_peak)).collect();
     match verdict {
         Some(Verdict::Fail) => {
             told = changes.iter().filter(|change| change.verdict == Some(Verdict::Fail)).collect();
@@ -99,13 +103,25 @@ fn new_phase(NewPhase { result, phase, peak_bytes }: &NewPhase) -> Statement {
 
 fn allowance(limits: &Limits) -> String {
     let growth = limits.growth.map(|growth| format!("{growth} more GPU memory"));
+    let host_growth = limits.host_growth.map(|growth| format!("{growth} more host memory"));
     let slowdown = limits.slowdown.map(|slowdown| format!("{slowdown} more time"));
-    growth.into_iter().chain(slowdown).collect::<Vec<_>>().join(" and ")
+    growth.into_iter().chain(host_growth).chain(slowdown).collect::<Vec<_>>().join(" and ")
 }
 
-fn is_main(change: &Change) -> bool {
+fn is_nothing(change: &Change) -> bool {
+    [change.before, change.after].iter().flatten().all(|amount| amount.number() == 0.0)
+}
+
+/// Host memory is a main figure where it is judged, or where the GPU has none.
+fn is_main(change: &Change, has_gpu_peak: bool) -> bool {
     let is_of_the_whole = change.result.is_none() && change.phase.is_none();
-    is_of_the_whole && !matches!(change.figure, Figure::HostPeak | Figure::TorchAllocated)
+    is_of_the_whole
+        && match change.figure {
+            Figure::TorchAllocated => false,
+            Figure::HostPeak => change.verdict.is_some() || !has_gpu_peak,
+            Figure::Peak | Figure::AllGpusPeak => has_gpu_peak,
+            Figure::MedianLatency | Figure::Time => true,
+        }
 }
 
 fn sentence(change: &Change) -> Option<String> {
@@ -191,7 +207,7 @@ fn amount(amount: Amount) -> String {
     }
 }
 
-fn difference(change: &Change) -> Option<String> {
+pub fn difference(change: &Change) -> Option<String> {
     let (before, after) = (change.before?, change.after?);
     if before == after {
         return Some("none".into());

@@ -1,9 +1,9 @@
-//! The report of a job, which stays short however many ranks there are.
+//! The report of several runs: a job, which stays short however many ranks there are, or a history.
 
 use std::collections::BTreeMap;
 
 use super::gpu::moment_of_peak;
-use super::{lines, phases};
+use super::{budget, history, lines, phases};
 use crate::analysis::Analysis;
 use crate::job::{Job, Member, spell};
 use crate::report::model::{ChartSet, Data, Headline, Report, Role, Section, Statement, Tone};
@@ -18,8 +18,12 @@ const MAX_WARNINGS: usize = 16;
 
 /// `analyses` are those whose summaries make the job, in the same order.
 pub fn job<'a>(job: &'a Job<'a>, analyses: &'a [Analysis]) -> Report<'a> {
-    let mut answer = vec![nearest_to_running_out(job)];
-    answer.extend(imbalance(job));
+    let (mut answer, mut sections) = if job.is_history() {
+        (history::answer(job), vec![Section::Bars(history::chart(job)), Section::Table(history::table(job))])
+    } else {
+        let answer = [nearest_to_running_out(job)].into_iter().chain(imbalance(job));
+        (answer.collect(), vec![Section::Table(ranks(job, Look::Main))])
+    };
     answer.extend(endings(job));
     answer.extend(job.budget.map(|budget| verdict(job, budget)));
     let mut remarks = Vec::new();
@@ -29,12 +33,9 @@ pub fn job<'a>(job: &'a Job<'a>, analyses: &'a [Analysis]) -> Report<'a> {
             _ => remarks.push(statement),
         }
     }
-    let mut sections = vec![
-        Section::Statements(answer),
-        Section::Table(ranks(job, Look::Main)),
-        Section::Table(phases::of_members("Phases", job, Look::Main)),
-        Section::Table(phases::of_launchers(job)),
-    ];
+    sections.insert(0, Section::Statements(answer));
+    sections.push(Section::Table(phases::of_members("Phases", job, Look::Main)));
+    sections.push(Section::Table(phases::of_launchers(job)));
     let charts = charts(job, analyses);
     let named: Vec<_> = charts.iter().map(|set| (Some(set.title.clone()), &set.runs[0].analysis.summary)).collect();
     sections.push(Section::Charts(charts));
@@ -71,25 +72,17 @@ pub fn ranks(job: &Job, look: Look) -> Table {
         table = table
             .figures("time", |member| member.summary.seconds.map(Nanos::from_seconds))
             .figures("end", |member| Some(ending(member.summary)))
-            .figures("budget", |member| member.verdict().map(verdict_word));
+            .figures("budget", |member| member.verdict().map(budget::word));
     }
     table.finish(look)
 }
 
-fn ending(summary: &Summary) -> String {
+pub fn ending(summary: &Summary) -> String {
     match (&summary.exception, summary.exit_code) {
         (Some(exception), _) => exception.clone(),
         (_, Some(code)) => format!("exit {code}"),
         _ if summary.complete => "complete".into(),
         _ => "cut short".into(),
-    }
-}
-
-fn verdict_word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Pass => "within",
-        Verdict::Fail => "OVER",
-        Verdict::Inconclusive => "not judged",
     }
 }
 
@@ -124,7 +117,7 @@ fn imbalance(job: &Job) -> Option<Statement> {
 
 /// The members for which `test` holds, in a few words, unless there are none.
 fn who(job: &Job, test: impl Fn(&Member) -> bool) -> Option<String> {
-    let members: Vec<&Member> = job.ranks.iter().filter(|member| test(member)).collect();
+    let members: Vec<&Member> = job.members().into_iter().filter(|member| test(member)).collect();
     (!members.is_empty()).then(|| spell(&members))
 }
 
@@ -166,7 +159,7 @@ struct Alike<'a> {
 /// Each kind of warning once, unless the job as a whole has that kind.
 fn members_warnings(job: &Job) -> Vec<Statement> {
     let mut kinds: BTreeMap<&str, Alike> = BTreeMap::new();
-    for member in &job.ranks {
+    for member in job.members() {
         for warning in &member.summary.warnings {
             let alike = kinds.entry(warning.code()).or_insert(Alike { warning, members: Vec::new() });
             if alike.members.last().is_none_or(|&last| !std::ptr::eq(last, member)) {
@@ -193,11 +186,11 @@ impl Alike<'_> {
     }
 }
 
-/// A set for each recording, the fullest first.
+/// A set for each recording, in the order of its members.
 fn charts<'a>(job: &Job, analyses: &'a [Analysis]) -> Vec<ChartSet<'a>> {
     let mut order = Vec::new();
     let mut members_of: Vec<Vec<&Member>> = vec![Vec::new(); analyses.len()];
-    for member in &job.ranks {
+    for member in job.members() {
         if members_of[member.result].is_empty() {
             order.push(member.result);
         }

@@ -5,6 +5,7 @@ mod budget;
 mod comparison;
 mod estimate;
 mod gpu;
+mod history;
 mod job;
 mod lines;
 mod memory;
@@ -12,7 +13,7 @@ mod phases;
 mod run;
 mod status;
 
-pub use self::bench::benchmarks;
+pub use self::bench::{benchmarks, finished_row};
 pub use self::comparison::{ComparedFile, comparison};
 pub use self::estimate::{cards, estimate};
 pub use self::job::job;

@@ -16,7 +16,7 @@ pub fn csv(report: &Report) -> String {
         Data::Summaries(summaries) => summaries.iter().flat_map(|summary| of_summary(summary)).collect(),
         Data::Job(job) => {
             let of_launchers = job.launchers.iter().flat_map(|launcher| of_phases(launcher, launcher.own_phases()));
-            job.ranks.iter().flat_map(of_member).chain(of_launchers).collect()
+            job.members().into_iter().flat_map(of_member).chain(of_launchers).collect()
         }
         Data::Changes(changes) => changes.iter().map(|change| record(json!(change))).collect(),
     };
@@ -87,6 +87,9 @@ fn row(summary: &Summary, own: Value) -> Record {
     for (name, value) in record(shared) {
         row.entry(name).or_insert(value);
     }
+    if let Some(file) = &summary.file {
+        row.entry("file").or_insert(json!(file));
+    }
     if let Some(estimate) = &summary.estimate {
         let own = json!({
             "kind": summary.kind,
@@ -102,7 +105,9 @@ fn row(summary: &Summary, own: Value) -> Record {
 /// One row for a benchmark. For anything else, one for each GPU and then one for each phase.
 fn of_summary(summary: &Summary) -> Vec<Record> {
     if let Some(bench) = &summary.benchmark {
-        return vec![row(summary, of_benchmark(summary, bench))];
+        let mut row = row(summary, of_benchmark(summary, bench));
+        row.extend(of_sweep(bench));
+        return vec![row];
     }
     let mut rows: Vec<Record> = summary.gpus.iter().map(|gpu| row(summary, of_gpu(gpu))).collect();
     if rows.is_empty() {
@@ -190,4 +195,24 @@ fn of_benchmark(summary: &Summary, bench: &Benchmark) -> Value {
         "peak_at_most_bytes": summary.peak_at_most_bytes,
         "error": bench.error.as_ref().map(|error| &error.code),
     })
+}
+
+/// A benchmark's last columns, which depend on what was asked.
+fn of_sweep(bench: &Benchmark) -> Record {
+    let mut own = record(json!({ "relative_speed": bench.relative_speed }));
+    for (name, value) in &bench.parameters {
+        own.insert(format!("parameter_{}", printable(name)), value.clone());
+    }
+    if let Some(unit) = &bench.unit {
+        own.insert("unit".into(), json!(unit));
+    }
+    if let Some(pause) = bench.pause_seconds {
+        own.insert("pause_seconds".into(), json!(pause));
+    }
+    for (item, latency) in [("first_item", bench.first_item_seconds), ("next_item", bench.next_item_seconds)] {
+        for (statistic, seconds) in record(json!(latency)) {
+            own.insert(format!("{item}_{statistic}_seconds"), seconds);
+        }
+    }
+    own
 }

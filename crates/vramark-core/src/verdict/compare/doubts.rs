@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::pairing::Pair;
-use crate::doubt::Doubt;
+use crate::Bytes;
+use crate::doubt::{BlindSpot, Doubt};
 use crate::recording::Kind;
 use crate::summary::{Benchmark, Method, Summary};
 use crate::verdict::evidence::Evidence;
@@ -17,6 +18,30 @@ pub fn of_memory(results: Pair<&Summary>) -> Option<ComparisonDoubt> {
         return None;
     }
     of_either(results, |evidence| evidence.doubt()).or_else(|| different_methods(results))
+}
+
+/// Whether both ran well, and all that is known says that they stayed on the CPU.
+pub fn used_no_gpu(results: Pair<&Summary>) -> bool {
+    let stayed_on_cpu = |summary: &Summary| {
+        let has_no_gpu = summary.gpus.is_empty() && summary.kind != Kind::Estimate;
+        has_no_gpu || Evidence::of(summary).doubt() == Some(Doubt::NotSeenOnGpu)
+    };
+    of_any_figure(results).is_none() && stayed_on_cpu(results.before) && stayed_on_cpu(results.after)
+}
+
+/// What the driver failed to tell has no bearing on the host's memory.
+pub fn sound_host_peaks(results: Pair<&Summary>) -> Result<Pair<Bytes>, ComparisonDoubt> {
+    if let Some(doubt) = of_any_figure(results) {
+        return Err(doubt);
+    }
+    let peak = |side, summary: &Summary| {
+        let concerns_host = |spot: &&BlindSpot| matches!(spot, BlindSpot::LeftRunning | BlindSpot::RanksMissing);
+        if let Some(blind_spot) = summary.blind_spots.iter().find(concerns_host) {
+            return Err(ComparisonDoubt::Result(side, Doubt::NotWatched(blind_spot.clone())));
+        }
+        summary.host_peak_bytes.ok_or(ComparisonDoubt::NoHostPeak(side))
+    };
+    Ok(Pair { before: peak(Side::Before, results.before)?, after: peak(Side::After, results.after)? })
 }
 
 pub fn of_time(results: Pair<&Summary>) -> Option<ComparisonDoubt> {

@@ -42,8 +42,8 @@ impl<'a> Figures<'a> {
             warnings: Vec::new(),
         };
         let whole = Subject { result: name, phase: None };
-        // Without any limit, it is memory that people came to see.
-        let asks_for_memory = limits.growth.is_some() || limits.slowdown.is_none();
+        // Without any limit, it is GPU memory that people came to see, unless neither run used a GPU.
+        let asks_for_memory = limits.growth.is_some() || (limits.are_absent() && !doubts::used_no_gpu(results));
         if asks_for_memory && let Some(doubt) = memory_doubt {
             figures.warn(&whole, doubt);
         }
@@ -53,7 +53,8 @@ impl<'a> Figures<'a> {
             figures.warn(&whole, doubt);
         }
         figures.add_gpu_peaks(&whole);
-        figures.add_unjudged_peaks(&whole);
+        figures.add_torch_peak(&whole);
+        figures.add_host_peak(&whole);
         figures.add_time(&whole);
         if results.before.benchmark.is_none() {
             figures.add_phases(&whole);
@@ -75,12 +76,25 @@ impl<'a> Figures<'a> {
         }
     }
 
-    fn add_unjudged_peaks(&mut self, whole: &Subject) {
+    fn add_torch_peak(&mut self, whole: &Subject) {
         let allocated =
             self.results.map(|summary| summary.torch.map(|torch| Amount::Bytes(torch.allocated_peak_bytes)));
         self.add(whole, Figure::TorchAllocated, allocated, None);
-        let host = self.results.map(|summary| summary.host_peak_bytes.map(Amount::Bytes));
-        self.add(whole, Figure::HostPeak, host, None);
+    }
+
+    fn add_host_peak(&mut self, whole: &Subject) {
+        let peaks = self.results.map(|summary| summary.host_peak_bytes.map(Amount::Bytes));
+        let mut verdict = None;
+        if let Some(growth) = self.limits.host_growth {
+            verdict = Some(match doubts::sound_host_peaks(self.results) {
+                Ok(Pair { before, after }) => Bounds::exactly(after).judge(growth.allowance(Bounds::exactly(before))),
+                Err(doubt) => {
+                    self.warn(whole, doubt);
+                    Verdict::Inconclusive
+                }
+            });
+        }
+        self.add(whole, Figure::HostPeak, peaks, verdict);
     }
 
     fn add_time(&mut self, whole: &Subject) {

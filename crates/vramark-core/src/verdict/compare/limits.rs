@@ -11,8 +11,16 @@ use crate::{Bounds, Bytes, Verdict};
 pub struct Limits {
     #[serde(rename = "max_growth")]
     pub growth: Option<Growth>,
+    #[serde(rename = "max_host_growth")]
+    pub host_growth: Option<Growth>,
     #[serde(rename = "max_slowdown_percent")]
     pub slowdown: Option<Percent>,
+}
+
+impl Limits {
+    pub fn are_absent(&self) -> bool {
+        self.growth.is_none() && self.host_growth.is_none() && self.slowdown.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]

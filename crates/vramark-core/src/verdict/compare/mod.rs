@@ -3,6 +3,7 @@
 mod change;
 mod doubts;
 mod figures;
+mod inputs;
 mod limits;
 mod lines;
 mod new_phase;
@@ -13,13 +14,14 @@ use serde::Serialize;
 
 pub use self::change::{Amount, Change, Figure};
 use self::figures::Figures;
+pub use self::inputs::differences;
 pub use self::limits::{Growth, Limits, Percent};
 pub use self::lines::LineChange;
 pub use self::new_phase::NewPhase;
 pub use self::pairing::{Pair, gpu_partners, partners};
 use crate::Verdict;
 use crate::summary::{SCHEMA, Summary};
-use crate::warning::{ComparisonDoubt, Warning};
+use crate::warning::{BenchWarning, ComparisonDoubt, Warning};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -48,6 +50,7 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
                 let pair = Pair { before: earlier, after: after[position] };
                 lines.extend(lines::changes(pair, name.as_deref()));
                 new_phases.extend(NewPhase::with_the_peak(pair, name.as_deref()));
+                warnings.extend(inputs_differ(pair, name.clone()));
                 let figures = Figures::compare(pair, name, limits);
                 changes.extend(figures.changes);
                 warnings.extend(figures.warnings);
@@ -70,6 +73,12 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
     let of_doubts = warnings.iter().filter(|warning| is_doubt(warning)).map(|_| Verdict::Inconclusive);
     let verdict = Verdict::of_all(of_changes.chain(of_doubts));
     Comparison { schema: SCHEMA, verdict, limits, changes, lines, new_phases, warnings }
+}
+
+fn inputs_differ(results: Pair<&Summary>, whose: Option<String>) -> Option<Warning> {
+    let differences =
+        differences(Pair { before: results.before.benchmark.as_ref()?, after: results.after.benchmark.as_ref()? });
+    (!differences.is_empty()).then_some(Warning::Bench(BenchWarning::InputsDiffer { whose, differences }))
 }
 
 pub fn is_doubt(warning: &Warning) -> bool {

@@ -1,6 +1,8 @@
 //! Which result, GPU and phase after a change stands for which before it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+
+use serde_json::Value;
 
 use crate::summary::{Gpu, Phase, Summary, flatten};
 
@@ -22,15 +24,18 @@ impl<T> Pair<T> {
 struct Key<'a> {
     name: Option<&'a str>,
     device_and_batch: Option<(Option<&'a str>, u64)>,
+    swept_values: Vec<Option<&'a Value>>,
     rank: Option<u32>,
     worker_ranks: &'a [u32],
 }
 
 impl<'a> Key<'a> {
-    fn of(summary: &'a Summary, by_name: bool) -> Self {
+    fn of(summary: &'a Summary, by_name: bool, swept: &BTreeSet<&str>) -> Self {
+        let value = |&name: &&str| summary.benchmark.as_ref()?.parameters.get(name);
         Self {
             name: if by_name { summary.name.as_deref() } else { None },
             device_and_batch: summary.benchmark.as_ref().map(|bench| (bench.device.as_deref(), bench.batch)),
+            swept_values: swept.iter().map(value).collect(),
             rank: summary.rank,
             worker_ranks: &summary.worker_ranks,
         }
@@ -45,11 +50,24 @@ pub fn partners(before: &[&Summary], after: &[&Summary]) -> Vec<Option<usize>> {
     // With one model on each side, the change may be that of the model.
     let has_one_name = |all: &[&Summary]| all.iter().all(|summary| summary.name == all[0].name);
     let by_name = !(has_one_name(before) && has_one_name(after));
+    let swept = &swept_names(before) | &swept_names(after);
     let mut unpaired: HashMap<Key, VecDeque<usize>> = HashMap::new();
     for (position, summary) in after.iter().enumerate() {
-        unpaired.entry(Key::of(summary, by_name)).or_default().push_back(position);
+        unpaired.entry(Key::of(summary, by_name, &swept)).or_default().push_back(position);
     }
-    before.iter().map(|summary| unpaired.get_mut(&Key::of(summary, by_name))?.pop_front()).collect()
+    before.iter().map(|summary| unpaired.get_mut(&Key::of(summary, by_name, &swept))?.pop_front()).collect()
+}
+
+/// The parameters that take several values. One that is the same in all rows may be what was changed.
+fn swept_names<'a>(results: &[&'a Summary]) -> BTreeSet<&'a str> {
+    let mut first_values = HashMap::new();
+    let mut swept = BTreeSet::new();
+    for (name, value) in results.iter().flat_map(|summary| &summary.benchmark).flat_map(|bench| &bench.parameters) {
+        if *first_values.entry(name).or_insert(value) != value {
+            swept.insert(name.as_str());
+        }
+    }
+    swept
 }
 
 /// The positions of each GPU of either result. On another machine, the GPUs that were used pair up in their order.

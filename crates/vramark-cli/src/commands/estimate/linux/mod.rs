@@ -16,11 +16,10 @@ mod trial;
 mod watch;
 
 use anyhow::{Result, bail};
-use serde::Serialize;
 use vramark_core::cards::{Card, UNLIMITED};
 use vramark_core::recording::Obstacle;
 use vramark_core::report::{build, render};
-use vramark_core::summary::{ParameterSearch, Summary};
+use vramark_core::summary::{Estimated, ParameterSearch};
 use vramark_core::warning::{EstimateWarning, Warning};
 
 use self::machine::Machine;
@@ -31,15 +30,6 @@ use super::Arguments;
 use crate::outputs::{Claims, Output, Outputs, Stdout};
 use crate::recorder::Recorder;
 use crate::{child, exit, terminal};
-
-/// The JSON.
-#[derive(Serialize)]
-struct Estimated<'a> {
-    #[serde(flatten)]
-    summary: &'a Summary,
-    #[serde(flatten)]
-    search: Option<&'a ParameterSearch>,
-}
 
 pub fn estimate(arguments: &Arguments, card: Option<&'static Card>) -> Result<i32> {
     let mut claims = Claims::default();

@@ -45,7 +45,7 @@ pub fn find(series: &StartSeries, phases: &Phases, work: Work, least: Bytes) -> 
     Some(Leak {
         growth_bytes: Bytes(climb.bytes),
         bytes_per_second: climb.bytes as f64 / over_seconds,
-        from_seconds: first.t.seconds(),
+        from_seconds: Some(first.t.seconds()),
         over_seconds,
         full_in_seconds: None,
         phase: Some(phase),
@@ -72,7 +72,7 @@ fn is_warm_up(climb: &Climb, readings: &[u64]) -> bool {
 
 /// Whether PyTorch's counters show that what grew was its cache, which it gives back when it needs the room.
 pub fn is_cache(leak: &Leak, series: &StartSeries) -> bool {
-    let is_during = |start: &&CallStart| (0.0..=leak.over_seconds).contains(&(start.t.seconds() - leak.from_seconds));
+    let is_during = |start: &&CallStart| (leak.moment(0.0)..=leak.moment(1.0)).contains(&start.t);
     let mut caches = series.starts.iter().filter(is_during).filter_map(|start| start.kept.cache);
     let first = caches.next();
     caches.next_back().zip(first).is_some_and(|(last, first)| last - first >= leak.growth_bytes.times(0.6))

@@ -78,7 +78,7 @@ fn as_one_leak(rises: &[Rise]) -> Option<Leak> {
     Some(Leak {
         growth_bytes,
         bytes_per_second: growth_bytes.0 as f64 / over_seconds,
-        from_seconds: course.time(buckets.start).seconds(),
+        from_seconds: Some(course.time(buckets.start).seconds()),
         over_seconds,
         ..Leak::default()
     })

@@ -73,13 +73,14 @@ impl<'a> Histogram<'a> {
     }
 
     fn render(&self, scale: Scale) -> Markup {
-        let marks = [("median", self.latency.median), ("p99", self.latency.p99)];
+        let mut marks = vec![("median", self.latency.median)];
+        marks.extend(self.latency.p99_of(self.times.len() as u64).map(|p99| ("p99", p99)));
         html! {
             figure.latency {
                 figcaption {
                     h3 { (self.label) " " small { (plural(self.times.len(), "call", "calls")) ", logarithmic scale" } }
                     div.keys {
-                        @for (name, seconds) in marks {
+                        @for (name, seconds) in marks.iter().copied() {
                             span { i.rule.(name) {} (name) " " b { (Nanos::from_seconds(seconds)) } }
                         }
                     }

@@ -1,6 +1,7 @@
 //! A report as one self-contained page, or as a fragment for a notebook. The charts need no script.
 
 mod axis;
+mod bars;
 mod chart;
 mod flame;
 mod lanes;
@@ -27,6 +28,7 @@ use crate::words::{LINE_BREAK, more_in_json};
 const STYLE: &str = include_str!("report.css");
 const PAGE_STYLE: &str = include_str!("page.css");
 const FLAME_STYLE: &str = include_str!("flame.css");
+const BARS_STYLE: &str = include_str!("bars.css");
 const SCRIPT: &str = concat!(include_str!("reading.js"), include_str!("page.js"), include_str!("flame.js"));
 
 const MAX_SENTENCE_LENGTH: usize = 2000;
@@ -79,6 +81,7 @@ fn body(report: &Report, room: Room) -> Markup {
         @for section in &report.sections {
             @match section {
                 Section::Charts(sets) => { (latency::histograms(sets, room)) (timelines::sections(sets, room)) }
+                Section::Bars(bars) => { style { (PreEscaped(BARS_STYLE)) } (bars::section(bars, room)) }
                 Section::Stacks(peaks) => { style { (PreEscaped(FLAME_STYLE)) } (flame::section(peaks, room)) }
                 Section::Figures(all) | Section::Layers(all) => { (figures(all, room)) }
                 Section::Table(each) => { section { h2 { (each.title) } (table(each, bytes_per_table, MAX_NAME_LENGTH)) } }

@@ -4,6 +4,7 @@ use maud::{Markup, PreEscaped};
 
 use crate::analysis::BUCKETS;
 use crate::report::layout::{clip_apart, clip_middle};
+use crate::report::table::MAX_ROWS;
 use crate::words::on_one_line;
 
 /// How much a form shows.
@@ -13,6 +14,8 @@ pub struct Room {
     pub detail: usize,
     pub runs: usize,
     pub gpus: usize,
+    /// The rows of a chart across results.
+    pub bar_rows: usize,
     /// Whether utilisation, host memory and other processes are drawn too.
     pub has_extras: bool,
     pub chart_bytes: usize,
@@ -31,6 +34,7 @@ pub const PAGE: Room = Room {
     detail: BUCKETS,
     runs: MAX_DRAWN_RUNS,
     gpus: 16,
+    bar_rows: MAX_ROWS,
     has_extras: true,
     chart_bytes: 1 << 20,
     flame_bytes: 500 << 10,
@@ -42,6 +46,7 @@ pub const FRAGMENT: Room = Room {
     detail: 500,
     runs: 4,
     gpus: 4,
+    bar_rows: 24,
     has_extras: false,
     chart_bytes: 32 << 10,
     flame_bytes: 32 << 10,

@@ -1,4 +1,4 @@
-//! Lets a dead child's memory leave the cards. If it left during the next run, that would read low.
+//! Lets a dead child's memory leave the cards. The next run would otherwise count it, or read low as it left.
 
 use std::sync::Arc;
 use std::thread::sleep;
@@ -6,14 +6,11 @@ use std::thread::sleep;
 use vramark_core::recording::BARE_CARD;
 use vramark_core::status::GpuStatus;
 use vramark_core::{Bytes, Nanos};
-use vramark_probe::sampler::Sampler;
-use vramark_probe::{now, query};
-
-use super::check::Check;
-use crate::waiting::User;
+use vramark_probe::sampler::{Sampler, Waiter};
+use vramark_probe::{now, os, query};
 
 /// A driver can take 10 s over it.
-const TIMEOUT: Nanos = Nanos::secs(15);
+pub const TIMEOUT: Nanos = Nanos::secs(15);
 const POLL_PERIOD: Nanos = Nanos::millis(50);
 
 pub struct Cards {
@@ -29,10 +26,16 @@ impl Cards {
         Self { sampler, idle: idle.iter().map(|&gpu| gpu.clone()).collect(), unsettled: Vec::new() }
     }
 
-    pub fn settle(&mut self) {
+    pub fn settle(&mut self, waiter: &dyn Waiter) {
+        if self.idle.is_empty() {
+            return;
+        }
         let deadline = now() + TIMEOUT;
         loop {
-            let mut gpus = query::status(&self.sampler, &User).gpus;
+            let mut gpus = query::status(&self.sampler, waiter).gpus;
+            if waiter.is_interrupted() {
+                return;
+            }
             gpus.retain(|gpu| self.idle.iter().any(|idle| idle.uuid == gpu.uuid));
             let is_busy =
                 |gpu: &&GpuStatus| self.idle.iter().any(|idle| idle.uuid == gpu.uuid && holds_more(gpu, idle));
@@ -46,21 +49,19 @@ impl Cards {
         }
     }
 
-    /// `None` if the cards always settled.
-    pub fn check(&self) -> Option<Check> {
-        Some(Check::warning(
-            "settling",
-            format!("{} still held more than before, {TIMEOUT} after a child had ended", self.unsettled.first()?),
-            "Another program has taken memory, or the driver is slow to free it. If a check failed, try again",
-        ))
+    /// The label of a GPU that was given up on, if there was one.
+    pub fn unsettled(&self) -> Option<&str> {
+        self.unsettled.first().map(String::as_str)
     }
 }
 
-/// Where processes are listed, a neighbour that grows does not count.
+/// Where processes are listed, a neighbour that grows does not count, and nor does a new one that is seen to be alive.
 fn holds_more(gpu: &GpuStatus, idle: &GpuStatus) -> bool {
     let earlier = idle.processes.as_deref().unwrap_or_default();
     let listed = gpu.processes.as_deref().unwrap_or_default();
-    let has_newcomer = listed.iter().any(|process| earlier.iter().all(|other| other.pid != process.pid));
+    let is_new = |pid: u32| earlier.iter().all(|other| other.pid != pid);
+    let is_alive = |pid: u32| os::process(pid).is_some_and(|process| !process.dead);
+    let has_newcomer = listed.iter().any(|process| is_new(process.pid) && !is_alive(process.pid));
     let has_grown = unlisted(gpu) > unlisted(idle) + BARE_CARD;
     has_newcomer || has_grown
 }

@@ -1,0 +1,96 @@
+//! What several benchmarks show together: which is the fastest, and whether they can be set side by side.
+
+use serde::Serialize;
+
+use crate::Verdict;
+use crate::summary::{Benchmark, Results, Summary};
+use crate::verdict::compare::{Pair, differences};
+use crate::warning::{BenchWarning, Warning};
+
+/// Two rates are told apart if they differ by this many standard errors, and by this share. Calls in one process vary
+/// less than processes do, so the first alone would claim too much.
+const STANDARD_ERRORS: f64 = 2.0;
+const LEAST_LEAD: f64 = 0.02;
+
+#[derive(Serialize)]
+pub struct Sweep<'a> {
+    #[serde(flatten)]
+    pub rows: Results<'a>,
+    /// The position of the row with the most items a second, among those within the budget.
+    pub fastest: Option<usize>,
+    /// The position of the next, if the measurements do not tell it from the fastest.
+    #[serde(skip)]
+    pub close_second: Option<usize>,
+}
+
+impl<'a> Sweep<'a> {
+    /// Every row is a benchmark. `warnings` concern them together.
+    pub fn new(rows: Vec<&'a Summary>, mut warnings: Vec<Warning>) -> Self {
+        warnings.extend(inputs_differ(&rows));
+        let ranking = ranking(&rows);
+        let close_second = match ranking[..] {
+            [first, second, ..] if !is_clearly_faster(first, second) => Some(second.position),
+            _ => None,
+        };
+        Self { fastest: ranking.first().map(|first| first.position), close_second, rows: Results::new(rows, warnings) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    position: usize,
+    bench: &'a Benchmark,
+    rate: f64,
+}
+
+/// The rows that can be chosen, the fastest first. There are none if their items are of different kinds.
+fn ranking<'a>(rows: &[&'a Summary]) -> Vec<Candidate<'a>> {
+    let has_budget = rows.iter().any(|row| row.budget.is_some());
+    let mut candidates = Vec::new();
+    for (position, row) in rows.iter().enumerate() {
+        if let Some(bench) = &row.benchmark
+            && let Some(rate) = bench.sound_rate()
+            && (!has_budget || is_within_budget(row))
+        {
+            candidates.push(Candidate { position, bench, rate });
+        }
+    }
+    if !candidates.iter().all(|each| each.bench.counts_like(candidates[0].bench)) {
+        return Vec::new();
+    }
+    candidates.sort_by(|one, other| other.rate.total_cmp(&one.rate));
+    candidates
+}
+
+/// A row on the CPU has no budget, and needs none unless it took GPU memory all the same.
+pub fn is_within_budget(row: &Summary) -> bool {
+    match row.budget {
+        Some(budget) => budget.verdict == Verdict::Pass,
+        None => !row.seen_on_gpu && row.benchmark.as_ref().is_some_and(Benchmark::is_on_cpu),
+    }
+}
+
+fn is_clearly_faster(first: Candidate, second: Candidate) -> bool {
+    let relative_error = |bench: &Benchmark| {
+        let latency = bench.latency_seconds?;
+        Some(latency.stddev? / latency.mean / (bench.runs as f64).sqrt())
+    };
+    let errors = relative_error(first.bench).zip(relative_error(second.bench));
+    let noise = errors.map_or(0.0, |(one, other)| STANDARD_ERRORS * one.hypot(other));
+    first.rate / second.rate - 1.0 > noise.max(LEAST_LEAD)
+}
+
+/// For the first row whose `relative_speed` is over one that had other inputs.
+fn inputs_differ(rows: &[&Summary]) -> Option<Warning> {
+    let name = |row: &Summary| match &row.file {
+        Some(file) => format!("{} in {file}", row.label()),
+        None => row.label(),
+    };
+    let benchmarks = || rows.iter().filter_map(|&row| Some((row, row.benchmark.as_ref()?)));
+    benchmarks().find_map(|(row, after)| {
+        let (base, before) = benchmarks().find(|(_, base)| base.is_like(after))?;
+        let differences = differences(Pair { before, after });
+        let whose = Some(format!("{} and {}", name(base), name(row)));
+        (!differences.is_empty()).then_some(Warning::Bench(BenchWarning::InputsDiffer { whose, differences }))
+    })
+}

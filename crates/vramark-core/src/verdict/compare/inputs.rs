@@ -1,0 +1,43 @@
+//! Whether two benchmarks were given the same work.
+
+use super::pairing::Pair;
+use crate::Nanos;
+use crate::recording::ModelInput;
+use crate::summary::Benchmark;
+use crate::words::spell_value;
+
+/// Each difference, in words. Inputs and parameters that only one has, and the types of inputs, belong to a change of
+/// the model, which is what is being compared.
+pub fn differences(Pair { before, after }: Pair<&Benchmark>) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut compare = |what: &str, before: String, after: String| {
+        if before != after {
+            found.push(format!("{what} ({before} against {after})"));
+        }
+    };
+    for (name, earlier) in &before.parameters {
+        if let Some(later) = after.parameters.get(name) {
+            compare(name, spell_value(earlier), spell_value(later));
+        }
+    }
+    compare("the pause", pause(before), pause(after));
+    for earlier in &before.inputs {
+        let Some(later) = after.inputs.iter().find(|later| later.name == earlier.name) else { continue };
+        compare(&earlier.name, describe(earlier), describe(later));
+        if let (Some(one), Some(other)) = (earlier.checksum, later.checksum)
+            && earlier.shape == later.shape
+        {
+            compare(&format!("the checksum of {}", earlier.name), one.to_string(), other.to_string());
+        }
+    }
+    found
+}
+
+fn pause(benchmark: &Benchmark) -> String {
+    benchmark.pause_seconds.map_or("none".into(), |seconds| Nanos::from_seconds(seconds).to_string())
+}
+
+fn describe(input: &ModelInput) -> String {
+    let sizes: Vec<String> = input.shape.iter().map(u64::to_string).collect();
+    format!("[{}] {}", sizes.join("x"), input.values)
+}
