@@ -145,6 +145,15 @@ def test_lengths_still_agree_when_the_first_tokens_are_rejected(here):
     assert "guessed_inputs" in str(row["warnings"]) and "speed = [1.0]. Give your own with --inputs" in text
 
 
+def test_a_recurrent_layer_gets_its_time_first(here):
+    weights = [numpy_helper.from_array(np.ones((1, 32, size), "float32"), name) for name, size in [("w", 16), ("r", 8)]]
+    lstm = helper.make_node("LSTM", ["x", "w", "r", "", "", "h0"], ["y"], hidden_size=8)
+    inputs = [("x", TensorProto.FLOAT, [None, None, 16]), ("h0", TensorProto.FLOAT, [1, None, 8])]
+    save(here, "m.onnx", [lstm], inputs, weights)
+    _, [row], _ = bench(here, "m.onnx", "--device=cpu", "--batch=4")
+    assert ([each["shape"] for each in row["inputs"]], row["batch"]) == ([[128, 4, 16], [1, 4, 8]], 4)
+
+
 def test_each_kind_of_bad_input_gets_one_clear_message(here):
     save_text_model(here, save_as_external_data=True, location="weights.bin", size_threshold=0)
     (here.folder / "weights.bin").unlink()

@@ -7,6 +7,7 @@ import os
 import shlex
 import signal
 
+import psutil
 import pytest
 
 from simdriver import CONTEXT_BYTES, GiB, MiB
@@ -84,9 +85,10 @@ def test_a_pause_comes_before_each_call_and_is_not_timed(here):
 
 
 def test_a_command_that_fails_is_quoted_and_the_others_go_on(here):
-    result, rows = bench(here, "--command=echo no such model >&2; exit {code}", "--param=code=3,0")
+    result, rows = bench(here, "--command=echo no such model >&2; exit {code}", "--param=code=3,0,130,00")
     assert (result.code, rows[0]["error"]["message"]) == (125, "it ended with exit code 3\nno such model")
     assert (rows[0]["relative_speed"], rows[1]["runs"], rows[1]["error"]) == (None, 2, None)
+    assert [row["error"] and row["error"]["code"] for row in rows[2:]] == ["crashed", None]
 
 
 def test_a_batch_fills_its_place_and_counts_as_items(here):
@@ -97,9 +99,12 @@ def test_a_batch_fills_its_place_and_counts_as_items(here):
 
 
 def test_values_stay_text_and_secrets_are_masked(here):
-    result, _ = bench(here, "--command=echo {v} > said; true --token {t}", "--param=v=a;touch b", "--param=t=hunter22")
+    result, _ = bench(
+        here, "--command=echo {v} > said; true --token {t}", "--param=v=a;touch b", "--param=t=hunter22,hunter23"
+    )
     assert (here.folder / "said").read_text() == "a;touch b\n" and not (here.folder / "b").exists()
-    assert "hunter22" not in result.out + result.err + json.dumps(result.summary)
+    assert "hunter2" not in result.out + result.err + json.dumps(result.summary)
+    assert [row["parameters"]["t"] for row in result.summary["results"]] == ["*** (1)", "*** (2)"]
 
 
 def test_a_function_gets_each_combination_as_keywords(here):
@@ -148,3 +153,32 @@ def test_a_pipe_hears_of_each_row_as_it_ends_and_ctrl_c_keeps_them(here):
     os.killpg(process.pid, signal.SIGINT)
     result = here.finish(process)
     assert result.code == 130 and [row["complete"] for row in result.summary["results"]] == [True, True, False]
+    assert "1 of its 4 rows never ran" in result.message("rows_missing")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_to_vramark_alone_reaches_what_the_shell_has_started(here, number):
+    program = shlex.join(python("open('pid', 'w').write(str(os.getpid())); time.sleep(600)"))
+    process = here.start(VRAMARK, "bench", f"--command={program}; true")
+    pid = int(until(lambda: (here.folder / "pid").exists() and (here.folder / "pid").read_text()))
+    process.send_signal(number)
+    assert here.finish(process).code == 128 + number
+    until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+
+
+def test_what_the_exit_code_and_the_parameters_hide_is_noted(here):
+    _, rows = bench(here, "--command=cat absent{n} | cat", "--command=echo {batch} > log", "--param=n=1")
+    assert "absent1" in rows[0]["notes"][0] and "It has no {n}" in rows[1]["notes"][0]
+    assert (here.folder / "log").read_text() == "1\n"
+
+
+def test_a_cpu_row_beside_commands_needs_no_budget(here):
+    over = command("alloc(2 * GiB); wait_sampled()")
+    result, _ = bench(here, "models.py:plain", "--device=cpu", over, "--budget=1GiB")
+    assert (result.code, result.summary["fastest"]) == (121, 0)
+
+
+def test_a_sweep_pairs_with_that_of_a_changed_command(here):
+    for name, line in ("a.json", "sleep 0.0{n}"), ("b.json", "sleep 0.0{n}; true"):
+        (here.folder / name).write_text(json.dumps(bench(here, f"--command={line}", "--param=n=1,2")[0].summary))
+    assert here.vramark("compare", "a.json", "b.json").code == 0

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from vramark._harness.onnx_inputs import Inputs
+from vramark._harness.onnx_inputs import candidates
 from vramark._harness.onnx_placement import cpu_nodes
 from vramark._harness.problem import Problem
 
@@ -14,8 +14,8 @@ from vramark._harness.problem import Problem
 def made_up(model, batch=None, shapes=(), inputs=None, **dims):
     """`model` gives each input's type and axes."""
     nodes = [SimpleNamespace(name=name, type=f"tensor({kind})", shape=shape) for name, (kind, *shape) in model.items()]
-    found = Inputs(nodes, {"inputs": inputs, "shapes": shapes, "values": dims, "batch": batch})
-    return found.shapes, next(found.candidates())
+    first = next(candidates(nodes, {"inputs": inputs, "shapes": shapes, "values": dims, "batch": batch}))
+    return first.shapes, first
 
 
 def decoder(mask="total_sequence_length", past="past_sequence_length", tokens="sequence_length"):
@@ -61,7 +61,11 @@ def test_any_two_of_the_tokens_the_past_and_the_total_give_the_third(model, give
         ("state", [2, "unk__7", 64], [2, 4, 64]),
         ("h0", [1, None, 64], [1, 4, 64]),
         ("memory", ["time", None, 64], [128, 4, 64]),
-        ("memory", [2, "N", 64], [2, 4, 64]),
+        ("memory", [2, None, 64], [2, 4, 64]),
+        ("memory", [2, "B", 64], [2, 4, 64]),
+        ("encoder_hidden_states", [1, None, 64], [1, 128, 64]),
+        ("past_values", [None, None, 7], [4, 128, 7]),
+        ("length", ["length_dynamic_axes_1"], [4]),
         ("mel", [1, None, 80], [1, 128, 80]),
         ("mel", [None, None, 80], [4, 128, 80]),
         ("mel", [80, None], [80, 128]),
@@ -72,6 +76,25 @@ def test_any_two_of_the_tokens_the_past_and_the_total_give_the_third(model, give
 def test_an_axis_without_a_name_is_the_batch_where_one_belongs(name, axes, shape):
     shapes, _ = made_up({"x": ("float", None, 16), name: ("float", *axes)}, batch=4)
     assert (shapes.of[name], shapes.batch) == (shape, 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "shape", "guessed"),
+    [
+        ("hidden_states", [1, "T", 768], [1, 128, 768], 1),
+        ("x", [4, None, 768], [4, 128, 768], 1),
+        ("points", [8, "N", 3], [8, 128, 3], 1),
+        ("x", ["num_samples"], [16_000], 1),
+        ("waveform", ["unk__4"], [16_000], 1),
+        ("x", ["h", "w", 3], [224, 224, 3], 2),
+        ("x", [3, "H", "W"], [3, 224, 224], 2),
+        ("x", ["num_nodes", 16], [1, 16], 1),
+        ("x", ["batch", 16], [1, 16], 0),
+    ],
+)
+def test_no_other_axis_becomes_the_batch_in_silence(name, axes, shape, guessed):
+    shapes, _ = made_up({name: ("float", *axes)})
+    assert (shapes.of[name], shapes.batch, len(shapes.guesses())) == (shape, 1, guessed)
 
 
 @pytest.mark.parametrize("name", ["input_lengths", "input_lens", "length", "seq_len"])

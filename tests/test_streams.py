@@ -1,6 +1,7 @@
 """Calls that stream, and pauses, on a made-up clock and then on the simulated driver."""
 
 import asyncio
+import itertools
 
 import pytest
 
@@ -80,7 +81,17 @@ def test_streams_that_would_give_a_wrong_rate_are_refused(monkeypatch):
         records(lambda: (item for item in iter(int, 1)))
     times, bench = records(lambda: (item for item in range(20)), runs=9)
     assert (bench["streamed_items"], len(times["next_item_ns"])) == (180, 8)
-    assert "not read" in records(lambda: map(str, "abc"))[1]["notes"][0]
+    runs_dry = iter("abcdefg")
+    with pytest.raises(Problem, match="no items in 3 of 5 calls"):
+        records(lambda: (letter for letter in itertools.islice(runs_dry, 2)), runs=5)
+
+
+@pytest.mark.parametrize("call", ['map(str, "abc")', '(1, (letter for letter in "abc"))'])
+def test_an_iterator_that_was_not_read_is_a_warning_and_never_the_fastest(machine, call):
+    machine().script(f"""
+        both = vramark.bench({{"lazy": lambda: {call}, "real": lambda: sum(range(9999))}}, runs=5)
+        assert "unread_iterator" in [each.code for each in both["lazy"].warnings] and both.to_dict()["fastest"] == 1
+    """)
 
 
 def test_each_item_is_waited_for_on_the_gpu(machine):

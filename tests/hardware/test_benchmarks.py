@@ -24,6 +24,20 @@ def test_both_clocks_agree_with_pytorchs_own_waiting(framework, record_property)
 
 
 @with_torch
+def test_each_streamed_item_is_waited_for(framework, record_property):
+    """The time between a generator's items is within 10% of one product's"""
+    product, item = framework.script("""
+        import vramark
+        x = torch.rand(8192, 8192, device="cuda")
+        whole = vramark.bench(lambda: x @ x, runs=30).latency_seconds
+        streamed = vramark.bench(lambda: (x @ x for _ in range(7)), warmup=1, runs=5).next_item_seconds
+        print(json.dumps([whole.median, streamed.median]))
+    """)
+    record_property("median_seconds", {"product": product, "item": item})
+    assert item == pytest.approx(product, rel=0.1)
+
+
+@with_torch
 def test_pytorchs_counters_and_the_layers(framework, record_property):
     """A block and `memory()` give PyTorch's own counters"""
     allocated, kept, layers = framework.script("""

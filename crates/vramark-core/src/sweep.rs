@@ -5,12 +5,15 @@ use serde::Serialize;
 use crate::Verdict;
 use crate::summary::{Benchmark, Results, Summary};
 use crate::verdict::compare::{Pair, differences};
+use crate::verdict::{Evidence, budget};
 use crate::warning::{BenchWarning, Warning};
 
 /// Two rates are told apart if they differ by this many standard errors, and by this share. Calls in one process vary
 /// less than processes do, so the first alone would claim too much.
 const STANDARD_ERRORS: f64 = 2.0;
 const LEAST_LEAD: f64 = 0.02;
+/// A single call has no spread to go by.
+const NOISE_OF_ONE_CALL: f64 = 0.25;
 
 #[derive(Serialize)]
 pub struct Sweep<'a> {
@@ -21,18 +24,30 @@ pub struct Sweep<'a> {
     /// The position of the next, if the measurements do not tell it from the fastest.
     #[serde(skip)]
     pub close_second: Option<usize>,
+    /// There is no fastest, since the rows count different things.
+    #[serde(skip)]
+    pub mixes_items: bool,
 }
 
 impl<'a> Sweep<'a> {
     /// Every row is a benchmark. `warnings` concern them together.
     pub fn new(rows: Vec<&'a Summary>, mut warnings: Vec<Warning>) -> Self {
         warnings.extend(inputs_differ(&rows));
-        let ranking = ranking(&rows);
+        let mut ranking = ranking(&rows);
+        let mixes_items = !ranking.iter().all(|each| each.bench.counts_like(ranking[0].bench));
+        if mixes_items {
+            ranking.clear();
+        }
         let close_second = match ranking[..] {
             [first, second, ..] if !is_clearly_faster(first, second) => Some(second.position),
             _ => None,
         };
-        Self { fastest: ranking.first().map(|first| first.position), close_second, rows: Results::new(rows, warnings) }
+        Self {
+            fastest: ranking.first().map(|first| first.position),
+            close_second,
+            mixes_items,
+            rows: Results::new(rows, warnings),
+        }
     }
 }
 
@@ -43,31 +58,30 @@ struct Candidate<'a> {
     rate: f64,
 }
 
-/// The rows that can be chosen, the fastest first. There are none if their items are of different kinds.
+/// The rows that can be chosen, the fastest first.
 fn ranking<'a>(rows: &[&'a Summary]) -> Vec<Candidate<'a>> {
-    let has_budget = rows.iter().any(|row| row.budget.is_some());
     let mut candidates = Vec::new();
     for (position, row) in rows.iter().enumerate() {
         if let Some(bench) = &row.benchmark
             && let Some(rate) = bench.sound_rate()
-            && (!has_budget || is_within_budget(row))
+            && !row.warnings.iter().any(|warning| warning.code() == "unread_iterator")
+            && is_within_budget(row, rows)
         {
             candidates.push(Candidate { position, bench, rate });
         }
-    }
-    if !candidates.iter().all(|each| each.bench.counts_like(candidates[0].bench)) {
-        return Vec::new();
     }
     candidates.sort_by(|one, other| other.rate.total_cmp(&one.rate));
     candidates
 }
 
-/// A row on the CPU has no budget, and needs none unless it took GPU memory all the same.
-pub fn is_within_budget(row: &Summary) -> bool {
-    match row.budget {
-        Some(budget) => budget.verdict == Verdict::Pass,
-        None => !row.seen_on_gpu && row.benchmark.as_ref().is_some_and(Benchmark::is_on_cpu),
+/// A row that has no budget is held to the smallest that the others have, unless it stayed on the CPU as it was asked to.
+pub fn is_within_budget(row: &Summary, all: &[&Summary]) -> bool {
+    if let Some(own) = row.budget {
+        return own.verdict == Verdict::Pass;
     }
+    let Some(smallest) = all.iter().filter_map(|other| Some(other.budget?.bytes)).min() else { return true };
+    let stayed_on_cpu = !row.seen_on_gpu && row.benchmark.as_ref().is_some_and(Benchmark::is_on_cpu);
+    stayed_on_cpu || budget::judge(&Evidence::of(row), smallest).verdict() == Verdict::Pass
 }
 
 fn is_clearly_faster(first: Candidate, second: Candidate) -> bool {
@@ -76,7 +90,7 @@ fn is_clearly_faster(first: Candidate, second: Candidate) -> bool {
         Some(latency.stddev? / latency.mean / (bench.runs as f64).sqrt())
     };
     let errors = relative_error(first.bench).zip(relative_error(second.bench));
-    let noise = errors.map_or(0.0, |(one, other)| STANDARD_ERRORS * one.hypot(other));
+    let noise = errors.map_or(NOISE_OF_ONE_CALL, |(one, other)| STANDARD_ERRORS * one.hypot(other));
     first.rate / second.rate - 1.0 > noise.max(LEAST_LEAD)
 }
 

@@ -1,5 +1,6 @@
 """Makes up inputs for an ONNX model. Every guess is put into words."""
 
+import contextlib
 import itertools
 import math
 import re
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .onnx_shapes import Role, Shapes
+from .onnx_roles import Role
+from .onnx_shapes import Shapes
 from .problem import Problem
 
 SAMPLE_RATE = 16_000
@@ -61,6 +63,7 @@ class Style(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    shapes: Shapes
     feeds: dict[str, Any]
     #: As the `bench` record has them.
     inputs: list[dict[str, Any]]
@@ -83,29 +86,44 @@ def _spell(shape: list[int]) -> str:
     return "x".join(map(str, shape))
 
 
-class Inputs:
-    def __init__(self, nodes: list[Any], job: dict[str, Any]) -> None:
-        self._nodes = nodes
-        self._given = _load(job["inputs"])
-        shapes = dict(job["shapes"]) | {name: list(array.shape) for name, array in self._given.items()}
-        names = [node.name for node in nodes]
-        if wrong := [name for name in shapes if name not in names]:
-            raise Problem("bad_model", f"it has no input named {wrong[0]}; it has {', '.join(names) or 'none'}")
-        dims = {name: size for name, size in job["values"].items() if name != "threads"}
-        self.shapes = Shapes(nodes, shapes, dims, job["batch"])
-
-    def candidates(self) -> Iterator[Candidate]:
-        """Different sets of feeds, the likeliest first."""
-        seen = []
-        either = (True, False)
+def candidates(nodes: list[Any], job: dict[str, Any]) -> Iterator[Candidate]:
+    """Different sets of feeds, the likeliest first."""
+    given = _load(job["inputs"])
+    seen = []
+    either = (True, False)
+    for shapes in _readings(nodes, job, given):
+        inputs = Inputs(nodes, given, shapes)
         for agrees, floats, whole, sequences in itertools.product(either, ("random", "ones"), WHOLE_NUMBERS, either):
-            candidate = self._candidate(Style(agrees, sequences, floats, whole))
+            candidate = inputs.candidate(Style(agrees, sequences, floats, whole))
             if candidate.inputs not in seen:
                 seen.append(candidate.inputs)
                 yield candidate
 
-    def _candidate(self, style: Style) -> Candidate:
-        candidate = Candidate({}, [], self._guessed_images())
+
+def _readings(nodes: list[Any], job: dict[str, Any], given: dict[str, Any]) -> Iterator[Shapes]:
+    shapes = dict(job["shapes"]) | {name: list(array.shape) for name, array in given.items()}
+    names = [node.name for node in nodes]
+    if wrong := [name for name in shapes if name not in names]:
+        raise Problem("bad_model", f"it has no input named {wrong[0]}; it has {', '.join(names) or 'none'}")
+    dims = {name: size for name, size in job["values"].items() if name != "threads"}
+    usual = Shapes(nodes, shapes, dims, job["batch"])
+    yield usual
+    with contextlib.suppress(Problem):
+        time_first = Shapes(nodes, shapes, dims, job["batch"], time_first=True)
+        if time_first.of != usual.of:
+            yield time_first
+
+
+class Inputs:
+    """Makes the values for one set of shapes."""
+
+    def __init__(self, nodes: list[Any], given: dict[str, Any], shapes: Shapes) -> None:
+        self._nodes = nodes
+        self._given = given
+        self.shapes = shapes
+
+    def candidate(self, style: Style) -> Candidate:
+        candidate = Candidate(self.shapes, {}, [], self._guessed_images())
         for node in self._nodes:
             array, words, are_arbitrary = self._make(node, style)
             candidate.feeds[node.name] = [array, array] if "seq(" in node.type else array

@@ -96,15 +96,12 @@ def _prepare(session: Any, feeds: dict[str, Any], job: dict[str, Any]) -> Call:
 
 def first_call(session: Any, job: dict[str, Any], harness: Harness) -> Call:
     """Tries made-up inputs until the model takes some, and returns that call."""
-    from .onnx_inputs import Inputs
+    from .onnx_inputs import candidates
 
-    inputs = Inputs(session.get_inputs(), job)
     refusal = None
     facts = harness.facts
-    facts["batch"] = inputs.shapes.batch
-    if guesses := [f"{axis.name} = {axis.size}" for axis in inputs.shapes.guesses()]:
-        facts["notes"].append(f"Guessed {', '.join(guesses)}; --dim and --shape set them.")
-    for candidate in inputs.candidates():
+    for candidate in candidates(session.get_inputs(), job):
+        facts["batch"] = candidate.shapes.batch
         try:
             harness.first(call := _prepare(session, candidate.feeds, job))
         except Exception as error:
@@ -112,6 +109,8 @@ def first_call(session: Any, job: dict[str, Any], harness: Harness) -> Call:
                 raise problem from None
             refusal = refusal or f"it rejected the inputs {candidate.describe()}: {onnx_errors.reason(error)}"
             continue
+        if guesses := [f"{axis.name} = {axis.size}" for axis in candidate.shapes.guesses()]:
+            facts["notes"].append(f"Guessed {', '.join(guesses)}; --dim and --shape set them.")
         facts["inputs"] = candidate.inputs
         facts["decisive_guesses"] = candidate.decisive_guesses
         if job["device"] != "cpu":

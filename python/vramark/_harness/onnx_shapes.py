@@ -1,29 +1,12 @@
 """Sizes for the open axes of an ONNX model's inputs, which agree with each other and with what the user gave."""
 
 import dataclasses
-import enum
 import re
 from collections.abc import Iterator
 from typing import Any
 
+from .onnx_roles import Role, is_open, role, role_by_name, symbol
 from .problem import Problem
-
-#: What exporters call an axis that has no name of its own.
-UNNAMED = re.compile(r"(unk__\d+|p2o\.Dynamic.*|Dynamic.*|None|\?|-1|)")
-LENGTH = re.compile("seq|len|time")
-STATE = re.compile(r"state|hidden|cell|^(initial_)?[hc]_?(\d|n|in)?$")
-
-
-class Role(enum.Enum):
-    BATCH = enum.auto()
-    SEQUENCE = enum.auto()
-    #: The length of a decoder's cache, and that with the new tokens.
-    PAST = enum.auto()
-    TOTAL = enum.auto()
-    CHANNELS = enum.auto()
-    IMAGE_SIDE = enum.auto()
-    SAMPLES = enum.auto()
-
 
 GUESSES = {Role.SEQUENCE: 128, Role.PAST: 0, Role.CHANNELS: 3, Role.IMAGE_SIDE: 224, Role.SAMPLES: 16_000}
 
@@ -34,6 +17,8 @@ class Axis:
 
     name: str
     is_named: bool
+    #: Its name tells its role, which is otherwise a guess by its place.
+    is_role_known: bool
     role: Role
     #: The first input that has it.
     input: str
@@ -41,60 +26,27 @@ class Axis:
     is_guess: bool = False
 
 
-def _is_open(size: object) -> bool:
-    return not isinstance(size, int) or size < 0
-
-
-def _symbol(size: object) -> str:
-    """An axis's own name in lower case, or nothing."""
-    return size.lower() if isinstance(size, str) and not UNNAMED.fullmatch(size) else ""
-
-
 def _axis_name(node: Any, position: int) -> str:
     size = node.shape[position]
     return size if isinstance(size, str) and size else f"axis {position} of {node.name}"
 
 
-def _is_batch(node: Any, position: int) -> bool:
-    symbols = [_symbol(size) for size in node.shape]
-    if any("batch" in symbol for symbol in symbols):
-        return "batch" in symbols[position]
-    if position == 0:
-        return not LENGTH.search(symbols[0])
-    # Recurrent layers put their layers or their time first, and the batch second.
-    if position > 1 or len(node.shape) < 3 or _is_open(node.shape[2]) or len(symbols[1]) > 1:
-        return False
-    if _is_open(node.shape[0]):
-        return bool(LENGTH.search(symbols[0]))
-    return node.shape[0] > 1 or bool(STATE.search(node.name.lower()))
-
-
-def _role(node: Any, position: int) -> Role:
-    symbol = _symbol(node.shape[position])
-    rank = len(node.shape)
-    if _is_batch(node, position):
-        return Role.BATCH
-    if re.search(r"past.*\+|\+.*past|^total.*(seq|len)", symbol):
-        return Role.TOTAL
-    if re.match(r"past(?!.*encoder)", symbol or node.name.lower()):
-        return Role.PAST
-    if LENGTH.search(symbol) or (not symbol and re.search("attention|attn|past", node.name.lower())):
-        return Role.SEQUENCE
-    if "channel" in symbol or (rank == 4 and position == 1 and node.shape[3] != 3 and "head" not in symbol):
-        return Role.CHANNELS
-    if re.search("height|width", symbol) or rank == 4 or (rank == 3 and node.shape[0] == 3 and not symbol):
-        return Role.IMAGE_SIDE
-    return Role.SAMPLES if "sample" in symbol else Role.SEQUENCE
-
-
 class Shapes:
-    def __init__(self, nodes: list[Any], given: dict[str, list[int]], dims: dict[str, int], batch: int | None) -> None:
+    def __init__(
+        self,
+        nodes: list[Any],
+        given: dict[str, list[int]],
+        dims: dict[str, int],
+        batch: int | None,
+        *,
+        time_first: bool = False,
+    ) -> None:
         """`given` has the shapes of whole inputs, and `dims` the sizes of named axes."""
         self._nodes = nodes
         self._axes: dict[str, Axis] = {}
         for node in nodes:
             for position in _open_positions(node):
-                self._add_axis(node, position)
+                self._add_axis(node, position, role(node, position, nodes[0], time_first=time_first))
         self._find_mask_over_cache()
         self._take_given(given, dims)
         self._size_batch(batch)
@@ -102,30 +54,28 @@ class Shapes:
         self.of = {node.name: given[node.name] if node.name in given else self._shape(node) for node in nodes}
         self.batch = self._find_batch(batch)
 
-    def _add_axis(self, node: Any, position: int) -> None:
+    def _add_axis(self, node: Any, position: int, found: Role) -> None:
         name = _axis_name(node, position)
-        role = _role(node, position)
-        axis = self._axes.setdefault(name, Axis(name, bool(_symbol(node.shape[position])), role, node.name))
+        is_named = bool(symbol(node.shape[position]))
+        axis = self._axes.setdefault(
+            name, Axis(name, is_named, role_by_name(node, position) is not None, found, node.name)
+        )
         # A name that one input shows to be the batch is that in all of them.
-        if role is Role.BATCH and position == 0 and len(node.shape) > 1:
-            axis.role = role
+        if found is Role.BATCH and position == 0 and len(node.shape) > 1:
+            axis.role = found
 
     def _axes_of(self, node: Any) -> list[Axis]:
         return [self._axes[_axis_name(node, position)] for position in _open_positions(node)]
 
-    def _with_role(self, role: Role) -> list[Axis]:
-        return [axis for axis in self._axes.values() if axis.role is role]
+    def _with_role(self, wanted: Role) -> list[Axis]:
+        return [axis for axis in self._axes.values() if axis.role is wanted]
 
     def _find_mask_over_cache(self) -> None:
         """A decoder's mask covers its cache and its new tokens, whatever the mask's last axis is called."""
         if not self._with_role(Role.PAST):
             return
         for mask in self._nodes:
-            if (
-                re.fullmatch("(decoder_)?(attention_|attn_)?mask", mask.name)
-                and mask.shape
-                and _is_open(mask.shape[-1])
-            ):
+            if re.fullmatch("(decoder_)?(attention_|attn_)?mask", mask.name) and mask.shape and is_open(mask.shape[-1]):
                 last = self._axes_of(mask)[-1]
                 if last.role is Role.SEQUENCE and not any(
                     last in self._axes_of(n) for n in self._nodes if n is not mask
@@ -148,14 +98,15 @@ class Shapes:
                         raise Problem("bad_input", f"{problem}; leave one of them out")
                     axis.size = size
 
-    def _known(self, role: Role) -> int | None:
-        return next((axis.size for axis in self._with_role(role) if axis.size is not None), None)
+    def _known(self, wanted: Role) -> int | None:
+        return next((axis.size for axis in self._with_role(wanted) if axis.size is not None), None)
 
     def _size_batch(self, asked: int | None) -> None:
-        size = self._known(Role.BATCH) or asked or 1
+        given = self._known(Role.BATCH) or asked
         for axis in self._with_role(Role.BATCH):
             if axis.size is None:
-                axis.size = size
+                axis.size = given or 1
+                axis.is_guess = given is None and not axis.is_role_known
 
     def _size_sequences(self) -> None:
         """The total is the past and the new tokens, so any two of these give the third."""
@@ -191,14 +142,14 @@ class Shapes:
         if tokens := self._tokens():
             return tokens.size or 0
         shape = self._token_input().shape
-        return shape[1] if len(shape) > 1 and not _is_open(shape[1]) else 1
+        return shape[1] if len(shape) > 1 and not is_open(shape[1]) else 1
 
     def past(self) -> int:
         return self._known(Role.PAST) or 0
 
     def _shape(self, node: Any) -> list[int]:
         sizes = enumerate(node.shape)
-        return [self._axes[_axis_name(node, at)].size or 0 if _is_open(size) else size for at, size in sizes]
+        return [self._axes[_axis_name(node, at)].size or 0 if is_open(size) else size for at, size in sizes]
 
     def _find_batch(self, asked: int | None) -> int:
         """The size of an axis named as the batch; else the first input's, if that is open or is of images."""
@@ -206,11 +157,11 @@ class Shapes:
         if found is None and self._nodes and (shape := self.of[self._nodes[0].name]):
             first = self._nodes[0]
             found = next((axis.size for axis in self._axes_of(first) if axis.role is Role.BATCH), None)
-            is_fixed = bool(first.shape) and not _is_open(first.shape[0])
+            is_fixed = bool(first.shape) and not is_open(first.shape[0])
             if found is None and (not first.shape or (is_fixed and (len(shape) > 3 or shape[0] == asked))):
                 found = shape[0]
         if asked not in (None, found or 1):
-            remedy = "leave --batch out, or use a model and inputs whose first dimension is open"
+            remedy = "leave --batch out, or keep the batch open in the model and in --dim, --shape and --inputs"
             raise Problem("bad_input", f"its inputs fix the batch at {found or 1}; {remedy}")
         return max(found or 1, 1)
 
@@ -237,4 +188,4 @@ class Shapes:
 
 
 def _open_positions(node: Any) -> Iterator[int]:
-    return (position for position, size in enumerate(node.shape) if _is_open(size))
+    return (position for position, size in enumerate(node.shape) if is_open(size))

@@ -45,7 +45,6 @@ ELSEWHERE = (
 )
 NO_CUDA = "The call uses no CUDA, so it was timed with the wall clock."
 STREAMS = "The call streams, so it was timed with the wall clock."
-UNREAD = "The call returned an iterator, which was not read. To time its items, make a generator that yields from it."
 
 
 def _waitable(result: object, depth: int = 0) -> list[Any]:
@@ -178,8 +177,9 @@ class Harness:
             result.close()
             remedy = "wrap it in asyncio.run(...)"
             raise Problem("bad_model", f"the call returned a coroutine, whose work has not begun; {remedy}")
-        if self._reader is None and isinstance(result, (Iterator, AsyncIterator)):
-            self._note(UNREAD)
+        if self._reader is None:
+            parts = [result, *itertools.islice(_parts_of(result), MAX_PARTS)]
+            self.facts["unread_iterator"] = any(isinstance(part, (Iterator, AsyncIterator)) for part in parts)
 
     def _wait_for_first_result(self, result: object) -> None:
         self._lazy_result |= wait_for(result)
@@ -209,9 +209,14 @@ class Harness:
                 raise
         if self._reader:
             self._reader.close()
-            self.facts["streamed_items"] = self._items.count
-            if not self._items.count:
-                raise Problem("bad_input", "the generator gave no items; have each call make a new one")
+            self._count_items()
+
+    def _count_items(self) -> None:
+        self.facts["streamed_items"] = self._items.count
+        empty = len(self.times) - len(self._items.first_ns)
+        if empty > 0:
+            problem = f"the generator gave no items in {empty} of {len(self.times)} calls"
+            raise Problem("bad_input", f"{problem}; have each call make a new one, from a source that lasts")
 
     def _warm_up(self, call: Call) -> None:
         times: list[int] = []
@@ -281,8 +286,8 @@ class Harness:
             start = perf_counter_ns()
             stream = call()
             reading = reader.read(stream, perf_counter_ns() - start, wait)
-            times.append(reading.whole_ns)
             self._items.add(reading.items)
+            times.append(reading.whole_ns)
 
     def _time_with_events(self, call: Call, count: int, times: list[int], driver: cuda.Cuda) -> None:
         context = driver.context_on(self.device)

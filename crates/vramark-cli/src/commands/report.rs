@@ -139,7 +139,8 @@ impl ReadFiles {
     }
 
     fn job(&self) -> Job<'_> {
-        let named: Vec<_> = self.runs.iter().map(|run| (name_of(run), &run.summary)).collect();
+        let names: Vec<String> = self.runs.iter().map(name_of).collect();
+        let named: Vec<_> = names.iter().zip(&self.runs).map(|(name, run)| (name.as_str(), &run.summary)).collect();
         Job::new(&named, &self.unreadable)
     }
 }
@@ -149,8 +150,10 @@ fn has_stacks(run: &Analysis) -> bool {
     run.summary.has_lines() && run.summary.gpus.iter().all(|gpu| gpu.lines.is_empty() || !gpu.stacks.is_empty())
 }
 
-fn name_of(run: &Analysis) -> &str {
-    run.summary.file.as_deref().unwrap_or("the result")
+/// One file can hold many benchmarks.
+fn name_of(Analysis { summary, .. }: &Analysis) -> String {
+    let file = summary.file.as_deref().unwrap_or("the result");
+    if summary.benchmark.is_some() { format!("{} in {file}", summary.label()) } else { file.into() }
 }
 
 /// As in `bench`, a row on the CPU beside rows on a GPU has nothing to keep within a budget.

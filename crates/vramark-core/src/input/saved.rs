@@ -80,9 +80,10 @@ fn summary(result: Value, shared: &[Warning]) -> Result<Summary, SavedError> {
         return Err(SavedError::NoMeasurement);
     }
     let is_benchmark = result.get("runs").is_some();
+    let lacks_parameters = result.get("parameters").is_none();
     let mut saved: Summary = serde_json::from_value(result).map_err(SavedError::Json)?;
-    if is_benchmark && saved.benchmark.is_none() {
-        return Err(SavedError::DamagedBenchmark);
+    if is_benchmark {
+        saved.benchmark.as_mut().ok_or(SavedError::DamagedBenchmark)?.lacks_parameters = lacks_parameters;
     }
     for warning in saved.warnings.iter().chain(shared) {
         if let Warning::Saved(warning) = warning {

@@ -30,6 +30,8 @@ pub struct Bench {
     pub shell_ns: Option<Nanos>,
     /// How many items the timed calls gave together, if they stream.
     pub streamed_items: Option<u64>,
+    /// The call returned an iterator that was not read, so its work may not have been done.
+    pub unread_iterator: bool,
     pub warmup: u64,
     pub load_ns: Option<Nanos>,
     pub first_ns: Option<Nanos>,

@@ -15,6 +15,9 @@ pub struct Benchmark {
     pub batch: u64,
     #[serde(default)]
     pub parameters: Parameters,
+    /// It was saved before results had any, so it may have had some.
+    #[serde(skip)]
+    pub lacks_parameters: bool,
     pub unit: Option<String>,
     #[serde(default)]
     pub clock: String,
@@ -52,6 +55,10 @@ pub struct Benchmark {
 impl Benchmark {
     pub fn is_on_cpu(&self) -> bool {
         self.device.as_deref() == Some("cpu")
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.shell_seconds.is_some()
     }
 
     /// The times of a row that failed are not to be compared.

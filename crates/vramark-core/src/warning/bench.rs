@@ -23,6 +23,12 @@ pub enum BenchWarning {
         calls: usize,
     },
     SharedProcess,
+    UnreadIterator,
+    /// A sweep was interrupted.
+    RowsMissing {
+        missing: usize,
+        rows: usize,
+    },
     ShortCommand {
         shortest: Nanos,
     },
@@ -63,11 +69,20 @@ impl BenchWarning {
                 "These rows share one process's memory, so each peak includes what the others hold.",
             )
             .remedy("`vramark bench` gives each row a process of its own."),
+            Self::UnreadIterator => Explanation::new(
+                "unread_iterator",
+                "The call returned an iterator that was not read, so its work may not be in the time.",
+            )
+            .remedy("Return a generator that yields from it, or read it in the call."),
+            Self::RowsMissing { missing, rows } => Explanation::new(
+                "rows_missing",
+                format!("It was interrupted, and {missing} of its {rows} rows never ran."),
+            ),
             Self::ShortCommand { shortest } => Explanation::new(
                 "short_command",
                 format!("It takes less than {shortest}, so the start of its shell blurs its time."),
             )
-            .remedy("Give it more work."),
+            .remedy("Check that it does its work, and give it more."),
             Self::PartialCpuFallback(nodes) => explain_fallback(nodes),
             Self::DecisiveGuesses(guesses) => explain_guesses(guesses),
             Self::InputsDiffer { whose, differences } => {

@@ -81,6 +81,9 @@ fn the_fastest_row_is_one_that_was_shown_to_keep_the_budget() {
     let rows = [over(), in_doubt(), judged(Script::holding(3000), 30), unseen_cpu_row()];
     assert_eq!(sweep(&rows).fastest, Some(2));
     assert_eq!(sweep(&[over(), unseen_cpu_row()]).fastest, Some(1));
+    // A row that was saved without a budget is held to that of the others.
+    let unjudged = |peak| row_of(Script::holding(peak), "m", json!({}), Times { ns: millis(&[5]), ..Times::default() });
+    assert_eq!(sweep(&[judged(Script::holding(3000), 30), unjudged(5000), unjudged(3500)]).fastest, Some(2));
     assert!(text(&[over(), in_doubt()]).contains("No row was shown to be within the budget."));
 }
 
@@ -89,6 +92,7 @@ fn a_lead_within_the_noise_is_called_so() {
     let second = |a: &[u64], b: &[u64]| sweep(&[row("a", json!({}), a), row("b", json!({}), b)]).close_second;
     assert_eq!(second(&[70, 100, 130], &[80, 110, 140]), Some(1));
     assert_eq!(second(&[99, 100, 101], &[109, 110, 111]), None);
+    assert_eq!((second(&[100], &[110]), second(&[100], &[200])), (Some(1), None));
     assert_eq!(second(&[101; 50], &[100; 50]), Some(0));
 }
 
@@ -156,4 +160,13 @@ fn rows_are_paired_by_the_parameters_that_were_swept() {
         codes(&compare(&before.each_ref(), &after.each_ref(), Limits::default()).warnings),
         ["inputs_differ"; 2]
     );
+}
+
+#[test]
+fn a_parameter_that_only_one_was_given_differs_unless_the_other_was_saved_without_any() {
+    let mut plain = row("m", json!({}), &[1]).summary;
+    let given = row("m", json!({"parameters": {"threads": 1}}), &[1]).summary;
+    assert_eq!(codes(&compare(&[&plain], &[&given], Limits::default()).warnings), ["inputs_differ"]);
+    plain.benchmark.as_mut().unwrap().lacks_parameters = true;
+    assert!(compare(&[&plain], &[&given], Limits::default()).warnings.is_empty());
 }

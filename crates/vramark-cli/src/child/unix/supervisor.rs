@@ -65,17 +65,20 @@ pub struct Supervisor {
     inherited_sigchld: sighandler_t,
     /// Without one, each command gets its own.
     lasting_witness: Option<Witness>,
+    /// A shell does not pass signals on, so those to end go to its descendants too.
+    runs_shells: bool,
 }
 
 impl Supervisor {
     /// From here on, signals wait to be taken, and on Linux orphans stay in this process's tree.
     pub fn new() -> Self {
         let interrupts = Interrupts::holding(relayed().chain([SIGCHLD]));
-        Self { interrupts, inherited_sigchld: kernel::watch_children(), lasting_witness: None }
+        Self { interrupts, inherited_sigchld: kernel::watch_children(), lasting_witness: None, runs_shells: false }
     }
 
     /// Starts one witness for them all, whose start would otherwise be a part of each command's time.
-    pub fn expect_many_commands(&mut self, tree: &Mutex<Tree>) {
+    pub fn expect_many_shells(&mut self, tree: &Mutex<Tree>) {
+        self.runs_shells = true;
         self.lasting_witness = Witness::start(tree);
     }
 
@@ -117,7 +120,10 @@ impl Supervisor {
             let at = now();
             let witness = self.lasting_witness.as_ref().or(own_witness.as_ref());
             if signal.number != SIGCHLD {
-                pass_on(&signal, pid, witness);
+                let was_sent_to_it_alone = pass_on(&signal, pid, witness);
+                if was_sent_to_it_alone && self.runs_shells && ENDING.contains(&signal.number) {
+                    signal_descendants(tree, pid, signal.number);
+                }
             }
             match signal.number {
                 SIGTSTP => job.is_asked_to_stop = true,
@@ -149,19 +155,31 @@ impl Supervisor {
     }
 }
 
-/// Sends the command a signal that vramark has got, unless the command has got it too.
-fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) {
+/// Sends the command a signal that vramark has got, unless the command has got it too. Returns whether no other
+/// process has got it.
+fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) -> bool {
     let is_from_keyboard = signal.from_kernel && signal.number != SIGHUP && signal.number != SIGALRM;
     let went_to_group = witness.is_some_and(|witness| witness.also_got(signal.number)) || is_from_keyboard;
     // SAFETY: it only asks for numbers.
     if went_to_group && unsafe { getpgid(command) == getpgrp() } {
-        return;
+        return false;
     }
     if went_to_group || matches!(signal.number, SIGTSTP | SIGCONT) {
-        return send_to_job(command, signal.number);
+        send_to_job(command, signal.number);
+        return false;
     }
     // SAFETY: `command` is our child and has not been reaped, so the PID is nobody else's.
     unsafe { kill(command, signal.number) };
+    true
+}
+
+fn signal_descendants(tree: &Mutex<Tree>, command: pid_t, number: c_int) {
+    for pid in tree.lock().living_after_rescan() {
+        if pid as pid_t != command {
+            // SAFETY: it has just been found to descend from a command that this process started.
+            unsafe { kill(pid as pid_t, number) };
+        }
+    }
 }
 
 /// A scheduler signals a job's processes one by one. If vramark's turn comes after the command's death, the signal

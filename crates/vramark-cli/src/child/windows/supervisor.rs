@@ -48,7 +48,7 @@ impl Supervisor {
     }
 
     /// Nothing is started for each command here.
-    pub fn expect_many_commands(&mut self, _tree: &Mutex<Tree>) {}
+    pub fn expect_many_shells(&mut self, _tree: &Mutex<Tree>) {}
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<u32> {
         job::start_afresh();

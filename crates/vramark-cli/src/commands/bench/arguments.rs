@@ -24,7 +24,7 @@ Examples:
   vramark bench model.onnx
   vramark bench fp32.onnx int8.onnx --batch 1,8 --dim sequence_length=32,128 --html sweep.html
   vramark bench models.py:resnet18 --device cpu,cuda --batch 1,8,32 --warmup 10 --runs 100
-  vramark bench --command 'llama-cli -ngl {n} -m model.gguf -p hello' --param n=10,20,99 --budget 8GiB"
+  vramark bench --command 'llama-cli -ngl {layers} -m model.gguf -p hello' --param layers=10,20,99 --budget 8GiB"
 )]
 pub struct Arguments {
     /// MODEL.onnx, or FILE.py:FUNCTION

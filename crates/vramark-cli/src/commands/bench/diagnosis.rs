@@ -64,13 +64,23 @@ pub fn of_exit(exit_code: i32, output: &str, lacked_memory: bool) -> BenchError 
     let (code, what) = if signal == SIGKILL {
         (BenchErrorCode::Crashed, "it was killed, as happens when the host runs out of memory".into())
     } else if lacked_memory {
-        (BenchErrorCode::OutOfMemory, format!("it ended with {exit_code}"))
+        (BenchErrorCode::OutOfMemory, format!("it ended with exit code {exit_code}"))
     } else if cfg!(unix) && (1..=LAST_SIGNAL).contains(&signal) {
         (BenchErrorCode::Crashed, format!("it died of signal {signal}"))
     } else {
         (BenchErrorCode::Crashed, format!("it ended with exit code {exit_code}"))
     };
     BenchError { code, message: what + &last_words(output) }
+}
+
+/// A shell gives only its last command's exit code, so this is all that shows a failure of an earlier one.
+pub fn of_hidden_failure(line: &str, errors: &str) -> Option<String> {
+    if !line.contains(['|', ';', '\n']) {
+        return None;
+    }
+    let words = last_words(errors);
+    let (_, last) = words.rsplit_once('\n')?;
+    Some(format!("Only the exit code of its last part counts. Its standard error ended with: {last}"))
 }
 
 /// The last few lines that say anything, each after a line break.

@@ -1,6 +1,7 @@
 //! `vramark bench`
 
 mod arguments;
+mod checks;
 mod diagnosis;
 mod repeat;
 mod rows;
@@ -21,7 +22,7 @@ use vramark_core::warning::{BenchWarning, Warning};
 
 pub use self::arguments::Arguments;
 use self::rows::{Model, Work};
-use self::runner::{Finished, Runner};
+use self::runner::{Finished, Runner, was_interrupted};
 use crate::outputs::{Claims, Outputs, Stdout};
 use crate::{child, exit, terminal};
 
@@ -35,7 +36,7 @@ pub fn run(arguments: Arguments) -> Result<i32> {
     if let Some(python) = &python {
         claims.input(python);
     }
-    rows::check(&arguments, &models)?;
+    checks::check(&arguments, &models)?;
     let runner = Runner::new(&arguments, python)?;
     let rows = rows::all(&arguments, &models, &runner.devices)?;
     for row in &rows {
@@ -69,7 +70,7 @@ fn exit_code(arguments: &Arguments, rows: &[&Summary]) -> i32 {
     if let Some(code) = child::told_to_end() {
         return code;
     }
-    if rows.last().is_none_or(|last| last.exit_code == Some(exit::INTERRUPTED)) {
+    if rows.last().is_none_or(|last| was_interrupted(last)) {
         return exit::INTERRUPTED;
     }
     let mut codes: Vec<i32> = rows.iter().flat_map(|row| [code_for_error(row), exit::for_summary(row)]).collect();

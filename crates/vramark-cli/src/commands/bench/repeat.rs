@@ -16,9 +16,9 @@ use super::diagnosis;
 use crate::child::{self, Supervisor};
 use crate::measure::{Outcome, Plan, Start, finish_session, start_session};
 use crate::settling::Cards;
+use crate::terminal;
 use crate::transcript::Listener;
 use crate::waiting::Interruptible;
-use crate::{exit, terminal};
 
 /// Unless the user gives counts, they are those of a function: see `timing.py`.
 const WARMUP_CALLS: u64 = 10;
@@ -37,7 +37,7 @@ pub fn row(line: &str, asked: &Bench, timing: &Timing, plan: &Plan, cards: &mut 
     let mut supervisor = Supervisor::new();
     let mut environment = child::shell(line);
     let Start::Recording(session) = start_session(&supervisor, &mut environment, plan)? else { return Ok(None) };
-    supervisor.expect_many_commands(session.tree());
+    supervisor.expect_many_shells(session.tree());
     let (listener, errors) = Listener::start()?;
     let shell = Launcher { supervisor: &supervisor, session: &session, environment, errors };
     let label = plan.header.name.as_deref().unwrap_or_default();
@@ -69,8 +69,10 @@ pub fn row(line: &str, asked: &Bench, timing: &Timing, plan: &Plan, cards: &mut 
     // The listener hears the end of the output only once nobody can write any more.
     let Runs { shell, mut bench, times, .. } = runs;
     drop(shell);
-    if exit_code != 0 && !bench.interrupted {
-        let transcript = listener.finish();
+    let transcript = listener.finish();
+    if exit_code == 0 {
+        bench.notes.extend(diagnosis::of_hidden_failure(line, &transcript.end()));
+    } else if !bench.interrupted {
         bench.error = Some(diagnosis::of_exit(exit_code, &transcript.end(), transcript.lacked().memory));
     }
     let marker = session.marker();
@@ -116,7 +118,7 @@ impl Launcher<'_> {
         drop(tree);
         let end = self.supervisor.wait(pid, self.session.tree(), None);
         match (child::told_to_end(), end.exit_code) {
-            (Some(code), _) | (None, code @ exit::INTERRUPTED) => Err(Stop::Interrupted(code)),
+            (Some(code), _) => Err(Stop::Interrupted(code)),
             (None, 0) => Ok(Run { time: end.at - start, largest_process: end.largest_process }),
             (None, code) => Err(Stop::Failed(code)),
         }

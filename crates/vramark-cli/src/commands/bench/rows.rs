@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
+use serde_json::Value;
 use vramark_core::recording::{Bench, Parameters, mask_line};
 use vramark_core::words::spell_value;
 
-use super::arguments::{Arguments, Clock, Device};
+use super::arguments::{Arguments, Device};
 use super::swept::{self, Combination, Swept};
 use super::template::{Shell, has_place_for};
 
@@ -15,7 +16,6 @@ use super::template::{Shell, has_place_for};
 const MAX_ROWS: usize = 200;
 /// The harness knows this name too.
 const THREADS: &str = "threads";
-const MASK: &str = "***";
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Model<'a> {
@@ -65,47 +65,6 @@ pub struct Row<'a> {
     pub asked: Bench,
 }
 
-/// Refuses the options that would do nothing.
-pub fn check(arguments: &Arguments, models: &[Model]) -> Result<()> {
-    let Arguments { commands, timing, onnx, .. } = arguments;
-    let has_onnx = models.iter().any(Model::is_onnx);
-    let has_function = !models.iter().all(Model::is_onnx);
-    if timing.clock == Clock::Cuda {
-        ensure!(!has_onnx, "--clock cuda cannot time ONNX Runtime, which has a stream of its own");
-        ensure!(commands.is_empty(), "--clock cuda cannot time a command, which is a process of its own");
-    }
-    let remedy = "leave them out, or use --param";
-    ensure!(
-        has_onnx || !onnx.are_given(),
-        "the options for ONNX models do nothing for a function or a command; {remedy}"
-    );
-    let remedy = "put {device} in it, and give --param device=cpu,cuda";
-    ensure!(!models.is_empty() || arguments.device.is_empty(), "--device does nothing for a command; {remedy}");
-    for (position, (input, _)) in onnx.shapes.iter().enumerate() {
-        let is_repeated = onnx.shapes[..position].iter().any(|(earlier, _)| earlier == input);
-        ensure!(!is_repeated, "--shape names {input} twice; for a row of each size, use --dim NAME=A,B");
-    }
-    for command in commands {
-        ensure!(!command.trim().is_empty(), "--command is empty; give what is to be timed, in quotes");
-        let takes_batches = arguments.batch.len() <= 1 || has_place_for(command, "batch");
-        ensure!(takes_batches, "--batch: `{}` has no {{batch}}; put that where the size belongs", mask_line(command));
-    }
-    for Swept { name, .. } in &arguments.parameters {
-        let is_taken = if has_function {
-            name == "batch" || name == "device"
-        } else {
-            name == "batch" && !arguments.batch.is_empty()
-        };
-        ensure!(!is_taken, "--param {name}: give those values with --{name}");
-        if !has_function {
-            ensure!(!commands.is_empty(), "--param does nothing for an ONNX model; use --dim, --batch or --threads");
-            let is_used = commands.iter().any(|command| has_place_for(command, name));
-            ensure!(is_used, "--param: no command has {{{name}}}; put that where the value belongs");
-        }
-    }
-    Ok(())
-}
-
 /// Each model on each device, and then each command, at each batch size and with each combination of values.
 pub fn all<'a>(arguments: &Arguments, models: &[Model<'a>], devices: &[Device]) -> Result<Vec<Row<'a>>> {
     let batches: Vec<Option<u32>> =
@@ -118,17 +77,19 @@ pub fn all<'a>(arguments: &Arguments, models: &[Model<'a>], devices: &[Device]) 
         models.iter().map(|model| swept::count_combinations(swept_for(model)).saturating_mul(devices.len()));
     let of_commands = swept::count_combinations(&parameters).saturating_mul(arguments.commands.len());
     let count = of_models.fold(of_commands, usize::saturating_add).saturating_mul(batches.len());
-    ensure!(
-        count <= MAX_ROWS,
-        "that is {count} rows, and the limit is {MAX_ROWS}; list fewer values, or split the sweep and merge the results with `vramark report`"
-    );
+    let remedy = "list fewer values, or split the sweep and merge the results with `vramark report`";
+    ensure!(count <= MAX_ROWS, "that is too many rows, as the limit is {MAX_ROWS}; {remedy}");
 
     let mut rows = Vec::new();
     for (subject, (&model, name)) in models.iter().zip(&arguments.models).enumerate() {
         for &device in devices {
             for (batch, combination) in with_each(&batches, swept_for(&model)) {
-                let values = combination.iter().map(|(name, text)| (name.clone(), swept::as_keyword(text))).collect();
-                let asked = Bench { device: Some(device.to_string()), ..asked(arguments, batch, masked(&values)) };
+                let values =
+                    combination.iter().map(|(name, text)| (name.clone(), swept::typed_for_python(text))).collect();
+                let asked = Bench {
+                    device: Some(device.to_string()),
+                    ..asked(arguments, batch, shown_keywords(arguments, &combination))
+                };
                 rows.push(Row {
                     subject,
                     name: name.clone(),
@@ -166,27 +127,40 @@ fn command_row<'a>(
     batch: Option<u32>,
     combination: Combination,
 ) -> Result<Row<'a>> {
+    // A --param of that name comes first, and so counts instead.
     let mut values = combination.clone();
-    values.extend(batch.map(|batch| ("batch".into(), batch.to_string())));
+    values.push(("batch".into(), batch.unwrap_or(1).to_string()));
     let line = Shell::OWN.fill_in(template, &values)?;
     let name = mask_line(&line);
-    // A value can also be a secret by where it stands, as after --token.
-    let shown =
-        |text: &str| if line.contains(text) && !name.contains(text) { MASK.into() } else { swept::as_spelt(text) };
-    let parameters = masked(&combination.iter().map(|(key, text)| (key.clone(), shown(text))).collect());
-    Ok(Row { subject, name, asked: asked(arguments, batch, parameters), work: Work::Command(line) })
-}
-
-fn masked(values: &Parameters) -> Parameters {
-    let mut masked = values.clone();
-    for (name, value) in &mut masked {
-        if let Some(pair) = value.as_str().map(|text| format!("{name}={text}"))
-            && mask_line(&pair) != pair
-        {
-            *value = MASK.into();
+    let mut asked = asked(arguments, batch, Parameters::new());
+    for (key, text) in &combination {
+        // A value can also be a secret by where it stands, as after --token.
+        let is_masked_in_line = line.contains(text) && !name.contains(text);
+        let is_secret = is_masked_in_line || is_secret(key, text);
+        let shown = if is_secret { masked(arguments, key, text) } else { swept::typed_for_display(text) };
+        asked.parameters.insert(key.clone(), shown);
+        if !has_place_for(template, key) {
+            asked.notes.push(format!("It has no {{{key}}}, so it is the same command for each value."));
         }
     }
-    masked
+    Ok(Row { subject, name, asked, work: Work::Command(line) })
+}
+
+fn shown_keywords(arguments: &Arguments, combination: &Combination) -> Parameters {
+    let shown =
+        |name, text| if is_secret(name, text) { masked(arguments, name, text) } else { swept::typed_for_python(text) };
+    combination.iter().map(|(name, text)| (name.clone(), shown(name, text))).collect()
+}
+
+fn is_secret(name: &str, text: &str) -> bool {
+    let pair = format!("{name}={text}");
+    text.parse::<f64>().is_err() && mask_line(&pair) != pair
+}
+
+/// With its place among the parameter's values, so that the rows can still be told apart.
+fn masked(arguments: &Arguments, name: &str, text: &str) -> Value {
+    let values = arguments.parameters.iter().filter(|swept| swept.name == name).flat_map(|swept| &swept.values);
+    format!("*** ({})", values.take_while(|&value| value != text).count() + 1).into()
 }
 
 fn asked(arguments: &Arguments, batch: Option<u32>, parameters: Parameters) -> Bench {

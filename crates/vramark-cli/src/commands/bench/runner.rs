@@ -8,6 +8,7 @@ use vramark_core::recording::{BenchError, BenchErrorCode, Header};
 use vramark_core::report::build;
 use vramark_core::report::render::MAX_DRAWN_RUNS;
 use vramark_core::status::GpuStatus;
+use vramark_core::summary::Summary;
 use vramark_core::warning::{BenchWarning, Warning};
 use vramark_probe::query::{self, visible};
 use vramark_probe::sampler::Sampler;
@@ -34,6 +35,14 @@ pub struct Runner<'a> {
 pub struct Finished {
     pub analyses: Vec<Analysis>,
     pub notes: Vec<Warning>,
+}
+
+impl Finished {
+    fn note_missing(&mut self, missing: usize, rows: usize) {
+        if missing > 0 {
+            self.notes.push(Warning::Bench(BenchWarning::RowsMissing { missing, rows }));
+        }
+    }
 }
 
 impl<'a> Runner<'a> {
@@ -67,13 +76,15 @@ impl<'a> Runner<'a> {
             if bad_models.contains(&row.subject) || left_out.iter().any(|other| would_fall_back_too(row, other)) {
                 continue;
             }
-            let Some(mut analysis) = self.run(row)? else { break };
+            let Some(mut analysis) = self.run(row)? else {
+                finished.note_missing(rows.len() - position, rows.len());
+                break;
+            };
             if !terminal::shows_progress() {
                 let line = build::finished_row(&analysis.summary);
                 terminal::err(&format!("row {} of {}: {line}\n", position + 1, rows.len()));
             }
-            let is_interrupted =
-                analysis.summary.exit_code == Some(exit::INTERRUPTED) || child::told_to_end().is_some();
+            let is_interrupted = was_interrupted(&analysis.summary) || child::told_to_end().is_some();
             // A command's host peak starts from what vramark itself holds.
             if finished.analyses.len() >= MAX_DRAWN_RUNS {
                 analysis.forget_timelines();
@@ -92,6 +103,7 @@ impl<'a> Runner<'a> {
                 _ => finished.analyses.push(analysis),
             }
             if is_interrupted {
+                finished.note_missing(rows.len() - position - 1, rows.len());
                 break;
             }
         }
@@ -104,7 +116,7 @@ impl<'a> Runner<'a> {
         if child::told_to_end().is_some() {
             return Ok(None);
         }
-        let Arguments { timing, onnx, budget, tracing, .. } = self.arguments;
+        let Arguments { commands, timing, onnx, budget, tracing, .. } = self.arguments;
         let header =
             tracing.add_to(Header { name: Some(row.name.clone()), budget_bytes: budget.budget, ..default_header() });
         match &row.work {
@@ -114,13 +126,18 @@ impl<'a> Runner<'a> {
             }
             &Work::Model { model, device, batch, ref values } => {
                 // A CPU row beside GPU rows has nothing to keep within a budget.
-                let is_exempt = device == Device::Cpu && self.devices.len() > 1;
+                let is_exempt = device == Device::Cpu && (self.devices.len() > 1 || !commands.is_empty());
                 let header = Header { budget_bytes: if is_exempt { None } else { budget.budget }, ..header };
                 let job = Job { model, device, batch, values, timing, onnx, facts: &row.asked };
                 self.workers.as_ref().expect("models have workers").row(&job, &row.label(), header)
             }
         }
     }
+}
+
+/// A command may also fail with that exit code.
+pub fn was_interrupted(row: &Summary) -> bool {
+    row.exit_code == Some(exit::INTERRUPTED) && row.bench_error().is_none()
 }
 
 fn has_keywords(row: &Row) -> bool {

@@ -79,19 +79,28 @@ pub fn combinations(all: &[Swept]) -> Vec<Combination> {
     combinations
 }
 
-/// As a function gets it. The text "False" would count as true there.
-pub fn as_keyword(text: &str) -> Value {
+/// The value that a function gets. The text "False" would count as true there.
+pub fn typed_for_python(text: &str) -> Value {
     match text {
         "true" | "True" => Value::Bool(true),
         "false" | "False" => Value::Bool(false),
         "None" => Value::Null,
-        _ => text.parse::<Number>().map_or(text.into(), Value::Number),
+        _ => number(text).map_or(text.into(), Value::Number),
     }
 }
 
-/// A command gets the text, so it is a number only if that is spelt the same: 3.10 is not 3.1.
-pub fn as_spelt(text: &str) -> Value {
-    text.parse::<Number>().ok().filter(|number| number.to_string() == text).map_or(text.into(), Value::Number)
+/// The value that a result shows for a command, which got the text itself. So 3.10 is not the number 3.1.
+pub fn typed_for_display(text: &str) -> Value {
+    number(text).filter(|number| number.to_string() == text).map_or(text.into(), Value::Number)
+}
+
+/// Digits that a whole number would not keep, as in 007 or a long id, are no number.
+fn number(text: &str) -> Option<Number> {
+    if text.contains(['.', 'e', 'E']) {
+        return Number::from_f64(text.parse().ok()?);
+    }
+    let whole: i64 = text.parse().ok()?;
+    (whole.to_string() == text.trim_start_matches('+')).then(|| whole.into())
 }
 
 #[cfg(test)]
@@ -125,8 +134,8 @@ mod tests {
 
     #[test]
     fn values_keep_their_meaning() {
-        let texts = ["8", "0.5", "3.10", "007", "False", "fp16"];
-        assert_eq!(json!(texts.map(as_keyword)), json!([8, 0.5, 3.1, "007", false, "fp16"]));
-        assert_eq!(json!(texts.map(as_spelt)), json!([8, 0.5, "3.10", "007", "False", "fp16"]));
+        let texts = ["8", ".5", "3.10", "007", "False", "fp16"];
+        assert_eq!(json!(texts.map(typed_for_python)), json!([8, 0.5, 3.1, "007", false, "fp16"]));
+        assert_eq!(json!(texts.map(typed_for_display)), json!([8, ".5", "3.10", "007", "False", "fp16"]));
     }
 }

@@ -9,62 +9,93 @@ pub enum Shell {
     Cmd,
 }
 
+/// How the shell will read the next character of a command.
+#[derive(Default)]
+struct Place {
+    quote: Option<char>,
+    /// The quotes that were open before each `(` that has not been closed. Within `$(...)` quoting starts afresh.
+    outer_quotes: Vec<Option<char>>,
+    is_in_backticks: bool,
+    is_escaped: bool,
+    follows_dollar: bool,
+}
+
+impl Place {
+    fn pass(&mut self, c: char, shell: Shell) {
+        let follows_dollar = std::mem::replace(&mut self.follows_dollar, c == '$');
+        if std::mem::take(&mut self.is_escaped) {
+            return;
+        }
+        match (shell, self.quote, c) {
+            (_, Some(open), _) if c == open => self.quote = None,
+            (_, None, '"') | (Shell::Posix, None, '\'') => self.quote = Some(c),
+            (Shell::Cmd, None, '^') => self.is_escaped = true,
+            (Shell::Cmd, ..) | (Shell::Posix, Some('\''), _) => {}
+            (Shell::Posix, _, '\\') => self.is_escaped = true,
+            (Shell::Posix, _, '`') => self.is_in_backticks = !self.is_in_backticks,
+            (Shell::Posix, quote, '(') if quote.is_none() || follows_dollar => {
+                self.outer_quotes.push(self.quote.take());
+            }
+            (Shell::Posix, None, ')') => self.quote = self.outer_quotes.pop().flatten(),
+            _ => {}
+        }
+    }
+}
+
+/// Outside quotes. A `~` is left to stand for the home folder.
+const POSIX_SYNTAX: &str = "\\\"'$`;&|<>()*?[]{}#!";
+
 impl Shell {
     pub const OWN: Self = if cfg!(windows) { Self::Cmd } else { Self::Posix };
 
-    fn escape_character(self) -> char {
-        if self == Self::Cmd { '^' } else { '\\' }
-    }
-
-    /// `quote` is the one that is open.
-    fn as_text(self, value: &str, quote: Option<char>) -> Result<String> {
-        let special = match (self, quote) {
-            (Self::Posix, Some('\'')) => return Ok(value.replace('\'', r"'\''")),
-            (Self::Posix, Some(_)) => "\\\"$`",
-            (Self::Posix, None) => "\\\"'$`;&|<>()*?[]{}#~!",
-            (Self::Cmd, Some(_)) => "",
-            (Self::Cmd, None) => "^&|<>()",
+    fn as_text(self, value: &str, place: &Place) -> Result<String> {
+        let cannot_escape = match self {
+            Self::Cmd => "\"%",
+            Self::Posix if place.is_in_backticks => POSIX_SYNTAX,
+            Self::Posix => "",
         };
-        let unsafe_characters = if self == Self::Cmd { "\"%\n" } else { "\n" };
-        let is_safe = !value.contains(|c| unsafe_characters.contains(c));
+        let is_safe = !value.contains(|c| c == '\n' || cannot_escape.contains(c));
         ensure!(is_safe, "--param: the shell would not take {value:?} as text; give it a --command of its own");
-        let mut escaped = String::new();
-        for c in value.chars() {
-            if special.contains(c) {
-                escaped.push(self.escape_character());
-            }
-            escaped.push(c);
-        }
-        Ok(escaped)
+        Ok(match (self, place.quote) {
+            (Self::Posix, Some('\'')) => value.replace('\'', r"'\''"),
+            (Self::Posix, Some(_)) => escaped(value, "\\\"$`", '\\'),
+            (Self::Posix, None) => escaped(value, POSIX_SYNTAX, '\\'),
+            (Self::Cmd, Some(_)) => value.into(),
+            (Self::Cmd, None) => escaped(value, "^&|<>()", '^'),
+        })
     }
 
     /// Other braces are left as they are, and so is `${NAME}`, which is the shell's own.
     pub fn fill_in(self, template: &str, values: &[(String, String)]) -> Result<String> {
         let mut filled = String::new();
-        let mut quote = None;
-        let mut is_escaped = false;
+        let mut place = Place::default();
         let mut rest = template;
         while let Some(c) = rest.chars().next() {
-            let is_variable = template[..template.len() - rest.len()].ends_with('$');
-            if let Some((value, after)) = value_at_start(rest, values).filter(|_| !is_variable) {
-                filled += &self.as_text(value, quote)?;
+            if !place.follows_dollar
+                && let Some((value, after)) = value_at_start(rest, values)
+            {
+                filled += &self.as_text(value, &place)?;
+                place.is_escaped = false;
                 rest = after;
-                is_escaped = false;
-                continue;
+            } else {
+                filled.push(c);
+                place.pass(c, self);
+                rest = &rest[c.len_utf8()..];
             }
-            let is_quote = !is_escaped && (c == '"' || (c == '\'' && self == Self::Posix));
-            if is_quote && quote.is_none() {
-                quote = Some(c);
-            } else if is_quote && quote == Some(c) {
-                quote = None;
-            }
-            let escapes_work = quote.is_none() || (self == Self::Posix && quote == Some('"'));
-            is_escaped = !is_escaped && escapes_work && c == self.escape_character();
-            filled.push(c);
-            rest = &rest[c.len_utf8()..];
         }
         Ok(filled)
     }
+}
+
+fn escaped(value: &str, special: &str, escape: char) -> String {
+    let mut escaped = String::new();
+    for c in value.chars() {
+        if special.contains(c) {
+            escaped.push(escape);
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 /// The value of the `{NAME}` that `text` starts with, and what follows that.
@@ -99,6 +130,14 @@ mod tests {
         let line = filled(Shell::Posix, r#"printf '%s\n' {n} '{n}' "{n}" \'{n} "\"'{n}""#, value).unwrap();
         let printed = String::from_utf8(crate::child::shell(&line).output().unwrap().stdout).unwrap();
         assert_eq!(printed, format!("{value}\n{value}\n{value}\n'{value}\n\"'{value}\n"));
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn quoting_starts_afresh_in_a_substitution() {
+        let line = filled(Shell::Posix, r#"printf %s "$(printf %s {n} '{n}') ({n})""#, "a;$b*").unwrap();
+        assert_eq!(crate::child::shell(&line).output().unwrap().stdout, b"a;$b*a;$b* (a;$b*)");
+        assert_eq!(filled(Shell::Posix, "echo `cat {n}`", "a;b"), None);
     }
 
     #[test]

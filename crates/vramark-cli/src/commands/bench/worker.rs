@@ -27,13 +27,14 @@ macro_rules! harness {
 }
 
 /// The command carries the harness, so the user's Python needs no vramark of its own.
-const HARNESS: [(&str, &str); 13] = harness![
+const HARNESS: [(&str, &str); 14] = harness![
     "__init__.py",
     "cuda.py",
     "onnx_errors.py",
     "onnx_inputs.py",
     "onnx_model.py",
     "onnx_placement.py",
+    "onnx_roles.py",
     "onnx_shapes.py",
     "out_of_memory.txt",
     "problem.py",

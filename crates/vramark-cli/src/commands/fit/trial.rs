@@ -6,21 +6,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use vramark_core::analysis::{Analysis, Enforcement, LINGERING};
-use vramark_core::recording::{BARE_CARD, Header, RefusedBy};
+use vramark_core::analysis::{Analysis, Enforcement};
+use vramark_core::recording::{Header, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
-use vramark_probe::sampler::{Sampler, Waiter};
-use vramark_probe::{now, query};
+use vramark_probe::query;
+use vramark_probe::sampler::Sampler;
 
 use crate::child::{self, Interrupts};
 use crate::measure::{self, Plan, default_header, measure};
+use crate::settling::Cards;
 use crate::transcript::{Lacked, Listener};
 use crate::waiting::{Interruptible, User};
-
-/// How long a trial's memory is given to leave the cards, and how often they are read meanwhile.
-const IDLE_TIMEOUT: Nanos = LINGERING;
-const IDLE_POLL_PERIOD: Nanos = Nanos::millis(100);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,46 +73,17 @@ pub enum Attempt {
 }
 
 pub struct TrialRunner {
-    sampler: Arc<Sampler>,
-    /// What each card held before the last trial.
-    idle: Vec<Option<Bytes>>,
+    cards: Cards,
     /// The most that any trial has cost a card beyond its peak. A limit stands for a card, so this comes off it.
     unlisted_overhead: Bytes,
     interrupts: Interrupts,
 }
 
-fn used_on_each_card(sampler: &Arc<Sampler>, waiter: &dyn Waiter) -> Vec<Option<Bytes>> {
-    query::status(sampler, waiter).gpus.iter().map(|gpu| gpu.used_bytes).collect()
-}
-
 impl TrialRunner {
     pub fn new(sampler: Arc<Sampler>) -> Self {
-        Self {
-            idle: used_on_each_card(&sampler, &User),
-            sampler,
-            unlisted_overhead: Bytes::ZERO,
-            interrupts: Interrupts::new(),
-        }
-    }
-
-    /// Waits for the last trial's memory to leave the cards. Returns the exit code if vramark was told to end.
-    fn await_idle_cards(&mut self) -> Option<i32> {
-        let deadline = now() + IDLE_TIMEOUT;
-        loop {
-            let waiter = Interruptible::new(&self.interrupts);
-            let cards = used_on_each_card(&self.sampler, &waiter);
-            if let Some(code) = waiter.exit_code() {
-                return Some(code);
-            }
-            let are_idle = cards.iter().zip(&self.idle).all(|(used, idle)| *used <= idle.map(|idle| idle + BARE_CARD));
-            if are_idle || now() > deadline {
-                self.idle = cards;
-                return None;
-            }
-            if let Some(code) = self.interrupts.wait(IDLE_POLL_PERIOD) {
-                return Some(code);
-            }
-        }
+        let idle = query::status(&sampler, &User).gpus;
+        let cards = Cards::new(sampler, &Vec::from_iter(&idle));
+        Self { cards, unlisted_overhead: Bytes::ZERO, interrupts: Interrupts::new() }
     }
 
     pub fn run(
@@ -125,7 +93,9 @@ impl TrialRunner {
         value: Option<u64>,
         timeout: Nanos,
     ) -> Result<Attempt> {
-        if let Some(exit_code) = self.await_idle_cards() {
+        let waiter = Interruptible::new(&self.interrupts);
+        self.cards.settle(&waiter);
+        if let Some(exit_code) = waiter.exit_code() {
             return Ok(Attempt::NotStarted { exit_code });
         }
         let (listener, output) = Listener::start()?;

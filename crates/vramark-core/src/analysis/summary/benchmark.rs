@@ -44,6 +44,9 @@ impl<'a> Timed<'a> {
     fn doubts_about_the_times(&self) -> Vec<BenchWarning> {
         let mut doubts = Vec::new();
         let Some(latency) = self.latency else { return doubts };
+        if self.bench.unread_iterator {
+            doubts.push(BenchWarning::UnreadIterator);
+        }
         if !self.bench.cpu_nodes.is_empty() {
             doubts.push(BenchWarning::PartialCpuFallback(self.bench.cpu_nodes.clone()));
         }
@@ -76,6 +79,7 @@ impl<'a> Timed<'a> {
             device: bench.device.clone(),
             batch: bench.batch,
             parameters: bench.parameters.clone(),
+            lacks_parameters: false,
             unit: bench.unit.clone(),
             clock: bench.clock.clone(),
             pause_seconds: bench.pause_ns.map(Nanos::seconds),

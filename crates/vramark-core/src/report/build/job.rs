@@ -49,7 +49,7 @@ fn subject(job: &Job, analyses: &[Analysis]) -> String {
         Some(first) if job.ranks.iter().all(|member| member.rank.is_some()) => {
             format!("{} of {}", plural(job.ranks.len(), "rank", "ranks"), first.summary.subject())
         }
-        _ => plural(analyses.len(), "recording", "recordings"),
+        _ => plural(analyses.len(), "run", "runs"),
     }
 }
 

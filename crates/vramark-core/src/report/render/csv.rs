@@ -87,7 +87,10 @@ fn row(summary: &Summary, own: Value) -> Record {
     for (name, value) in record(shared) {
         row.entry(name).or_insert(value);
     }
-    if let Some(file) = &summary.file {
+    if let Some(file) = &summary.file
+        && summary.rank.is_none()
+        && summary.worker_ranks.is_empty()
+    {
         row.entry("file").or_insert(json!(file));
     }
     if let Some(estimate) = &summary.estimate {

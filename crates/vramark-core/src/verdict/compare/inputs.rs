@@ -6,7 +6,7 @@ use crate::recording::ModelInput;
 use crate::summary::Benchmark;
 use crate::words::spell_value;
 
-/// Each difference, in words. Inputs and parameters that only one has, and the types of inputs, belong to a change of
+/// Each difference, in words. Inputs that only one has, and the types of inputs, belong to a change of
 /// the model, which is what is being compared.
 pub fn differences(Pair { before, after }: Pair<&Benchmark>) -> Vec<String> {
     let mut found = Vec::new();
@@ -15,9 +15,10 @@ pub fn differences(Pair { before, after }: Pair<&Benchmark>) -> Vec<String> {
             found.push(format!("{what} ({before} against {after})"));
         }
     };
-    for (name, earlier) in &before.parameters {
-        if let Some(later) = after.parameters.get(name) {
-            compare(name, spell_value(earlier), spell_value(later));
+    if !before.lacks_parameters && !after.lacks_parameters {
+        let only_after = after.parameters.keys().filter(|&name| !before.parameters.contains_key(name));
+        for name in before.parameters.keys().chain(only_after) {
+            compare(name, parameter(before, name), parameter(after, name));
         }
     }
     compare("the pause", pause(before), pause(after));
@@ -31,6 +32,10 @@ pub fn differences(Pair { before, after }: Pair<&Benchmark>) -> Vec<String> {
         }
     }
     found
+}
+
+fn parameter(benchmark: &Benchmark, name: &str) -> String {
+    benchmark.parameters.get(name).map_or("not given".into(), spell_value)
 }
 
 fn pause(benchmark: &Benchmark) -> String {

@@ -1,10 +1,10 @@
 //! Which result, GPU and phase after a change stands for which before it.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
 use serde_json::Value;
 
-use crate::summary::{Gpu, Phase, Summary, flatten};
+use crate::summary::{Benchmark, Gpu, Phase, Summary, flatten};
 
 /// Something before a change, and after it.
 #[derive(Clone, Copy, Default)]
@@ -47,15 +47,21 @@ pub fn partners(before: &[&Summary], after: &[&Summary]) -> Vec<Option<usize>> {
     if before.len() == 1 && after.len() == 1 {
         return vec![Some(0)];
     }
-    // With one model on each side, the change may be that of the model.
-    let has_one_name = |all: &[&Summary]| all.iter().all(|summary| summary.name == all[0].name);
-    let by_name = !(has_one_name(before) && has_one_name(after));
     let swept = &swept_names(before) | &swept_names(after);
+    // With one model or command on each side, the change may be that of the model or the command.
+    let by_name = !(has_one_subject(before, &swept) && has_one_subject(after, &swept));
     let mut unpaired: HashMap<Key, VecDeque<usize>> = HashMap::new();
     for (position, summary) in after.iter().enumerate() {
         unpaired.entry(Key::of(summary, by_name, &swept)).or_default().push_back(position);
     }
     before.iter().map(|summary| unpaired.get_mut(&Key::of(summary, by_name, &swept))?.pop_front()).collect()
+}
+
+/// A command's name has its values filled in, so there it shows by no two rows having the same settings.
+fn has_one_subject(all: &[&Summary], swept: &BTreeSet<&str>) -> bool {
+    let is_command = |summary: &&Summary| summary.benchmark.as_ref().is_some_and(Benchmark::is_command);
+    let settings: HashSet<Key> = all.iter().map(|summary| Key::of(summary, false, swept)).collect();
+    all.iter().all(|summary| summary.name == all[0].name) || (all.iter().all(is_command) && settings.len() == all.len())
 }
 
 /// The parameters that take several values. One that is the same in all rows may be what was changed.

@@ -12,6 +12,8 @@ use crate::sweep::{Sweep, is_within_budget};
 use crate::warning::Warning;
 use crate::words::{known, spell_names};
 
+const MIXED_ITEMS: &str = "The rates cannot be compared: the rows differ in their unit, or only some of them stream.";
+const NO_DRIVER: &str = "No NVIDIA driver was found, so there is no figure for GPU memory.";
 const RELATIVE: &str = "A relative speed is over the first row with the same batch and parameters.";
 
 /// The fastest row, and the verdicts on the budget.
@@ -31,7 +33,9 @@ pub fn answer(rows: &[Row], sweep: &Sweep) -> Vec<Statement> {
             text += &format!(" in {} of GPU memory", known(fastest.summary.peak_bytes));
         }
         answer.push(Statement::answer(Tone::Plain, text + "."));
-    } else if has_budget && !rows.iter().any(|row| is_within_budget(row.summary)) {
+    } else if sweep.mixes_items {
+        answer.push(Statement::answer(Tone::Caution, MIXED_ITEMS));
+    } else if !rows.iter().any(|row| is_within_budget(row.summary, &sweep.rows.results)) && has_budget {
         answer.push(Statement::answer(Tone::Bad, "No row was shown to be within the budget."));
     }
     if let Some(second) = sweep.close_second.map(|position| &rows[position]) {
@@ -69,7 +73,7 @@ pub fn remarks(rows: &[Row], shared: &[Warning]) -> Vec<Statement> {
 fn of_all_rows(warning: &Warning) -> Statement {
     match warning.code() {
         "shared_process" | "cuda_left_out" | "batch_as_parameter" => Statement::new(Role::Note, warning.message()),
-        "inputs_differ" => Statement::new(Role::BlindSpot, warning.message()),
+        "inputs_differ" | "rows_missing" => Statement::new(Role::BlindSpot, warning.message()),
         _ => Statement::from(warning),
     }
 }
@@ -105,9 +109,10 @@ fn said_of(row: &Row, all: &[Row]) -> Vec<Said> {
         said.push(match warning.code() {
             code @ ("outliers" | "drift") => Said { topic: code.into(), statement },
             // These put the times in doubt, so a page has them at its top.
-            "partial_cpu_fallback" | "guessed_inputs" => {
+            "partial_cpu_fallback" | "guessed_inputs" | "unread_iterator" | "short_command" => {
                 Said::plainly(Statement { role: Role::BlindSpot, ..statement })
             }
+            "no_driver" if bench.is_command() && summary.budget.is_none() => Said::note(NO_DRIVER.into()),
             _ => Said::plainly(statement),
         });
     }
