@@ -126,6 +126,11 @@ def test_only_what_nobody_gave_is_a_guess(tmp_path):
     assert (shapes.guesses(), candidate.decisive_guesses, shapes.batch) == ([], [], 2)
 
 
+def test_a_control_can_have_a_value_for_each_of_the_batch():
+    model = {"x": ("float", "batch", 16), "num_steps": ("int64", "batch", 1), "speaker": ("int64", "batch")}
+    assert [guess["what"] for guess in made_up(model, batch=2)[1].decisive_guesses] == ["num_steps = [1, 1]"]
+
+
 def test_a_dimension_that_a_given_shape_overrules_is_refused():
     with pytest.raises(Problem, match="leave one of them out"):
         made_up({"x": ("float", 1, "length")}, shapes=[("x", [1, 5])], length=9)

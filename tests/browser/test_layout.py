@@ -38,6 +38,15 @@ def test_benchmarks_keep_their_figures_and_what_tells_them_apart(show, tmp_path,
     assert len({tuple(axis.all_inner_texts()) for axis in page.locator(".latency .axis").all()}) == 1
 
 
+@WIDTHS
+def test_the_chart_across_rows_is_to_scale_and_comes_first(show, tmp_path, width):
+    page = show(page_of(tmp_path, row("fp32", 9), row("int8", 3)), **window(width))
+    slow, fast = (each.locator("rect").first.bounding_box() for each in page.locator(".bars > div").all()[1:])
+    assert fast["width"] == pytest.approx(3 * slow["width"], rel=0.02) and slow["width"] > 20
+    assert fast["y"] < page.locator("table").first.bounding_box()["y"]
+    expect(page.locator(".bars .good")).to_contain_text("int8")
+
+
 def steps(last_size):
     """Three hundred phases, of which the last may have grown."""
     names = [

@@ -17,6 +17,8 @@ from .problem import Problem
 SAMPLE_RATE = 16_000
 #: The most values in an input that steers a model, and is not its data.
 MAX_CONTROL = 4
+#: An input with such a name is one too if it has a value for each of the batch.
+CONTROL_NAME = re.compile("^(num|max|min|top)_|steps|speed|scale")
 DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 #: Types that NumPy lacks: their number in ONNX, and what stands in for their bits.
 PACKED = {
@@ -148,6 +150,8 @@ class Inputs:
     def _is_control(self, node: Any) -> bool:
         """A few fixed values beside the data, such as a speed, a scale or a number of steps."""
         shape = self.shapes.of[node.name]
+        if CONTROL_NAME.search(node.name.lower()) and math.prod(shape) <= self.shapes.batch:
+            return True
         is_few = len(shape) <= 1 and node.shape == shape and math.prod(shape) <= MAX_CONTROL
         return is_few and (len(self._nodes) > 1 or math.prod(shape) == 1 or "int" in node.type)
 
