@@ -77,9 +77,8 @@ class Shapes:
         for mask in self._nodes:
             if re.fullmatch("(decoder_)?(attention_|attn_)?mask", mask.name) and mask.shape and is_open(mask.shape[-1]):
                 last = self._axes_of(mask)[-1]
-                if last.role is Role.SEQUENCE and not any(
-                    last in self._axes_of(n) for n in self._nodes if n is not mask
-                ):
+                is_shared = any(last in self._axes_of(node) for node in self._nodes if node is not mask)
+                if last.role is Role.SEQUENCE and not is_shared:
                     last.role = Role.TOTAL
 
     def _take_given(self, given: dict[str, list[int]], dims: dict[str, int]) -> None:
@@ -148,8 +147,10 @@ class Shapes:
         return self._known(Role.PAST) or 0
 
     def _shape(self, node: Any) -> list[int]:
-        sizes = enumerate(node.shape)
-        return [self._axes[_axis_name(node, at)].size or 0 if is_open(size) else size for at, size in sizes]
+        shape = list(node.shape)
+        for position in _open_positions(node):
+            shape[position] = self._axes[_axis_name(node, position)].size
+        return shape
 
     def _find_batch(self, asked: int | None) -> int:
         """The size of an axis named as the batch; else the first input's, if that is open or is of images."""
@@ -179,9 +180,9 @@ class Shapes:
             return self.past() + self.new_tokens()
         stem = re.sub("_?(seq(uence)?_?)?len(gth)?s?$", "", name)
         sequences = [node for node in self._nodes if len(self.of[node.name]) > 1]
-        namesakes = [node for node in sequences if stem and node.name.lower().startswith(stem)]
         if not sequences:
             return None
+        namesakes = [node for node in sequences if stem and node.name.lower().startswith(stem)]
         node = min(namesakes, key=lambda node: len(node.name), default=sequences[0])
         open_sizes = [axis.size for axis in self._axes_of(node) if axis.role is not Role.BATCH]
         return open_sizes[0] if open_sizes else self.of[node.name][1]

@@ -12,7 +12,7 @@ const QUERY: &str = "`nvidia-smi --query-gpu=timestamp,index,memory.used --forma
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
     #[error(
-        "it is not a vramark recording or an nvidia-smi log; make one with `vramark run -o FILE -- COMMAND`, or name a \
+        "it is not a vramark recording, a saved result or an nvidia-smi log; make one with `vramark run -o FILE -- COMMAND`, or name a \
          log's fields with --columns"
     )]
     NoLog,

@@ -26,8 +26,8 @@ fn check_onnx_options(Arguments { onnx, timing, .. }: &Arguments, has_onnx: bool
         let remedy = "leave them out, or use --param";
         ensure!(!onnx.are_given(), "the options for ONNX models do nothing for a function or a command; {remedy}");
     }
-    for (position, (input, _)) in onnx.shapes.iter().enumerate() {
-        let is_repeated = onnx.shapes[..position].iter().any(|(earlier, _)| earlier == input);
+    for (position, (input, sizes)) in onnx.shapes.iter().enumerate() {
+        let is_repeated = onnx.shapes[..position].iter().any(|(earlier, others)| earlier == input && others != sizes);
         ensure!(!is_repeated, "--shape names {input} twice; for a row of each size, use --dim NAME=A,B");
     }
     Ok(())
