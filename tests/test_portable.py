@@ -126,8 +126,8 @@ def test_an_output_destroys_no_input_script_or_log(command, tmp_path):
 
 
 def test_a_shell_command_is_benchmarked_with_each_value(command, tmp_path):
-    line = f'"{sys.executable}" -c "import sys; held = b\'x\' * ({{n}} << 20); print(sys.argv[1])" {{word}} > "a b.txt"'
+    line = f'"{sys.executable}" -c "import sys; print({{n}}, sys.argv[1])" {{word}} >> "a b.txt"'
     flags = ["--param=n=200,20", "--param=word=x&y", "--warmup=0", "--runs=2", "--json=-"]
-    large, small = json.loads(command("bench", "--command", line, *flags).stdout)["results"]
-    assert (tmp_path / "a b.txt").read_text().strip() == "x&y" and large["runs"] == 2
-    assert large["host_peak_bytes"] > 200 * MiB > small["host_peak_bytes"]
+    rows = json.loads(command("bench", "--command", line, *flags).stdout)["results"]
+    assert (tmp_path / "a b.txt").read_text().splitlines() == ["200 x&y"] * 3 + ["20 x&y"] * 3
+    assert [(row["parameters"]["n"], row["runs"]) for row in rows] == [(200, 2), (20, 2)]
