@@ -1,6 +1,7 @@
 """The inputs that are made up for an ONNX model, and the nodes that its profile shows on the CPU."""
 
 import json
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -124,6 +125,14 @@ def test_only_what_nobody_gave_is_a_guess(tmp_path):
     np.savez(tmp_path / "given.npz", scales=[0.6, 1, 0.8], max_length=20)
     shapes, candidate = made_up(model, shapes=[("image", [2, 3, 8, 8])], inputs=tmp_path / "given.npz")
     assert (shapes.guesses(), candidate.decisive_guesses, shapes.batch) == ([], [], 2)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
+def test_given_values_have_the_checksum_of_their_bytes_in_any_layout(tmp_path, shape):
+    values = np.arange(np.prod(shape), dtype="float16").reshape(shape[::-1]).T
+    np.savez(tmp_path / "given.npz", x=values)
+    [found] = made_up({"x": ("float16", *shape)}, inputs=tmp_path / "given.npz")[1].inputs
+    assert found["checksum"] == zlib.crc32(values.tobytes())
 
 
 def test_a_control_can_have_a_value_for_each_of_the_batch():

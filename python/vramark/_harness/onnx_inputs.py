@@ -131,7 +131,8 @@ class Inputs:
             candidate.feeds[node.name] = [array, array] if "seq(" in node.type else array
             described = {"name": node.name, "type": element_type(node), "shape": list(array.shape), "values": words}
             if node.name in self._given and array.dtype != object:
-                described["checksum"] = zlib.crc32(array.tobytes())
+                # A copy of the bytes would count towards the host's peak.
+                described["checksum"] = zlib.crc32(np.ascontiguousarray(array).data)
             candidate.inputs.append(described)
             if are_arbitrary and (self._is_control(node) or _is_length(node)):
                 what = f"{node.name} = {array.ravel()[:MAX_CONTROL].tolist()}"
