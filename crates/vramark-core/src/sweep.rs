@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use crate::Verdict;
 use crate::summary::{Benchmark, Results, Summary};
-use crate::verdict::compare::{Pair, differences};
+use crate::verdict::compare::{Pair, inputs_differ};
 use crate::verdict::{Evidence, budget};
-use crate::warning::{BenchWarning, Warning};
+use crate::warning::Warning;
 
 /// Two rates are told apart if they differ by this many standard errors, and by this share. Calls in one process vary
 /// less than processes do, so the first alone would claim too much.
@@ -32,7 +32,7 @@ pub struct Sweep<'a> {
 impl<'a> Sweep<'a> {
     /// Every row is a benchmark. `warnings` concern them together.
     pub fn new(rows: Vec<&'a Summary>, mut warnings: Vec<Warning>) -> Self {
-        warnings.extend(inputs_differ(&rows));
+        warnings.extend(first_with_other_inputs(&rows));
         let mut ranking = ranking(&rows);
         let mixes_items = !ranking.iter().all(|each| each.bench.counts_like(ranking[0].bench));
         if mixes_items {
@@ -85,26 +85,18 @@ pub fn is_within_budget(row: &Summary, all: &[&Summary]) -> bool {
 }
 
 fn is_clearly_faster(first: Candidate, second: Candidate) -> bool {
-    let relative_error = |bench: &Benchmark| {
-        let latency = bench.latency_seconds?;
-        Some(latency.stddev? / latency.mean / (bench.runs as f64).sqrt())
-    };
+    let relative_error = |bench: &Benchmark| Some(bench.relative_spread()? / (bench.runs as f64).sqrt());
     let errors = relative_error(first.bench).zip(relative_error(second.bench));
     let noise = errors.map_or(NOISE_OF_ONE_CALL, |(one, other)| STANDARD_ERRORS * one.hypot(other));
     first.rate / second.rate - 1.0 > noise.max(LEAST_LEAD)
 }
 
 /// For the first row whose `relative_speed` is over one that had other inputs.
-fn inputs_differ(rows: &[&Summary]) -> Option<Warning> {
-    let name = |row: &Summary| match &row.file {
-        Some(file) => format!("{} in {file}", row.label()),
-        None => row.label(),
-    };
+fn first_with_other_inputs(rows: &[&Summary]) -> Option<Warning> {
+    let name = |row: &Summary| row.with_file(row.label());
     let benchmarks = || rows.iter().filter_map(|&row| Some((row, row.benchmark.as_ref()?)));
-    benchmarks().find_map(|(row, after)| {
-        let (base, before) = benchmarks().find(|(_, base)| base.is_like(after))?;
-        let differences = differences(Pair { before, after });
-        let whose = Some(format!("{} and {}", name(base), name(row)));
-        (!differences.is_empty()).then_some(Warning::Bench(BenchWarning::InputsDiffer { whose, differences }))
+    benchmarks().find_map(|(row, bench)| {
+        let (base, _) = benchmarks().find(|(_, other)| other.is_like(bench))?;
+        inputs_differ(Pair { before: base, after: row }, Some(format!("{} and {}", name(base), name(row))))
     })
 }

@@ -69,20 +69,25 @@ def _parts_of(result: object) -> Iterable[object]:
     return result if isinstance(result, (list, tuple)) else ()
 
 
-def wait_for(result: object) -> bool:
-    """Waits for a call's asynchronous work, and returns whether the result itself had to be waited for."""
+def _wait_for_parts(result: object) -> bool:
+    """Returns whether it had any."""
     parts = _waitable(result)
     for part in parts:
         part.block_until_ready()
+    return bool(parts)
+
+
+def wait_for(result: object) -> bool:
+    """Waits for a call's asynchronous work, and returns whether the result itself had to be waited for."""
+    is_lazy = _wait_for_parts(result)
     if driver := cuda.in_use():
         driver.wait()
-    return bool(parts)
+    return is_lazy
 
 
 def _waiting_for_result(call: Call) -> Call:
     def call_and_wait() -> None:
-        for part in _waitable(call()):
-            part.block_until_ready()
+        _wait_for_parts(call())
 
     return call_and_wait
 
@@ -94,8 +99,7 @@ def _waiting_for_items(are_lazy: bool) -> streams.Wait:
 
     def wait(item: object) -> None:
         if are_lazy:
-            for part in _waitable(item):
-                part.block_until_ready()
+            _wait_for_parts(item)
         if wait_for_gpu:
             wait_for_gpu()
 

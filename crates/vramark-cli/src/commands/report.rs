@@ -134,8 +134,8 @@ impl ReadFiles {
                 file.get_or_insert(name.into());
             }
             self.runs.push(run);
-            forget_undrawn_timelines(&mut self.runs);
         }
+        forget_undrawn_timelines(&mut self.runs);
     }
 
     fn job(&self) -> Job<'_> {

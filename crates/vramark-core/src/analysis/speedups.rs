@@ -33,13 +33,8 @@ fn ratio(own: &Benchmark, base: &Benchmark) -> Option<Ratio> {
         return None;
     }
     let value = own.sound_rate()? / base.sound_rate()?;
-    let spreads = relative_spread(own).zip(relative_spread(base));
+    let spreads = own.relative_spread().zip(base.relative_spread());
     let is_the_base = std::ptr::eq(own, base);
     let uncertainty = spreads.map(|(own, of_base)| if is_the_base { 0.0 } else { value * own.hypot(of_base) });
     Some(Ratio { value, uncertainty })
-}
-
-fn relative_spread(benchmark: &Benchmark) -> Option<f64> {
-    let latency = benchmark.latency_seconds?;
-    Some(latency.stddev? / latency.mean)
 }

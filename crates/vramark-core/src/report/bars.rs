@@ -2,7 +2,6 @@
 
 use super::model::Tone;
 use crate::Bytes;
-use crate::summary::Summary;
 
 pub struct Bars {
     pub title: &'static str,
@@ -49,13 +48,6 @@ impl Bars {
 impl Scale {
     pub fn new(heading: impl Into<String>) -> Self {
         Self { heading: heading.into(), budget: None }
-    }
-
-    /// There is none if the results have different ones.
-    pub fn shared_budget<'a>(results: impl Iterator<Item = &'a Summary>) -> Option<Bytes> {
-        let mut budgets = results.filter_map(|summary| Some(summary.budget?.bytes));
-        let first = budgets.next()?;
-        budgets.all(|other| other == first).then_some(first)
     }
 }
 

@@ -139,10 +139,12 @@ impl Statement {
 
 impl From<&Warning> for Statement {
     fn from(warning: &Warning) -> Self {
-        let role = match warning {
-            _ if warning.is_finding() => Role::Finding,
-            _ if warning.tells_of_a_blind_spot() => Role::BlindSpot,
-            _ => Role::Warning,
+        let role = if warning.is_finding() {
+            Role::Finding
+        } else if warning.tells_of_a_blind_spot() {
+            Role::BlindSpot
+        } else {
+            Role::Warning
         };
         Self::new(role, warning.message())
     }
@@ -161,6 +163,13 @@ impl Role {
 
     fn is_remark(self) -> bool {
         matches!(self, Self::Warning | Self::Note)
+    }
+}
+
+impl Tone {
+    /// A row stands out only if it failed or is in doubt.
+    pub fn of_row(verdict: Option<Verdict>) -> Option<Self> {
+        verdict.filter(|&verdict| verdict != Verdict::Pass).map(Self::from)
     }
 }
 

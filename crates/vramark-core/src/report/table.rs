@@ -72,7 +72,7 @@ impl Table {
         most: usize,
         verdict: impl Fn(&T) -> Option<Verdict>,
     ) -> TableBuilder<'a, T> {
-        let tone = |item: &T| verdict(item).filter(|&verdict| verdict != Verdict::Pass).map(Tone::from);
+        let tone = |item: &T| Tone::of_row(verdict(item));
         let mut shown: Vec<usize> = (0..items.len()).collect();
         shown.sort_by_cached_key(|&position| Reverse(tone(&items[position])));
         shown.truncate(most);

@@ -71,6 +71,12 @@ impl Benchmark {
         self.sound_latency().and(self.items_per_second)
     }
 
+    /// The calls' standard deviation, as a share of their mean.
+    pub fn relative_spread(&self) -> Option<f64> {
+        let latency = self.latency_seconds?;
+        Some(latency.stddev? / latency.mean)
+    }
+
     /// Like `tokens/s`.
     pub fn rate_unit(&self) -> String {
         format!("{}/s", self.unit.as_deref().unwrap_or("items"))

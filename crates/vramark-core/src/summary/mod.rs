@@ -99,6 +99,14 @@ impl Summary {
         if settings.is_empty() { subject } else { format!("{subject} ({})", settings.join(", ")) }
     }
 
+    /// A label of this result, with its file if it has one.
+    pub fn with_file(&self, label: String) -> String {
+        match &self.file {
+            Some(file) => format!("{label} in {file}"),
+            None => label,
+        }
+    }
+
     /// The phases that are no worker's. Those come first.
     pub fn own_phases(&self) -> &[Phase] {
         &self.phases[..self.phases.partition_point(|phase| phase.rank.is_none())]

@@ -174,12 +174,9 @@ fn pass_on(signal: &Signal, command: pid_t, witness: Option<&Witness>) -> bool {
 }
 
 fn signal_descendants(tree: &Mutex<Tree>, command: pid_t, number: c_int) {
-    for pid in tree.lock().living_after_rescan() {
-        if pid as pid_t != command {
-            // SAFETY: it has just been found to descend from a command that this process started.
-            unsafe { kill(pid as pid_t, number) };
-        }
-    }
+    let mut members = tree.lock().living_after_rescan();
+    members.retain(|&pid| pid as pid_t != command);
+    signal_each(&members, number);
 }
 
 /// A scheduler signals a job's processes one by one. If vramark's turn comes after the command's death, the signal
@@ -198,9 +195,13 @@ fn kill_all(tree: &Mutex<Tree>) {
 }
 
 pub fn kill_each(members: &[u32]) {
+    signal_each(members, SIGKILL);
+}
+
+fn signal_each(members: &[u32], number: c_int) {
     for &pid in members {
         // SAFETY: each has just been found to descend from the command that this process started.
-        unsafe { kill(pid as pid_t, SIGKILL) };
+        unsafe { kill(pid as pid_t, number) };
     }
 }
 

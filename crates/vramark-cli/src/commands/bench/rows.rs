@@ -6,14 +6,13 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use serde_json::Value;
 use vramark_core::recording::{Bench, Parameters, mask_line};
+use vramark_core::report::table::MAX_ROWS;
 use vramark_core::words::spell_value;
 
 use super::arguments::{Arguments, Device};
 use super::swept::{self, Combination, Swept};
 use super::template::{Shell, has_place_for};
 
-/// As many as a page shows.
-const MAX_ROWS: usize = 200;
 /// The harness knows this name too.
 const THREADS: &str = "threads";
 

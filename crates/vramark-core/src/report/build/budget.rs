@@ -1,8 +1,8 @@
 //! The verdict on one result's budget, in words.
 
-use crate::Verdict;
 use crate::summary::Summary;
 use crate::warning::Warning;
+use crate::{Bytes, Verdict};
 
 pub fn sentence(summary: &Summary) -> Option<(Verdict, String)> {
     let budget = summary.budget?;
@@ -23,6 +23,13 @@ pub fn sentence(summary: &Summary) -> Option<(Verdict, String)> {
 /// The warnings that [`sentence`] does not tell.
 pub fn other_warnings(summary: &Summary) -> impl Iterator<Item = &Warning> {
     summary.warnings.iter().filter(|warning| !warning.is_doubt_about_the_budget())
+}
+
+/// The size of several results' budgets, unless they differ.
+pub fn shared<'a>(results: impl Iterator<Item = &'a Summary>) -> Option<Bytes> {
+    let mut budgets = results.filter_map(|summary| Some(summary.budget?.bytes));
+    let first = budgets.next()?;
+    budgets.all(|other| other == first).then_some(first)
 }
 
 /// For a table's cell.

@@ -81,14 +81,14 @@ pub fn table(job: &Job) -> Table {
 
 pub fn chart(job: &Job) -> Bars {
     let runs = job.members();
-    let budget = Scale::shared_budget(runs.iter().map(|run| run.summary));
+    let budget = budget::shared(runs.iter().map(|run| run.summary));
     let row = |run: &&Member| {
         let Summary { peak_bytes, host_peak_bytes, seconds, .. } = *run.summary;
         let time = Bar { value: seconds, figure: seconds.map(|seconds| Nanos::from_seconds(seconds).to_string()) };
         BarRow {
             label: run.label.clone(),
             series: 0,
-            tone: verdict(run).filter(|&verdict| verdict != Verdict::Pass).map(Tone::from),
+            tone: Tone::of_row(verdict(run)),
             bars: vec![Bar::of_bytes(peak_bytes), Bar::of_bytes(host_peak_bytes), time],
         }
     };

@@ -3,12 +3,20 @@
 use super::pairing::Pair;
 use crate::Nanos;
 use crate::recording::ModelInput;
-use crate::summary::Benchmark;
+use crate::summary::{Benchmark, Summary};
+use crate::warning::{BenchWarning, Warning};
 use crate::words::spell_value;
+
+/// `whose` says which results these are, where there are several.
+pub fn inputs_differ(results: Pair<&Summary>, whose: Option<String>) -> Option<Warning> {
+    let differences =
+        differences(Pair { before: results.before.benchmark.as_ref()?, after: results.after.benchmark.as_ref()? });
+    (!differences.is_empty()).then_some(Warning::Bench(BenchWarning::InputsDiffer { whose, differences }))
+}
 
 /// Each difference, in words. Inputs that only one has, and the types of inputs, belong to a change of
 /// the model, which is what is being compared.
-pub fn differences(Pair { before, after }: Pair<&Benchmark>) -> Vec<String> {
+fn differences(Pair { before, after }: Pair<&Benchmark>) -> Vec<String> {
     let mut found = Vec::new();
     let mut compare = |what: &str, before: String, after: String| {
         if before != after {

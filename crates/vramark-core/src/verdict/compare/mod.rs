@@ -14,14 +14,14 @@ use serde::Serialize;
 
 pub use self::change::{Amount, Change, Figure};
 use self::figures::Figures;
-pub use self::inputs::differences;
+pub use self::inputs::inputs_differ;
 pub use self::limits::{Growth, Limits, Percent};
 pub use self::lines::LineChange;
 pub use self::new_phase::NewPhase;
 pub use self::pairing::{Pair, gpu_partners, partners};
 use crate::Verdict;
 use crate::summary::{SCHEMA, Summary};
-use crate::warning::{BenchWarning, ComparisonDoubt, Warning};
+use crate::warning::{ComparisonDoubt, Warning};
 
 #[derive(Debug, Serialize)]
 pub struct Comparison {
@@ -73,12 +73,6 @@ pub fn compare(before: &[&Summary], after: &[&Summary], limits: Limits) -> Compa
     let of_doubts = warnings.iter().filter(|warning| is_doubt(warning)).map(|_| Verdict::Inconclusive);
     let verdict = Verdict::of_all(of_changes.chain(of_doubts));
     Comparison { schema: SCHEMA, verdict, limits, changes, lines, new_phases, warnings }
-}
-
-fn inputs_differ(results: Pair<&Summary>, whose: Option<String>) -> Option<Warning> {
-    let differences =
-        differences(Pair { before: results.before.benchmark.as_ref()?, after: results.after.benchmark.as_ref()? });
-    (!differences.is_empty()).then_some(Warning::Bench(BenchWarning::InputsDiffer { whose, differences }))
 }
 
 pub fn is_doubt(warning: &Warning) -> bool {

@@ -24,11 +24,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn label(&self) -> String {
-        let label = self.summary.label_with(self.name.clone());
-        match &self.summary.file {
-            Some(file) => format!("{label} in {file}"),
-            None => label,
-        }
+        self.summary.with_file(self.summary.label_with(self.name.clone()))
     }
 
     pub fn budget_verdict(&self) -> Option<Verdict> {
@@ -52,7 +48,22 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Whether the rows do not all have the same of something.
-pub fn vary<'a, T: PartialEq>(rows: &'a [Row<'a>], of_row: impl Fn(&'a Row<'a>) -> T) -> bool {
-    rows.iter().any(|row| of_row(row) != of_row(&rows[0]))
+/// The rows' rates, with their unit in the heading if they share one, and otherwise in each figure.
+pub struct Rates {
+    shared_unit: Option<String>,
+}
+
+impl Rates {
+    pub fn of(rows: &[Row]) -> Self {
+        let first = rows.first().filter(|first| rows.iter().all(|row| row.bench.unit == first.bench.unit));
+        Self { shared_unit: first.map(|first| first.bench.rate_unit()) }
+    }
+
+    pub fn heading(&self) -> &str {
+        self.shared_unit.as_deref().unwrap_or("rate")
+    }
+
+    pub fn figure(&self, row: &Row) -> Option<String> {
+        if self.shared_unit.is_some() { row.bench.sound_rate().map(three_digits) } else { row.rate() }
+    }
 }

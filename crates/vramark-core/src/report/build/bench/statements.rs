@@ -4,7 +4,6 @@ use super::row::Row;
 use super::table::shows_relative_speed;
 use crate::Verdict;
 use crate::recording::ModelInput;
-use crate::report::bars::Scale;
 use crate::report::build::budget;
 use crate::report::model::{Role, Statement, Tone};
 use crate::summary::{are_alike, describe_inputs};
@@ -25,7 +24,7 @@ pub fn answer(rows: &[Row], sweep: &Sweep) -> Vec<Statement> {
     let has_budget = rows.iter().any(|row| row.summary.budget.is_some());
     let mut answer = Vec::new();
     if let Some(fastest) = sweep.fastest.map(|position| &rows[position]) {
-        let budget = Scale::shared_budget(rows.iter().map(|row| row.summary));
+        let budget = budget::shared(rows.iter().map(|row| row.summary));
         let size = budget.map(|size| format!(" of {size}")).unwrap_or_default();
         let among = if has_budget { format!(" within the budget{size}") } else { String::new() };
         let mut text = format!("The fastest{among}: {}, with {}", fastest.label(), fastest.rate().unwrap_or_default());

@@ -1,11 +1,10 @@
 //! The table with a row for each benchmark.
 
 use super::latency::{error_in_words, time};
-use super::row::{Row, vary};
+use super::row::{Rates, Row};
 use crate::report::build::budget;
 use crate::report::table::{Look, Table, or_dash};
 use crate::summary::{Benchmark, Latency};
-use crate::units::three_digits;
 use crate::words::spell_value;
 
 pub fn of(rows: &[Row]) -> Table {
@@ -27,12 +26,8 @@ pub fn of(rows: &[Row]) -> Table {
         .figures("p99", |row| row.bench.sound_latency()?.p99_of(row.bench.runs as u64).map(time))
         .figures("1st item", |row| median(row.bench.sound_latency().and(row.bench.first_item_seconds)))
         .figures("next item", |row| median(row.bench.sound_latency().and(row.bench.next_item_seconds)));
-    table = match rows.first() {
-        Some(first) if !vary(rows, |row| &row.bench.unit) => {
-            table.figures(&first.bench.rate_unit(), |row| row.bench.sound_rate().map(three_digits))
-        }
-        _ => table.figures("rate", Row::rate),
-    };
+    let rates = Rates::of(rows);
+    table = table.figures(rates.heading(), |row| rates.figure(row));
     if shows_relative_speed(rows) {
         table = table.figures("relative", |row| ratio(row.bench.relative_speed, row.bench.relative_speed_uncertainty));
     } else if rows.len() > 1 {
