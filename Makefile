@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 HEAVY := .venv-frameworks
 KIT := dist/hardware-kit
 # The tests that `make test` leaves to other targets.
-APART := test_install.py browser cluster frameworks hardware kit pythons windows
+APART := test_install.py browser cluster frameworks hardware kit manual pythons windows
 # The versions whose stacks are read, free-threaded ones too, and an unknown one on either side.
 PYTHONS := 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
 # How many tests run at once. Most spend their time waiting.
@@ -20,7 +20,7 @@ export ORT_DISABLE_TELEMETRY := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-install test-cluster test-browser test-frameworks test-windows hardware-kit test-hardware-kit
-.PHONY: test-pythons pythons lint lint-targets bench install simulator format
+.PHONY: test-manual test-pythons pythons lint lint-targets bench install install-beside-frameworks simulator format
 
 demo: install
 	@$(BIN)/python demo/demo.py
@@ -39,9 +39,12 @@ test-browser: install simulator
 	$(BIN)/pytest -q tests/browser
 
 # The CUDA builds of PyTorch and ONNX Runtime, on the simulated runtime. They are 800 MB to download.
-test-frameworks: install simulator $(HEAVY)/ready
-	@$(HEAVY)/bin/pip install --quiet --no-deps --force-reinstall dist/*.whl
+test-frameworks: install-beside-frameworks simulator
 	$(HEAVY)/bin/pytest -q -n 2 $(PYTEST_FLAGS) tests/frameworks
+
+# Every example of the README and of docs, with the same frameworks.
+test-manual: install-beside-frameworks simulator
+	$(HEAVY)/bin/pytest -q -n 2 $(PYTEST_FLAGS) tests/manual
 
 # `--lines` on each version of Python. They come from conda-forge, which needs micromamba.
 test-pythons: install simulator pythons
@@ -105,6 +108,9 @@ install: $(VENV)/ready
 	@rm -f dist/*.whl
 	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
 	@$(BIN)/pip install --quiet --no-deps --force-reinstall dist/*.whl
+
+install-beside-frameworks: install $(HEAVY)/ready
+	@$(HEAVY)/bin/pip install --quiet --no-deps --force-reinstall dist/*.whl
 
 simulator: $(VENV)/ready
 	@$(BIN)/python -m simdriver
