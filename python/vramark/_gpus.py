@@ -14,10 +14,16 @@ from ._sampler import sampler
 
 
 class GpuProcess(Record):
+    """A process on a GPU. If it cannot be seen from here, as in another container, it has only a PID and sizes."""
+
     pid: int
     name: str | None
     used_bytes: int | None
     shared_bytes: int | None
+    user: str | None
+    #: Its program and its arguments, with what looks like a secret masked.
+    command: list[str] | None
+    age_seconds: float | None
 
 
 class Gpu(Record):
@@ -42,6 +48,18 @@ class Gpu(Record):
     compute_mode: str | None
     processes: list[GpuProcess] | None
     error: str | None
+
+    def _repr_html_(self) -> str | None:
+        return _GpuList([self])._repr_html_()
+
+
+class _GpuList(list[Gpu]):
+    """An ordinary list, which displays as a table in a notebook."""
+
+    def _repr_html_(self) -> str | None:
+        if not self or not all(isinstance(item, Gpu) for item in self):
+            return None
+        return _native.gpus_html(json.dumps([gpu.to_dict() for gpu in self]))
 
 
 #: CUDA's order of the GPUs, for each value of CUDA_DEVICE_ORDER.
@@ -84,7 +102,7 @@ def gpus(visible: bool = False) -> list[Gpu]:
         warn_if_the_driver_is_broken()
     if visible:
         found = sorted((gpu for gpu in found if gpu["cuda_index"] is not None), key=lambda gpu: gpu["cuda_index"])
-    return [Gpu(gpu) for gpu in found]
+    return _GpuList(map(Gpu, found))
 
 
 def _takes_a_context(gpu: Gpu) -> bool:

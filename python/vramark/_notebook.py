@@ -6,6 +6,7 @@ import re
 import shlex
 import textwrap
 import types
+import warnings
 from typing import Any, NoReturn
 
 from ._errors import BudgetExceeded, UsageError
@@ -30,15 +31,36 @@ def _options(line: str) -> argparse.Namespace:
     return options
 
 
+def _has_nothing_below(cell: str) -> bool:
+    lines = [line for line in cell.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+    return bool(lines and re.match(r"%{0,2}vramark(\s|$)", lines[-1]))
+
+
+def _has_code_for_a_name(line: str, cell: str) -> bool:
+    """`%timeit f(x)` runs its line, so people expect that here too."""
+    return not cell.lstrip().startswith("%%vramark") and bool(re.search(r"\w\(| = ", line))
+
+
+def _warn(problem: str) -> None:
+    remedy = "Start the cell with %%vramark, and put the code on the lines below it."
+    # Without a registry, it is shown each time that the cell is run.
+    warnings.warn_explicit(f"{problem} {remedy}", UserWarning, "%vramark", 1)
+
+
 def _start(shell: Any, line: str) -> None:
     """Measures from now to the end of the running cell."""
     from IPython.core import error
 
     cell = shell.displayhook.exec_result
     try:
-        options = _options(line)
         if cell is None:
             raise UsageError("no cell is running; use vramark.measure()")
+        is_empty = _has_nothing_below(cell.info.raw_cell)
+        if _has_code_for_a_name(line, cell.info.raw_cell):
+            _warn(f"{line.strip()!r} was not run: what follows %vramark on its line is only a name.")
+        elif is_empty:
+            _warn("There is nothing to measure: what follows %vramark on its line is only a name.")
+        options = _options(line)
         block = measure(" ".join(options.name) or "cell", budget=options.budget)
     except ValueError as problem:
         raise error.UsageError(f"{problem}\nusage: {USAGE}") from None
@@ -57,7 +79,8 @@ def _start(shell: Any, line: str) -> None:
             verdict = problem.with_traceback(None)
         if options.to:
             shell.user_ns[options.to] = block
-        shell.display_pub.publish({"text/plain": str(block), "text/html": block._repr_html_()})
+        if not is_empty:
+            shell.display_pub.publish({"text/plain": str(block), "text/html": block._repr_html_()})
         if verdict and cell.success:
             cell.error_in_exec = verdict
             shell.last_execution_succeeded = False
@@ -91,7 +114,7 @@ def register(shell: Any) -> None:
         --budget  fail the cell if the process holds more than this, like 8GiB, on any one GPU
         --to      keep the measurement in this variable
 
-        As `%vramark`, it measures the rest of the cell.
+        As `%vramark`, it measures the rest of the cell. Unlike `%timeit`, it runs no code from its own line.
         """
         if cell is None:
             _start(shell, line)

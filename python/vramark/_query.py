@@ -80,6 +80,7 @@ class Monitor:
     """Takes `query`'s rows in the background, the first of them as it starts.
 
     Each row also has "memory.peak": the card's highest "memory.used" since the row before, sampled every millisecond.
+    In a notebook, it displays as charts.
 
     interval: the time between ticks, in seconds or like "100ms".
     max_rows: beyond this many, the oldest rows go, and `dropped` counts them.
@@ -137,6 +138,14 @@ class Monitor:
             return 0
         _, dropped = self._native.rows(start=2**63)
         return dropped
+
+    def _repr_html_(self) -> str | None:
+        return self._native.html() if self._native else None
+
+    def __repr__(self) -> str:
+        if self._native is None:
+            return "<Monitor, not started>"
+        return f"<Monitor, {'running' if self._native.running else 'stopped'}, rows: {len(self.rows):,}>"
 
     @edges.start
     def __enter__(self) -> Monitor:

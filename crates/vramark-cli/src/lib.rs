@@ -20,10 +20,16 @@ mod waiting;
 use clap::{CommandFactory, Parser};
 
 use crate::cli::{Cli, Command};
+use crate::commands::query::link;
 
 pub fn main() {
     allocator::give_back_large_buffers();
     let words: Vec<_> = std::env::args_os().collect();
+    if let [program, rest @ ..] = words.as_slice()
+        && link::is_the_link(program.as_ref())
+    {
+        child::leave(link::run(rest));
+    }
     if let Some(query) = commands::query::recognise(&words) {
         child::leave(commands::query::run(query));
     }

@@ -51,7 +51,7 @@ pub struct FailOnLeak {
 
 #[derive(Args)]
 pub struct Tracing {
-    /// Also count every CUDA allocation, for an exact peak (Linux). This has not yet run on a real GPU
+    /// Also count every CUDA allocation, for an exact peak (Linux)
     #[arg(long)]
     trace: bool,
 

@@ -155,9 +155,8 @@ mod tests {
     fn card(uuid: &str, used: u64, listed: &[(u32, Option<u64>)]) -> GpuStatus {
         let entry = |&(pid, size): &(u32, Option<u64>)| ProcessStatus {
             pid,
-            name: None,
             used_bytes: size.map(Bytes::mib),
-            shared_bytes: None,
+            ..ProcessStatus::default()
         };
         GpuStatus {
             uuid: Some(format!("GPU-{uuid}")),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter::Sum;
+use std::ops::RangeInclusive;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
@@ -67,8 +68,11 @@ pub enum UnitError {
     Interval,
 }
 
+/// The intervals at which a measurement can sample.
+pub const INTERVALS: RangeInclusive<Nanos> = Nanos::micros(100)..=Nanos::secs(3600);
+
 pub fn checked_interval(interval: Nanos) -> Result<Nanos, UnitError> {
-    (Nanos::micros(100)..=Nanos::secs(3600)).contains(&interval).then_some(interval).ok_or(UnitError::Interval)
+    INTERVALS.contains(&interval).then_some(interval).ok_or(UnitError::Interval)
 }
 
 /// Splits `7.5 GiB` into 7.5 and `gib`.

@@ -21,9 +21,23 @@ impl CudaError {
         const CUDA_ERROR_OUT_OF_MEMORY: u32 = 2;
         matches!(self, Self::Call { code: CUDA_ERROR_OUT_OF_MEMORY, .. })
     }
+
+    fn is_about_an_ended_context(&self) -> bool {
+        const CUDA_ERROR_INVALID_CONTEXT: u32 = 201;
+        const CUDA_ERROR_CONTEXT_IS_DESTROYED: u32 = 709;
+        matches!(self, Self::Call { code: CUDA_ERROR_INVALID_CONTEXT | CUDA_ERROR_CONTEXT_IS_DESTROYED, .. })
+    }
 }
 
 pub struct Cuda(Library);
+
+/// The contexts in which this thread's calls can have left work.
+#[derive(Default, PartialEq)]
+pub struct Contexts {
+    primary: Vec<Handle>,
+    /// Whether the thread's own context is not one of those.
+    has_another: bool,
+}
 
 /// Calls the driver with arguments of the types that cuda.h declares.
 macro_rules! call {
@@ -58,14 +72,57 @@ impl Cuda {
         let current = call!(self, cuCtxGetDevice(&mut current => *mut i32)).ok().map(|()| current);
         let mut uuids = Vec::new();
         for (device, uuid) in self.devices()?.into_iter().zip(self.uuids()?) {
-            let mut flags = 0;
-            let mut active = 0;
-            call!(self, cuDevicePrimaryCtxGetState(device => i32, &mut flags => *mut u32, &mut active => *mut i32))?;
-            if active != 0 || current == Some(device) {
+            if self.has_primary_context(device)? || current == Some(device) {
                 uuids.push(uuid);
             }
         }
         Ok(uuids)
+    }
+
+    fn has_primary_context(&self, device: i32) -> Result<bool, CudaError> {
+        let mut flags = 0;
+        let mut active = 0;
+        call!(self, cuDevicePrimaryCtxGetState(device => i32, &mut flags => *mut u32, &mut active => *mut i32))?;
+        Ok(active != 0)
+    }
+
+    /// There are none until the program has initialised the driver.
+    pub fn contexts(&self) -> Result<Contexts, CudaError> {
+        let Ok(devices) = self.devices() else { return Ok(Contexts::default()) };
+        let mut primary = Vec::new();
+        for device in devices {
+            if self.has_primary_context(device)? {
+                // Its handle stays the same for the life of the process.
+                let mut context: Handle = std::ptr::null_mut();
+                call!(self, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => i32))?;
+                call!(self, cuDevicePrimaryCtxRelease_v2(device => i32))?;
+                primary.push(context);
+            }
+        }
+        let mut current: Handle = std::ptr::null_mut();
+        call!(self, cuCtxGetCurrent(&mut current => *mut Handle))?;
+        Ok(Contexts { has_another: !current.is_null() && !primary.contains(&current), primary })
+    }
+
+    /// Waits until these contexts have done all their work.
+    pub fn wait_for(&self, contexts: &Contexts) -> Result<(), CudaError> {
+        let unless_ended = |result: Result<(), CudaError>| match result {
+            Err(error) if error.is_about_an_ended_context() => Ok(()),
+            result => result,
+        };
+        for &context in &contexts.primary {
+            unless_ended(self.wait_within(context))?;
+        }
+        if contexts.has_another {
+            unless_ended(call!(self, cuCtxSynchronize()))?;
+        }
+        Ok(())
+    }
+
+    fn wait_within(&self, context: Handle) -> Result<(), CudaError> {
+        call!(self, cuCtxPushCurrent_v2(context => Handle))?;
+        let waited = call!(self, cuCtxSynchronize());
+        call!(self, cuCtxPopCurrent_v2(&mut std::ptr::null_mut() => *mut Handle)).and(waited)
     }
 
     fn check(&self, call: &'static str, code: u32) -> Result<(), CudaError> {

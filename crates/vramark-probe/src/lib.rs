@@ -26,6 +26,7 @@ pub mod sampler;
 // What is made of the readings.
 pub mod query;
 pub mod session;
+pub mod timing;
 pub mod tracing;
 
 pub use clock::now;

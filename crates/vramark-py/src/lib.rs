@@ -64,7 +64,9 @@ mod _native {
     use super::{check_interval, enable_escapes, format_size, format_time, parse_size, parse_time, progress_bar};
 
     #[pymodule_export]
-    use super::query::{Monitor, available_host_memory, check_fields, cuda_uuids, driver_problem, rows, status};
+    use super::query::{
+        Monitor, available_host_memory, check_fields, cuda_uuids, driver_problem, gpus_html, rows, status,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

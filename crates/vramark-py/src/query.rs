@@ -5,7 +5,8 @@ use std::time::UNIX_EPOCH;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use vramark_core::Nanos;
-use vramark_core::recording::Cause;
+use vramark_core::report::{build, render};
+use vramark_core::status::GpuStatus;
 use vramark_core::words::printable;
 use vramark_probe::cuda::Cuda;
 use vramark_probe::gpu::Failure;
@@ -80,14 +81,16 @@ pub fn status(py: Python, sampler: &Sampler, ask_cuda: Option<Bound<PyAny>>) -> 
     serde_json::to_string(&status).map_err(value_error)
 }
 
-/// Why there are no GPUs, if the driver is broken. A machine that just has none has no problem.
+/// `gpus` is a list in JSON, as `status` has it.
+#[pyfunction]
+pub fn gpus_html(gpus: &str) -> PyResult<String> {
+    let gpus: Vec<GpuStatus> = serde_json::from_str(gpus).map_err(value_error)?;
+    Ok(render::html_fragment(&build::gpus(&gpus)))
+}
+
 #[pyfunction]
 pub fn driver_problem(py: Python, sampler: &Sampler) -> PyResult<Option<String>> {
-    let Err(failure) = interruptibly(py, |waiter| sampler.inner().inventory(waiter))? else { return Ok(None) };
-    Ok(match failure.cause {
-        Cause::NoLibrary | Cause::NoGpus | Cause::DriverNotLoaded => None,
-        _ => Some(failure.of_driver().message()),
-    })
+    interruptibly(py, |waiter| query::driver_problem(sampler.inner(), waiter))
 }
 
 /// For a helper process only: it starts CUDA.
@@ -141,6 +144,13 @@ impl Monitor {
             Ok((cells(py, &self.fields, tick.index, tick.row, false)?, tick.peak.map(|peak| peak.0)))
         };
         Ok((ticks.into_iter().map(row).collect::<PyResult<_>>()?, dropped))
+    }
+
+    fn html(&self, py: Python) -> String {
+        py.detach(|| {
+            let (ticks, dropped) = self.own().map(|monitor| monitor.rows(0)).unwrap_or_default();
+            render::html_fragment(&build::monitor(&query::trends(&self.fields, &ticks), dropped))
+        })
     }
 
     #[getter]

@@ -21,6 +21,7 @@ MAX_RUNS = 10_000_000
 #: The analysis knows these phases by name: see `recording/bench.rs` in vramark-core.
 FIRST_CALL, WARM_UP, TIMED_CALLS = "first call", "warm-up", "timed calls"
 
+#: Commands and Rust closures have the same rules: see `timing/counts.rs` in vramark-probe.
 #: Unless the user gives a count, warming up ends after so many calls, or so long.
 WARMUP_CALLS = 10
 WARMUP_NS = 1e9

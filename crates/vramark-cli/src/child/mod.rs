@@ -10,6 +10,6 @@ pub use self::captured::captured;
 #[cfg(has_simulator)]
 pub use self::unix::kill_each;
 #[cfg(unix)]
-pub use self::unix::{Interrupts, Supervisor, command, is_executable, leave, shell, told_to_end};
+pub use self::unix::{Interrupts, Supervisor, command, hand_over, is_executable, leave, shell, told_to_end};
 #[cfg(windows)]
-pub use self::windows::{Interrupts, Supervisor, command, is_executable, leave, shell, told_to_end};
+pub use self::windows::{Interrupts, Supervisor, command, hand_over, is_executable, leave, shell, told_to_end};

@@ -6,3 +6,4 @@ pub mod layout;
 pub mod model;
 pub mod render;
 pub mod table;
+pub mod trend;

@@ -5,6 +5,7 @@
 
 use super::bars::Bars;
 use super::table::Table;
+use super::trend::Trend;
 use crate::Verdict;
 use crate::analysis::Analysis;
 use crate::job::Job;
@@ -70,6 +71,7 @@ pub enum Section<'a> {
     Table(Table),
     /// Only HTML can draw these.
     Charts(Vec<ChartSet<'a>>),
+    Trends(Vec<&'a Trend>),
     /// It only repeats a table, so the other forms do without it.
     Bars(Bars),
     /// HTML draws these too, and they can be written as folded stacks.
@@ -83,6 +85,7 @@ impl Section<'_> {
             Self::Figures(groups) | Self::Layers(groups) => groups.is_empty(),
             Self::Table(table) => table.rows.is_empty(),
             Self::Charts(sets) => sets.is_empty(),
+            Self::Trends(trends) => trends.is_empty(),
             Self::Bars(bars) => bars.rows.len() < 2 || bars.scales.is_empty(),
             Self::Stacks(peaks) => peaks.is_empty(),
         }

@@ -5,9 +5,12 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use rustix::time::ClockId;
 use vramark_core::Bytes;
-use vramark_core::recording::mask_line;
+use vramark_core::recording::{mask_line, mask_secrets};
+use vramark_core::status::Origin;
 
 use super::process::{GpuLibrary, Process, Resident};
 use super::unix::paths_in;
@@ -110,6 +113,30 @@ pub fn program(pid: u32) -> Option<String> {
     let first = words.split('\0').next().filter(|first| !first.is_empty());
     // A process that has given itself a title has all of that in its first word.
     first.map(mask_line).or_else(|| Some(process(pid)?.name))
+}
+
+pub fn origin(pid: u32) -> Origin {
+    Origin { user: user(pid), command: command(pid), age_seconds: age_seconds(pid) }
+}
+
+/// The real user, who started it.
+fn user(pid: u32) -> Option<String> {
+    let status = read(&format!("/proc/{pid}/status"))?;
+    let uid = status.split_once("\nUid:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(uzers::get_user_by_uid(uid).map_or(uid.to_string(), |user| user.name().to_string_lossy().into_owned()))
+}
+
+fn command(pid: u32) -> Option<Vec<String>> {
+    let line = read(&format!("/proc/{pid}/cmdline"))?;
+    let words: Vec<String> = line.trim_end_matches('\0').split_terminator('\0').map(String::from).collect();
+    (!words.is_empty()).then(|| mask_secrets(&words))
+}
+
+/// A container's `/proc/uptime` may count from its own start. This clock counts as a process's start does.
+fn age_seconds(pid: u32) -> Option<f64> {
+    let started = process(pid)?.started as f64 / rustix::param::clock_ticks_per_second() as f64;
+    let now = Duration::try_from(rustix::time::clock_gettime(ClockId::Boottime)).ok()?;
+    Some((now.as_secs_f64() - started).max(0.0))
 }
 
 /// The `NAME=VALUE` entries that a process was started with.

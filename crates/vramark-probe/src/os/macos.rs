@@ -6,6 +6,7 @@ use std::mem::zeroed;
 use std::path::PathBuf;
 
 use vramark_core::Bytes;
+use vramark_core::status::Origin;
 
 use super::process::{GpuLibrary, Process, Resident};
 
@@ -109,6 +110,10 @@ pub fn hides_shared_pages() -> bool {
 
 pub fn proportional(_: u32) -> Option<Bytes> {
     None
+}
+
+pub fn origin(_: u32) -> Origin {
+    Origin::default()
 }
 
 pub fn environment(_: u32) -> Option<Vec<String>> {

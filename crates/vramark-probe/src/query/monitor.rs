@@ -20,6 +20,7 @@ const SAMPLING_INTERVAL: Nanos = Nanos::millis(1);
 /// One GPU at one tick.
 #[derive(Clone)]
 pub struct Tick {
+    pub t: Nanos,
     pub index: u32,
     pub row: Result<Row, Failure>,
     /// The card's highest used memory since the tick before.
@@ -78,11 +79,12 @@ struct Ticker {
 
 impl Ticker {
     fn tick(&self, waiter: &dyn Waiter) {
+        let t = now();
         let boards = self.sampler.boards(waiter);
         let mut ticks = Vec::new();
         for (board, row) in boards.iter().zip(gpu_rows(&self.sampler, waiter, &boards, &self.fields)) {
             let peak = self.peaks.lock().take(board.index);
-            ticks.push(Tick { index: board.index, peak: if row.is_ok() { peak } else { None }, row });
+            ticks.push(Tick { t, index: board.index, peak: if row.is_ok() { peak } else { None }, row });
         }
         let mut kept = self.kept.lock();
         if !kept.is_stopped {

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::thread::ScopedJoinHandle;
 use std::time::SystemTime;
 
 use vramark_core::recording::{Cause, Identity, Sensors, Source, WddmCounters};
@@ -10,8 +11,8 @@ use vramark_core::summary::SCHEMA;
 use vramark_core::warning::{GpuWarning, IMPOSSIBLE_COUNT, Warning};
 
 use crate::gpu::{Device, Failure, ListKind, Listed, Memory, Processes, Subject, Value};
-use crate::os;
 use crate::sampler::{Board, Question, Sampler, Waiter};
+use crate::{os, tree};
 
 struct CardReading {
     /// `None` where the GPU has no memory of its own.
@@ -63,6 +64,15 @@ pub fn status(sampler: &Arc<Sampler>, waiter: &dyn Waiter) -> Status {
         }
     }
     Status { schema: SCHEMA, driver_version: inventory.version, cuda_version: inventory.cuda_version, gpus, warnings }
+}
+
+/// Why there are no GPUs, if the driver is broken. A machine that just has none has no problem.
+pub fn driver_problem(sampler: &Sampler, waiter: &dyn Waiter) -> Option<String> {
+    let failure = sampler.inventory(waiter).err()?;
+    match failure.cause {
+        Cause::NoLibrary | Cause::NoGpus | Cause::DriverNotLoaded => None,
+        _ => Some(failure.of_driver().message()),
+    }
 }
 
 fn unread(identity: Identity, board: &Board) -> GpuStatus {
@@ -127,32 +137,37 @@ fn read_card(device: &dyn Device) -> Result<CardReading, Failure> {
 }
 
 fn read_processes(device: &dyn Device) -> Result<ListReading, Failure> {
-    let mut others = Vec::new();
+    let listed_by =
+        |thread: std::io::Result<ScopedJoinHandle<Result<Processes, Failure>>>| match thread.map(|it| it.join()) {
+            Ok(Ok(Ok(found))) => found.listed,
+            _ => Vec::new(),
+        };
     // Each list is slow, so they are taken side by side. Only the compute list's failure matters.
-    let compute = std::thread::scope(|scope| {
+    let (compute, [graphics, mps]) = std::thread::scope(|scope| {
         let start = |kind| std::thread::Builder::new().spawn_scoped(scope, move || device.processes(kind));
         let threads = [ListKind::Graphics, ListKind::Mps].map(start);
-        let compute = device.processes(ListKind::Compute);
-        for thread in threads.into_iter().flatten() {
-            if let Ok(Ok(found)) = thread.join() {
-                others.extend(found.listed);
-            }
-        }
-        compute
+        (device.processes(ListKind::Compute), threads.map(listed_by))
     });
     let Processes { listed, only_counted, counters } = compute?;
-    let mut all = [listed, only_counted, others].concat();
-    for process in &mut all {
-        process.pid = os::process_of_thread(process.pid).unwrap_or(process.pid);
+    let compute = [listed, mps].concat();
+    let graphics = [only_counted, graphics].concat();
+    let is_among = |all: &[Listed], pid| all.iter().any(|process| process.pid == pid);
+
+    let mut processes = Vec::new();
+    for &Listed { pid, bytes, shared } in compute.iter().chain(&graphics) {
+        let local = tree::local_process(pid);
+        processes.push(ProcessStatus {
+            pid: local.unwrap_or(pid),
+            name: local.and_then(os::program),
+            used_bytes: bytes,
+            shared_bytes: shared,
+            origin: local.map(os::origin).unwrap_or_default(),
+            does_compute: is_among(&compute, pid),
+            does_graphics: is_among(&graphics, pid),
+        });
     }
-    all.sort_by_key(|process| (process.pid, Reverse(process.bytes)));
-    all.dedup_by_key(|process| process.pid);
-    all.sort_by_key(|process| Reverse(process.bytes));
-    let named = |Listed { pid, bytes, shared }| ProcessStatus {
-        pid,
-        name: os::program(pid),
-        used_bytes: bytes,
-        shared_bytes: shared,
-    };
-    Ok(ListReading { processes: all.into_iter().map(named).collect(), counters: counters.unwrap_or_default() })
+    processes.sort_by_key(|process| (process.pid, Reverse(process.used_bytes)));
+    processes.dedup_by_key(|process| process.pid);
+    processes.sort_by_key(|process| Reverse(process.used_bytes));
+    Ok(ListReading { processes, counters: counters.unwrap_or_default() })
 }

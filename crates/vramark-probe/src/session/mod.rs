@@ -1,4 +1,4 @@
-//! The one way to measure, for the command and for Python.
+//! The one way to measure, for the command, Python and Rust.
 //!
 //! A [`Session`] subscribes to a sampler, and keeps what it is given in a [`RecordingBuffer`]. On its own it watches
 //! whole cards or a running process. [`CommandSession`] adds what a command needs, and [`Block`] what a stretch of this

@@ -18,6 +18,28 @@ pub struct Identified {
     pub newcomer: Option<Newcomer>,
 }
 
+/// The process here that a listed number stands for. In a container, an unrelated one may have the same number.
+pub fn local_process(number: u32) -> Option<u32> {
+    let pid = os::process_of_thread(number).unwrap_or(number);
+    (owner_outside_the_tree(pid) == Owner::Other).then_some(pid)
+}
+
+fn owner_outside_the_tree(pid: u32) -> Owner {
+    match os::process(pid) {
+        Some(_) if !os::HAS_PID_NAMESPACES => Owner::Other,
+        Some(process) if process.dead => Owner::Gone,
+        Some(_) => match os::gpu_library(pid) {
+            GpuLibrary::Absent => Owner::Doubtful,
+            GpuLibrary::InUse if pid == SANDBOX_PID && os::is_sandboxed() => Owner::Doubtful,
+            // vramark's own process has only the library that it reads the driver with.
+            GpuLibrary::Possible if pid == SANDBOX_PID || pid == std::process::id() => Owner::Doubtful,
+            GpuLibrary::InUse | GpuLibrary::Possible => Owner::Other,
+        },
+        None if os::is_hidden(pid) => Owner::Other,
+        None => Owner::Foreign,
+    }
+}
+
 impl Tree {
     /// For the PIDs of a list that were in no list before. That GPU's list before began at `since`, or 0.
     /// `exits` is told of every member that they are, or could be.
@@ -57,19 +79,9 @@ impl Tree {
             let is_excluded = os::HAS_PID_NAMESPACES && kind == ListKind::Compute && self.lacks_a_library(pid);
             return if is_excluded { (number, Owner::Doubtful) } else { (pid, Owner::Tree) };
         }
-        let owner = match os::process(pid) {
-            Some(_) if !os::HAS_PID_NAMESPACES => Owner::Other,
-            Some(process) if process.dead => Owner::Gone,
-            Some(_) => match os::gpu_library(pid) {
-                GpuLibrary::Absent => Owner::Doubtful,
-                GpuLibrary::InUse if pid == SANDBOX_PID && os::is_sandboxed() => Owner::Doubtful,
-                // vramark's own process has only the library that it reads the driver with.
-                GpuLibrary::Possible if pid == SANDBOX_PID || pid == std::process::id() => Owner::Doubtful,
-                GpuLibrary::InUse | GpuLibrary::Possible => Owner::Other,
-            },
-            None if os::is_hidden(pid) => Owner::Other,
-            None if self.was_given_out_in_its_time(pid) => Owner::Gone,
-            None => Owner::Foreign,
+        let owner = match owner_outside_the_tree(pid) {
+            Owner::Foreign if self.was_given_out_in_its_time(pid) => Owner::Gone,
+            owner => owner,
         };
         (number, owner)
     }

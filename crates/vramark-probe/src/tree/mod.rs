@@ -5,5 +5,5 @@ mod listed;
 mod members;
 
 pub use self::exits::ExitWatch;
-pub use self::listed::Identified;
+pub use self::listed::{Identified, local_process};
 pub use self::members::{REMEMBER_DEAD_FOR, Root, Tree};

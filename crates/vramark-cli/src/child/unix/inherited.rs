@@ -1,6 +1,9 @@
 //! What vramark inherited and is changed before `main`: Rust opens closed standard streams, and the signals with
 //! which a failed write would kill are ignored.
 
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -31,7 +34,7 @@ extern "C" fn remember() {
 /// It makes only async-signal-safe calls.
 ///
 /// # Safety
-/// It closes standard streams, so it is only for a child between `fork` and `exec`.
+/// It closes standard streams, so it is only for the moment before `exec`.
 pub unsafe fn restore() {
     // SAFETY: the caller's promise. What is inherited across `exec` is never a handler.
     unsafe {
@@ -43,4 +46,16 @@ pub unsafe fn restore() {
         signal(SIGPIPE, SIGPIPE_ACTION.load(Relaxed));
         signal(SIGXFSZ, SIGXFSZ_ACTION.load(Relaxed));
     }
+}
+
+/// Turns this process into the command, so it returns only if that cannot be started.
+pub fn hand_over(command: &mut Command) -> io::Result<i32> {
+    // SAFETY: `exec` follows at once.
+    let command = unsafe {
+        command.pre_exec(|| {
+            restore();
+            Ok(())
+        })
+    };
+    Err(command.exec())
 }

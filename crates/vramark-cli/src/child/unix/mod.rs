@@ -12,6 +12,7 @@ mod supervisor;
 mod waker;
 mod witness;
 
+pub use self::inherited::hand_over;
 pub use self::interrupts::{Interrupts, told_to_end};
 #[cfg(has_simulator)]
 pub use self::supervisor::kill_each;

@@ -51,6 +51,11 @@ fn join_new_job(flags: JOB_OBJECT_LIMIT) -> Option<OwnedHandle> {
     }
 }
 
+pub fn end_children_with_this_process() {
+    // The job's only handle closes when this process ends.
+    std::mem::forget(join_new_job(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE));
+}
+
 /// Whether this process is in a job that processes can leave on request, as under an SSH server.
 fn is_in_a_job_that_can_be_left() -> bool {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();

@@ -7,4 +7,4 @@ mod supervisor;
 
 pub use self::interrupts::{Interrupts, told_to_end};
 pub use self::search::{command, is_executable, shell};
-pub use self::supervisor::{Supervisor, leave};
+pub use self::supervisor::{Supervisor, hand_over, leave};

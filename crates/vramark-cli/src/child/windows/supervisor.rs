@@ -27,6 +27,13 @@ pub fn leave(code: i32) -> ! {
     std::process::exit(code)
 }
 
+/// Runs the command in vramark's place, and returns its exit code. Killing vramark kills it too.
+pub fn hand_over(command: &mut Command) -> io::Result<i32> {
+    let _leave_ctrl_c_to_the_command = Interrupts::new();
+    job::end_children_with_this_process();
+    Ok(command.status()?.code().unwrap_or_default())
+}
+
 fn kill_all(tree: &Mutex<Tree>) {
     for process in
         tree.lock().living_after_rescan().into_iter().filter_map(|pid| os::open_process(pid, PROCESS_TERMINATE))

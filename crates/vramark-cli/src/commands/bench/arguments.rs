@@ -6,14 +6,13 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use serde::{Serialize, Serializer};
 use vramark_core::Nanos;
+use vramark_probe::timing::{Counts, MAX_RUNS, MAX_UNIT_LENGTH};
 
 use super::swept::{self, Swept};
 use crate::options::{Budget, Forms, Tracing};
 use crate::python::Python;
 
-const MAX_RUNS: i64 = 10_000_000;
 const LONGEST_PAUSE: Nanos = Nanos::secs(3600);
-const MAX_UNIT_LENGTH: usize = 24;
 
 #[derive(Args)]
 #[command(
@@ -63,10 +62,10 @@ pub struct Arguments {
 #[derive(Args, Serialize)]
 pub struct Timing {
     /// Calls after the first that are not timed. By default 10, or as many as fit in a second
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=MAX_RUNS))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MAX_RUNS)))]
     pub warmup: Option<u32>,
     /// Calls that are timed. By default as many as fit in two seconds, and at least 10
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=MAX_RUNS))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_RUNS)))]
     pub runs: Option<u32>,
     /// Idle time before each call, like 100ms. It is not timed
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = pause)]
@@ -82,6 +81,10 @@ pub struct Timing {
 }
 
 impl Timing {
+    pub fn counts(&self) -> Counts {
+        Counts { warmup: self.warmup, runs: self.runs }
+    }
+
     pub fn pause(&self) -> Option<Nanos> {
         self.pause.filter(|&pause| pause > Nanos::ZERO)
     }

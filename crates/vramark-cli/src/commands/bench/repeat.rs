@@ -5,11 +5,11 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use vramark_core::analysis::Analysis;
-use vramark_core::recording::{Bench, FIRST_CALL_PHASE, Record, TIMED_PHASE, Times, WARM_UP_PHASE};
+use vramark_core::recording::{Bench, FIRST_CALL_PHASE, TIMED_PHASE, WARM_UP_PHASE};
 use vramark_core::report::layout::progress_bar;
 use vramark_core::{Bytes, Nanos};
-use vramark_probe::now;
 use vramark_probe::session::{CommandEnd, CommandSession, Mark};
+use vramark_probe::{now, timing};
 
 use super::arguments::Timing;
 use super::diagnosis;
@@ -20,13 +20,6 @@ use crate::terminal;
 use crate::transcript::Listener;
 use crate::waiting::Interruptible;
 
-/// Unless the user gives counts, they are those of a function: see `timing.py`.
-const WARMUP_CALLS: u64 = 10;
-const WARMUP_TIME: Nanos = Nanos::secs(1);
-const RUN_TIME: Nanos = Nanos::secs(2);
-const FEWEST_RUNS: usize = 10;
-/// Keeps the recording's lines short.
-const TIMES_PER_RECORD: usize = 10_000;
 /// How often a shell is started with nothing to do, to find what that takes.
 const EMPTY_RUNS: usize = 10;
 /// By how much the memory of such a shell varies.
@@ -76,10 +69,9 @@ pub fn row(line: &str, asked: &Bench, timing: &Timing, plan: &Plan, cards: &mut 
         bench.error = Some(diagnosis::of_exit(exit_code, &transcript.end(), transcript.lacked().memory));
     }
     let marker = session.marker();
-    for ns in times.chunks(TIMES_PER_RECORD) {
-        marker.mark(Mark::Record(Record::Times(Times { ns: ns.to_vec(), ..Times::default() })));
+    for record in timing::records(&times, bench) {
+        marker.mark(Mark::Record(record));
     }
-    marker.mark(Mark::Record(Record::Bench(Box::new(bench))));
     Ok(match finish_session(&supervisor, *session, end, None)? {
         Outcome::Measured(measured) => Some(measured.analysis),
         Outcome::Interrupted(_) | Outcome::CannotRun(_) => None,
@@ -162,7 +154,7 @@ impl Runs<'_> {
 
     fn warm_up(&mut self) -> Result<(), Stop> {
         let start = now();
-        while !is_warm(self.timing.warmup, self.bench.warmup, now() - start) {
+        while !self.timing.counts().is_warm(self.bench.warmup, now() - start) {
             self.call()?;
             self.bench.warmup += 1;
         }
@@ -174,7 +166,7 @@ impl Runs<'_> {
         loop {
             let time = self.call()?;
             self.times.push(time);
-            let done = share_done(self.timing.runs, self.times.len(), now() - start);
+            let done = self.timing.counts().share_done(self.times.len(), now() - start);
             if done >= 1.0 {
                 return Ok(());
             }
@@ -205,33 +197,5 @@ impl Runs<'_> {
     fn own_largest_process(&self) -> Bytes {
         let of_empty_shell = self.shell.run("").map_or(Bytes::ZERO, |run| run.largest_process);
         if self.largest_process > of_empty_shell + EMPTY_SHELL_NOISE { self.largest_process } else { Bytes::ZERO }
-    }
-}
-
-fn is_warm(asked: Option<u32>, calls: u64, elapsed: Nanos) -> bool {
-    match asked {
-        Some(asked) => calls >= asked.into(),
-        None => calls >= WARMUP_CALLS || elapsed >= WARMUP_TIME,
-    }
-}
-
-fn share_done(asked: Option<u32>, calls: usize, elapsed: Nanos) -> f64 {
-    match asked {
-        Some(asked) => calls as f64 / f64::from(asked),
-        None => (calls as f64 / FEWEST_RUNS as f64).min(elapsed.seconds() / RUN_TIME.seconds()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn without_counts_slow_commands_still_get_ten_runs_and_fast_ones_two_seconds() {
-        assert!(is_warm(None, 1, Nanos::secs(5)) && is_warm(None, 10, Nanos::millis(5)));
-        assert!(!is_warm(None, 9, Nanos::millis(900)) && !is_warm(Some(3), 2, Nanos::secs(60)));
-        assert_eq!(share_done(None, 5, Nanos::secs(60)), 0.5);
-        assert_eq!(share_done(None, 500, Nanos::secs(1)), 0.5);
-        assert_eq!(share_done(Some(4), 4, Nanos::millis(1)), 1.0);
     }
 }

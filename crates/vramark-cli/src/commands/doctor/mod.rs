@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use vramark_core::Nanos;
-use vramark_core::status::{GpuStatus, Status};
+use vramark_core::status::{GpuStatus, Origin, Status};
 use vramark_probe::os;
 use vramark_probe::query::{self, visible};
 use vramark_probe::sampler::Sampler;
@@ -123,6 +123,7 @@ pub fn run(Arguments { json, python }: Arguments) -> Result<i32> {
     // What others run is none of a bug report's business.
     for process in status.gpus.iter_mut().flat_map(|gpu| gpu.processes.iter_mut().flatten()) {
         process.name = None;
+        process.origin = Origin::default();
     }
     outputs.write(&Diagnosis {
         status,

@@ -9,13 +9,11 @@ use crate::options::{self, Json};
 use crate::parameter::Parameter;
 
 #[derive(Args)]
-#[command(
-    after_help = "The command is run several times, traced, without input. Tracing has not yet run on a real GPU.
+#[command(after_help = "The command is run several times, traced, without input.
 
 Examples:
   vramark fit -- python infer.py
-  vramark fit --limit 11.5GiB --param batch=1..512 -- python infer.py --batch {batch}"
-)]
+  vramark fit --limit 11.5GiB --param batch=1..512 -- python infer.py --batch {batch}")]
 pub struct Arguments {
     #[command(flatten)]
     pub json: Json,

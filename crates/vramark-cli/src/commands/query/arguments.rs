@@ -1,17 +1,19 @@
 //! nvidia-smi's flags for queries.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use clap::{ArgGroup, Parser};
+use clap::{ArgGroup, CommandFactory, FromArgMatches, Parser};
 use vramark_core::Nanos;
+use vramark_probe::query::{APP_FIELDS, Field, GPU_FIELDS};
 
 #[derive(Parser)]
 #[command(
     max_term_width = 110,
     args_override_self = true,
     group = ArgGroup::new("what").required(true),
-    after_help = "These flags also work without the word `query`, and under a link named nvidia-smi.
+    after_help = "These flags also work without the word `query`, and under a link named nvidia-smi. Such a link passes
+all else to the next nvidia-smi on PATH.
 
 Examples:
   vramark query --query-gpu=name,memory.used --format=csv
@@ -35,7 +37,7 @@ pub struct Arguments {
     pub help_query_compute_apps: bool,
 
     /// csv, with noheader and nounits if wanted
-    #[arg(long, value_delimiter = ',', value_parser = format_word, default_value = "csv")]
+    #[arg(long, value_delimiter = ',', value_parser = format_word, default_value = "csv", requires = "what")]
     pub format: Vec<FormatWord>,
     /// Only these GPUs, by index, UUID, PCI address or serial number
     #[arg(short, long, value_name = "LIST", allow_hyphen_values = true)]
@@ -69,13 +71,34 @@ fn format_word(word: &str) -> Result<FormatWord, &'static str> {
 
 impl Arguments {
     pub fn of(words: &[OsString]) -> Result<Self, clap::Error> {
+        Self::parse_as(Self::command().bin_name("vramark query"), words)
+    }
+
+    /// There, a call that asks for nothing gets the default table.
+    pub fn of_the_link(words: &[OsString]) -> Result<Self, clap::Error> {
+        Self::parse_as(Self::command().bin_name("nvidia-smi").mut_group("what", |what| what.required(false)), words)
+    }
+
+    fn parse_as(command: clap::Command, words: &[OsString]) -> Result<Self, clap::Error> {
         // clap would take `-lms` for three short flags.
         let spell_out = |word: &OsString| match word.to_str().and_then(|word| word.strip_prefix("-lms")) {
             Some("") => "--loop-ms".into(),
             Some(value) => format!("--loop-ms={}", value.trim_start_matches('=')).into(),
             None => word.clone(),
         };
-        Self::try_parse_from(["vramark query".into()].into_iter().chain(words.iter().map(spell_out)))
+        Self::from_arg_matches(&command.no_binary_name(true).try_get_matches_from(words.iter().map(spell_out))?)
+    }
+
+    pub fn asks_for_help(&self) -> bool {
+        self.help_query_gpu || self.help_query_compute_apps
+    }
+
+    pub fn asks_for_the_table(&self) -> bool {
+        !self.list_gpus && !self.asks_for_help() && self.field_names().is_empty()
+    }
+
+    pub fn known_fields(&self) -> &'static [Field] {
+        if self.is_about_processes() { APP_FIELDS } else { GPU_FIELDS }
     }
 
     pub fn is_about_processes(&self) -> bool {
@@ -117,20 +140,17 @@ pub fn recognise(words: &[OsString]) -> Option<&[OsString]> {
         "-i",
         "-f",
     ];
-    let linked = Path::new(words.first()?).file_stem().is_some_and(|name| name == "nvidia-smi");
     let first = words.get(1)?.to_string_lossy();
     let is_flag = STARTS.iter().any(|start| first.starts_with(start));
-    if linked && first == "--version" {
-        None
-    } else if first == "query" {
-        Some(&words[2..])
-    } else {
-        (linked || is_flag).then(|| &words[1..])
-    }
+    if first == "query" { Some(&words[2..]) } else { is_flag.then(|| &words[1..]) }
 }
 
 /// The first of nvidia-smi's flags among `words` that would change a GPU's settings.
 pub fn setter_among(words: &[OsString]) -> Option<&'static str> {
     const SETTERS: [&str; 12] = ["-pm", "-pl", "-e", "-c", "-r", "-ac", "-rac", "-lgc", "-rgc", "-lmc", "-mig", "-am"];
+    // After a subcommand such as `dmon`, the same letters mean other things.
+    if !words.first()?.to_string_lossy().starts_with('-') {
+        return None;
+    }
     SETTERS.into_iter().find(|flag| words.iter().any(|word| word == flag))
 }

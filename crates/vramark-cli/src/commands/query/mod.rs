@@ -3,6 +3,8 @@
 mod arguments;
 mod choice;
 mod lines;
+pub mod link;
+mod table;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
@@ -12,8 +14,8 @@ use std::sync::Arc;
 use vramark_core::recording::{Cause, Source};
 use vramark_core::words::gpu_label;
 use vramark_probe::gpu::{Failure, Selection};
-use vramark_probe::query::{self, APP_FIELDS, Field, GPU_FIELDS, Row};
-use vramark_probe::sampler::{Board, LaterTick, Patience, Sampler, Waiter};
+use vramark_probe::query::{self, Field, Row};
+use vramark_probe::sampler::{Board, Inventory, LaterTick, Patience, Sampler, Waiter};
 use vramark_probe::tree::Root;
 use vramark_probe::{now, output};
 
@@ -61,31 +63,37 @@ pub fn run(words: &[OsString]) -> i32 {
         return BAD_ARGUMENT;
     }
     match Arguments::of(words) {
-        Ok(arguments) => answer(&arguments).unwrap_or_else(|error| {
-            terminal::complain(&error.message);
-            error.exit_code
-        }),
-        Err(error) => {
-            let _ = error.print();
-            if error.use_stderr() { BAD_ARGUMENT } else { 0 }
-        }
+        Ok(arguments) => answer_or_complain(&arguments),
+        Err(error) => print_usage(&error),
     }
 }
 
+fn print_usage(error: &clap::Error) -> i32 {
+    let _ = error.print();
+    if error.use_stderr() { BAD_ARGUMENT } else { 0 }
+}
+
+fn answer_or_complain(arguments: &Arguments) -> i32 {
+    answer(arguments).unwrap_or_else(|error| {
+        terminal::complain(&error.message);
+        error.exit_code
+    })
+}
+
 fn answer(arguments: &Arguments) -> Result<i32, QueryError> {
-    let table = if arguments.is_about_processes() { APP_FIELDS } else { GPU_FIELDS };
-    if arguments.help_query_gpu || arguments.help_query_compute_apps {
-        terminal::out(&lines::help(table)).map_err(|error| QueryError::new(OTHER, format!("{error:#}")))?;
+    if arguments.asks_for_help() {
+        let help = lines::help(arguments.known_fields());
+        terminal::out(&help).map_err(|error| QueryError::new(OTHER, format!("{error:#}")))?;
         return Ok(0);
     }
-    let mut query = Query::prepare(arguments, table)?;
+    let mut query = Query::prepare(arguments)?;
     let path = arguments.filename.as_deref().unwrap_or(Path::new("standard output"));
     let unwritable = |exit_code, error| QueryError::new(exit_code, cannot_write(path, error));
     let mut out: Box<dyn Write> = match &arguments.filename {
         Some(path) => Box::new(output::create(path).map_err(|error| unwritable(BAD_ARGUMENT, error))?),
         None => Box::new(io::stdout()),
     };
-    let has_heading = !arguments.list_gpus && !arguments.format.contains(&FormatWord::NoHeader);
+    let has_heading = !arguments.field_names().is_empty() && !arguments.format.contains(&FormatWord::NoHeader);
     let mut text = if has_heading { lines::heading(&query.fields) } else { String::new() };
     let start = now();
     text += &query.ask(&User);
@@ -109,6 +117,8 @@ fn answer(arguments: &Arguments) -> Result<i32, QueryError> {
 struct Query<'a> {
     arguments: &'a Arguments,
     sampler: Arc<Sampler>,
+    inventory: Inventory,
+    /// Those that were asked about.
     boards: Vec<Board>,
     fields: Vec<&'static Field>,
     /// The failures that the user has been told of, each with its GPU's index.
@@ -119,22 +129,42 @@ struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
-    fn prepare(arguments: &'a Arguments, table: &'static [Field]) -> Result<Self, QueryError> {
-        let fields: Result<_, _> = arguments.field_names().iter().map(|name| query::find(table, name)).collect();
+    fn prepare(arguments: &'a Arguments) -> Result<Self, QueryError> {
+        let names = if arguments.asks_for_the_table() { table::FIELDS.into() } else { arguments.field_names() };
+        let fields: Result<_, _> = names.iter().map(|name| query::find(arguments.known_fields(), name)).collect();
         let fields = fields.map_err(|error| QueryError::new(BAD_ARGUMENT, error))?;
         let ids = arguments.ids();
         let sampler = Sampler::new(Root::Nobody, Selection(ids.iter().map(|&id| id.into()).collect()));
         let inventory = sampler
             .inventory(&User)
             .map_err(|failure| QueryError::new(code_for(&failure), failure.of_driver().message()))?;
-        let boards = choice::choose(&sampler, inventory.boards, &ids).map_err(|id| {
+        let boards = choice::choose(&sampler, inventory.boards.clone(), &ids).map_err(|id| {
             QueryError::new(NO_SUCH_GPU, format!("No devices were found for -i {id}; `vramark -L` lists them"))
         })?;
-        Ok(Self { arguments, sampler, boards, fields, told: Vec::new(), first_failure: None, has_late_gpu: false })
+        Ok(Self {
+            arguments,
+            sampler,
+            inventory,
+            boards,
+            fields,
+            told: Vec::new(),
+            first_failure: None,
+            has_late_gpu: false,
+        })
     }
 
-    /// The lines of the GPUs that answer. It complains of each of the others, once.
     fn ask(&mut self, waiter: &dyn Waiter) -> String {
+        let lines = self.lines_of_those_that_answer(waiter);
+        if !self.arguments.asks_for_the_table() {
+            return lines;
+        }
+        let mut gpus = query::status(&self.sampler, waiter).gpus;
+        gpus.retain(|gpu| self.boards.iter().any(|board| board.index == gpu.index));
+        table::heading(&self.inventory) + &lines + &table::processes(&gpus)
+    }
+
+    /// It complains of each of the other GPUs, once.
+    fn lines_of_those_that_answer(&mut self, waiter: &dyn Waiter) -> String {
         let is_about_processes = self.arguments.is_about_processes();
         let source = if is_about_processes { Source::List } else { Source::Other };
         let mut text = String::new();
@@ -174,7 +204,13 @@ impl<'a> Query<'a> {
 
     fn lines_of_each_board(&self, waiter: &dyn Waiter) -> Vec<Result<String, Failure>> {
         let with_units = !self.arguments.format.contains(&FormatWord::NoUnits);
-        let line = |row: &Row| lines::row(&self.fields, row, with_units);
+        let line = |row: &Row| {
+            if self.arguments.asks_for_the_table() {
+                table::gpu(&self.fields, row)
+            } else {
+                lines::row(&self.fields, row, with_units)
+            }
+        };
         if self.arguments.list_gpus {
             self.boards.iter().map(lines::listing).collect()
         } else if self.arguments.is_about_processes() {

@@ -9,6 +9,8 @@ use vramark_core::words::{known, printable};
 use vramark_core::{Bytes, Nanos};
 use vramark_probe::query::local_time;
 
+use super::origins::Introductions;
+
 /// More ticks than any terminal has columns.
 const HISTORY: usize = 1000;
 
@@ -129,9 +131,11 @@ impl Live {
     }
 
     /// The view for a pipe or a file.
-    pub fn lines(&self, news: &[String]) -> String {
+    pub fn lines(&self, introductions: &mut Introductions, news: &[String]) -> String {
         let time = local_time(SystemTime::now(), "%H:%M:%S");
-        let figures = self.in_order().into_iter().map(|gpu| format!("{}  {}", gpu.label(), gpu.figures(self.attached)));
+        let line =
+            |gpu: &Gpu| format!("{}  {}{}", gpu.label(), gpu.figures(self.attached), introductions.take_new(gpu));
+        let figures = self.in_order().into_iter().map(line);
         figures.chain(news.iter().cloned()).map(|line| format!("{time}  {line}\n")).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod live;
+mod origins;
 mod screen;
 
 use std::io::{self, IsTerminal};
@@ -21,6 +22,7 @@ use vramark_probe::{now, os};
 
 use self::alerts::Alerts;
 use self::live::Live;
+use self::origins::Introductions;
 use self::screen::Screen;
 use crate::child::Interrupts;
 use crate::measure::analyse_and_save;
@@ -124,6 +126,7 @@ pub fn run(Arguments { forms, sampling, budget, leaks, pid, duration, interval }
     let has_target_ended = || target.as_ref().is_some_and(Target::has_ended);
     let mut next_view_at = start;
     let mut alerts = Alerts::default();
+    let mut introductions = Introductions::default();
     while now() < end && !has_target_ended() && !screen.as_ref().is_some_and(Screen::wants_to_quit) {
         if shown && now() >= next_view_at {
             next_view_at = start + (now() - start).next_multiple_of(period);
@@ -131,7 +134,7 @@ pub fn run(Arguments { forms, sampling, budget, leaks, pid, duration, interval }
             alerts.look_if_due(session.recording());
             let is_still_read = match &mut screen {
                 Some(screen) => screen.draw(&view, alerts.current()).is_ok(),
-                None => terminal::offer(&view.lines(&alerts.take_news()))?,
+                None => terminal::offer(&view.lines(&mut introductions, &alerts.take_news()))?,
             };
             if !is_still_read {
                 break;

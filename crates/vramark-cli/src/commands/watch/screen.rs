@@ -19,12 +19,11 @@ use vramark_core::words::{known, printable};
 
 use super::alerts::Alert;
 use super::live::{Gpu, Live, Process};
+use super::origins::{Described, describe};
 
 /// A chart needs its frame, its figures and two rows.
 const LEAST_CHART: u16 = 5;
 const MOST_CHART: u16 = 14;
-/// More rows than any terminal has.
-const MOST_PROCESSES: usize = 200;
 const MOST_ALERTS: usize = 4;
 /// q, Ctrl-C, Ctrl-D and Ctrl-\.
 const QUIT_KEYS: &[u8] = b"qQ\x03\x04\x1c";
@@ -109,7 +108,7 @@ fn page(frame: &mut Frame, live: &Live, alerts: &[Alert]) {
             panel(frame, gpu, live.attached, area);
         }
     }
-    frame.render_widget(process_table(&gpus), bottom);
+    frame.render_widget(process_table(&gpus, bottom.height), bottom);
 }
 
 /// The program's memory where it is known, and otherwise the card's, up to the card's size. Now is on the right.
@@ -135,18 +134,20 @@ fn panel(frame: &mut Frame, gpu: &Gpu, attached: bool, area: Rect) {
     frame.render_widget(history(gpu, attached), chart);
 }
 
-fn process_table(gpus: &[&Gpu]) -> Table<'static> {
+fn process_table(gpus: &[&Gpu], height: u16) -> Table<'static> {
     let mut all: Vec<_> = gpus.iter().flat_map(|gpu| gpu.processes.iter().map(move |process| (gpu, process))).collect();
     all.sort_by_key(|(_, Process { entry, .. })| (entry.owner != Owner::Tree, std::cmp::Reverse(entry.bytes)));
-    let rows = all.into_iter().take(MOST_PROCESSES).map(|(gpu, Process { entry, peak })| {
-        let name = match entry.owner {
-            Owner::Foreign => String::new(),
-            _ => vramark_probe::os::program(entry.pid).unwrap_or_default(),
-        };
-        let row = Row::new([gpu.label(), entry.pid.to_string(), known(entry.bytes), known(*peak), printable(&name)]);
-        if entry.owner == Owner::Tree { row.bold() } else { row }
-    });
-    let label = gpus.iter().map(|gpu| gpu.label().len()).max().unwrap_or(0) as u16;
-    let widths = [label + 1, 8, 9, 9].map(Constraint::Length).into_iter().chain([Constraint::Fill(1)]);
-    Table::new(rows, widths).header(Row::new(["", "PID", "memory", "peak", "process"]).dim())
+    all.truncate(height.into());
+    let described: Vec<Described> = all.iter().map(|(_, process)| describe(&process.entry)).collect();
+    let label_width = gpus.iter().map(|gpu| gpu.label().len()).max().unwrap_or(0) as u16;
+    let user_width = described.iter().map(|each| Line::from(each.user.as_str()).width()).fold("user".len(), usize::max);
+    let rows =
+        all.into_iter().zip(described).map(|((gpu, Process { entry, peak }), Described { user, age, command })| {
+            let row =
+                Row::new([gpu.label(), entry.pid.to_string(), known(entry.bytes), known(*peak), user, age, command]);
+            if entry.owner == Owner::Tree { row.bold() } else { row }
+        });
+    let widths = [label_width + 1, 8, 9, 9, user_width as u16 + 1, 8].map(Constraint::Length);
+    Table::new(rows, widths.into_iter().chain([Constraint::Fill(1)]))
+        .header(Row::new(["", "PID", "memory", "peak", "user", "age", "command"]).dim())
 }

@@ -1,12 +1,16 @@
 //! The GPUs and their processes as they are now.
 
-use crate::report::layout::{bar, clip};
-use crate::report::model::{Data, Headline, Report, Section, Statement};
+use unicode_width::UnicodeWidthStr;
+
+use crate::report::layout::{bar, clip, pad};
+use crate::report::model::{Data, Headline, Report, Role, Section, Statement};
 use crate::report::table::{Detail, Look, Table, or_dash};
-use crate::status::{GpuStatus, ProcessStatus, Status};
-use crate::words::known;
+use crate::status::{GpuStatus, NOT_VISIBLE, ProcessStatus, Status};
+use crate::words::{known, plural};
 
 const BAR_LENGTH: usize = 10;
+const MAX_USER_WIDTH: usize = 20;
+const MAX_COMMAND_WIDTH: usize = 100;
 
 pub fn status(status: &Status) -> Report<'static> {
     let mut subject = format!("driver {}", status.driver_version.as_deref().unwrap_or("unknown"));
@@ -18,8 +22,23 @@ pub fn status(status: &Status) -> Report<'static> {
     Report::new(headline, vec![Section::Table(table(&status.gpus)), Section::Statements(warnings)], Data::None)
 }
 
+/// Some GPUs of a status, without what it says of the driver.
+pub fn gpus(gpus: &[GpuStatus]) -> Report<'static> {
+    let headline = Headline { subject: plural(gpus.len(), "GPU", "GPUs"), ..Headline::default() };
+    let unread =
+        gpus.iter().filter_map(|gpu| Some(format!("{} could not be read: {}", gpu.label(), gpu.error.as_ref()?)));
+    let warnings = unread.map(|text| Statement::new(Role::Warning, text)).collect();
+    Report::new(headline, vec![Section::Table(table(gpus)), Section::Statements(warnings)], Data::None)
+}
+
 /// It has the same columns on every machine, since people read it again and again.
 fn table(gpus: &[GpuStatus]) -> Table {
+    let processes = gpus.iter().flat_map(|gpu| gpu.processes.iter().flatten());
+    let user_width = processes.map(|process| user(process).width()).max().unwrap_or(0);
+    let details = |gpu: &GpuStatus| {
+        let processes = gpu.processes.iter().flatten().map(|each| process(each, user_width));
+        task_manager(gpu).into_iter().chain(processes).collect()
+    };
     Table::of("GPUs", gpus, usize::MAX)
         .words("GPU", |gpu| Some(number(gpu)))
         .words("name", |gpu| Some(short_name(gpu)))
@@ -29,7 +48,7 @@ fn table(gpus: &[GpuStatus]) -> Table {
         .figures("busy", |gpu| Some(or_dash(gpu.utilization_percent.map(|percent| format!("{percent}%")))))
         .figures("power", |gpu| Some(or_dash(gpu.power_watts.map(|watts| format!("{watts:.0} W")))))
         .figures("temp", |gpu| Some(or_dash(gpu.temperature_celsius.map(|celsius| format!("{celsius} °C")))))
-        .details(|gpu| task_manager(gpu).into_iter().chain(gpu.processes.iter().flatten().map(process)).collect())
+        .details(details)
         .finish(Look::Status)
 }
 
@@ -60,11 +79,22 @@ fn task_manager(gpu: &GpuStatus) -> Option<Detail> {
     Some(Detail { text, is_aside: true })
 }
 
-fn process(process: &ProcessStatus) -> Detail {
+fn process(process: &ProcessStatus, user_width: usize) -> Detail {
     let mut text = format!("{:>8}  {:>8}  ", process.pid, known(process.used_bytes));
     if let Some(shared) = process.shared_bytes {
         text += &format!("{shared:>8} shared  ");
     }
-    text += &clip(process.name.as_deref().unwrap_or_default(), 54);
+    let command = process.origin.short_command().or(process.name.clone());
+    text += &match command {
+        Some(command) => {
+            let user = pad(&user(process), user_width);
+            format!("{user}  {:>7}  {}", or_dash(process.origin.age()), clip(&command, MAX_COMMAND_WIDTH))
+        }
+        None => NOT_VISIBLE.into(),
+    };
     Detail { text, is_aside: false }
+}
+
+fn user(process: &ProcessStatus) -> String {
+    clip(&or_dash(process.origin.user.as_ref()), MAX_USER_WIDTH)
 }

@@ -21,7 +21,11 @@ pub fn markdown(report: &Report) -> String {
             }
             Section::Table(each) => blocks.push(table(each)),
             // The statements stand first and last, as the answer and the remarks.
-            Section::Statements(_) | Section::Charts(_) | Section::Bars(_) | Section::Stacks(_) => {}
+            Section::Statements(_)
+            | Section::Charts(_)
+            | Section::Trends(_)
+            | Section::Bars(_)
+            | Section::Stacks(_) => {}
         }
     }
     blocks.extend(report.remarks().into_iter().map(statement));

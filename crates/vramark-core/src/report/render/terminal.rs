@@ -27,7 +27,9 @@ pub fn terminal(report: &Report) -> String {
             Section::Figures(groups) => groups.iter().flat_map(figures).collect(),
             Section::Layers(groups) => groups.iter().flat_map(layers).collect(),
             Section::Table(each) if !each.is_minor => table(each),
-            Section::Table(_) | Section::Charts(_) | Section::Bars(_) | Section::Stacks(_) => continue,
+            Section::Table(_) | Section::Charts(_) | Section::Trends(_) | Section::Bars(_) | Section::Stacks(_) => {
+                continue;
+            }
         });
     }
     let text_of = |lines: &Vec<String>| lines.iter().map(|line| format!("{}\n", line.trim_end())).collect::<String>();

@@ -45,7 +45,8 @@ pub fn last_pid() -> Option<u32> {
     None
 }
 
-fn started(process: &OwnedHandle) -> Option<u64> {
+/// In units of 100 ns since 1601.
+pub(super) fn started(process: &OwnedHandle) -> Option<u64> {
     let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
     // SAFETY: the handle is open, and all four times are live.
     let known = unsafe { GetProcessTimes(process.as_raw_handle(), &mut created, &mut ended, &mut kernel, &mut user) };
@@ -61,18 +62,29 @@ fn image(process: &OwnedHandle, format: PROCESS_NAME_FORMAT) -> Option<PathBuf> 
     path.map(PathBuf::from)
 }
 
-pub fn process(pid: u32) -> Option<Process> {
-    let process = open_process(pid, PROCESS_SYNCHRONIZE)?;
-    let handle = process.as_raw_handle();
+/// All zeros if they cannot be read.
+pub(super) fn basics(process: &OwnedHandle) -> PROCESS_BASIC_INFORMATION {
     let mut basics = PROCESS_BASIC_INFORMATION::default();
     let size = size_of_val(&basics) as u32;
     // SAFETY: the handle is open, and `basics` is live and of the type and size that this class fills.
-    let dead = unsafe {
-        NtQueryInformationProcess(handle, ProcessBasicInformation, (&raw mut basics).cast(), size, &mut 0);
-        WaitForSingleObject(handle, 0) == WAIT_OBJECT_0
+    unsafe {
+        NtQueryInformationProcess(
+            process.as_raw_handle(),
+            ProcessBasicInformation,
+            (&raw mut basics).cast(),
+            size,
+            &mut 0,
+        )
     };
+    basics
+}
+
+pub fn process(pid: u32) -> Option<Process> {
+    let process = open_process(pid, PROCESS_SYNCHRONIZE)?;
+    // SAFETY: the handle is open.
+    let dead = unsafe { WaitForSingleObject(process.as_raw_handle(), 0) } == WAIT_OBJECT_0;
     let born = started(&process)?;
-    let parent = basics.InheritedFromUniqueProcessId as u32;
+    let parent = basics(&process).InheritedFromUniqueProcessId as u32;
     // An orphan keeps its parent's PID, which a younger process may have by now.
     let is_reused = open_process(parent, 0).and_then(|parent| started(&parent)).is_some_and(|then| then > born);
     // Only the native form of the path outlasts the process.

@@ -49,6 +49,10 @@ impl TimeAxis {
         }
     }
 
+    pub fn of_length(length: Nanos, detail: usize) -> Self {
+        Self { length, has_clock: true, clock_at_start: None, detail }
+    }
+
     /// Its length for the script, which takes 0 for an axis without a clock.
     pub fn seconds(&self) -> f64 {
         if self.has_clock { self.length.seconds() } else { 0.0 }

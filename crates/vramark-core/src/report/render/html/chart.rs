@@ -11,6 +11,7 @@ use super::layer::{Layer, Stroke};
 use super::mark::{Kind, Mark};
 use super::room::shortened;
 use crate::Bytes;
+use crate::report::trend::Unit;
 
 const MIB: u64 = 1 << 20;
 /// A chart is this much higher than what it has to show.
@@ -37,6 +38,8 @@ pub enum Quantity {
     GpuMemory,
     Utilisation,
     HostMemory,
+    /// In this unit.
+    Sensor(&'static str),
 }
 
 /// A level line.
@@ -51,17 +54,25 @@ impl Quantity {
     fn class(self) -> &'static str {
         match self {
             Self::GpuMemory => "memory",
-            Self::Utilisation => "busy",
+            Self::Utilisation | Self::Sensor(_) => "busy",
             Self::HostMemory => "host",
         }
     }
 
     fn unit(self) -> &'static str {
-        if self == Self::Utilisation { "%" } else { "B" }
+        match self {
+            Self::GpuMemory | Self::HostMemory => "B",
+            Self::Utilisation => "%",
+            Self::Sensor(unit) => unit,
+        }
     }
 
     fn show(self, value: u64) -> String {
-        if self == Self::Utilisation { format!("{value}%") } else { Bytes(value).to_string() }
+        match self {
+            Self::GpuMemory | Self::HostMemory => Unit::Bytes.show(value),
+            Self::Utilisation => Unit::Percent.show(value),
+            Self::Sensor(unit) => Unit::Other(unit).show(value),
+        }
     }
 }
 
@@ -96,6 +107,7 @@ impl Scale {
             Quantity::GpuMemory => (MIB, (reach / 5).max(MIB / 4).next_power_of_two()),
             Quantity::HostMemory => (MIB, (reach / 3).max(MIB / 2).next_power_of_two()),
             Quantity::Utilisation => (100, (reach / 2).max(50)),
+            Quantity::Sensor(_) => (10, (reach / 3).max(1).next_multiple_of(10)),
         };
         Some(Self { highest, top: reach.max(least_reach) as f64 * HEADROOM, step })
     }

@@ -12,6 +12,7 @@ mod overlay;
 mod room;
 mod table;
 mod timelines;
+mod trends;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -81,6 +82,7 @@ fn body(report: &Report, room: Room) -> Markup {
         @for section in &report.sections {
             @match section {
                 Section::Charts(sets) => { (latency::histograms(sets, room)) (timelines::sections(sets, room)) }
+                Section::Trends(all) => { (trends::section(all, room)) }
                 Section::Bars(bars) => { style { (PreEscaped(BARS_STYLE)) } (bars::section(bars, room)) }
                 Section::Stacks(peaks) => { style { (PreEscaped(FLAME_STYLE)) } (flame::section(peaks, room)) }
                 Section::Figures(all) | Section::Layers(all) => { (figures(all, room)) }
