@@ -1,0 +1,2 @@
+python make_model.py
+seq 200000 > data.bin
