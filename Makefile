@@ -44,7 +44,7 @@ test-frameworks: install-beside-frameworks simulator
 
 # Every example of the README and of docs, with the same frameworks.
 test-manual: install-beside-frameworks simulator
-	$(HEAVY)/bin/pytest -q -n 2 $(PYTEST_FLAGS) tests/manual
+	$(HEAVY)/bin/pytest -q -n 2 --dist loadgroup $(PYTEST_FLAGS) tests/manual
 
 # `--lines` on each version of Python. They come from conda-forge, which needs micromamba.
 test-pythons: install simulator pythons
@@ -87,6 +87,7 @@ lint-targets:
 
 lint: $(VENV)/ready
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 tests/clients/library.rs
 	cargo clippy --quiet --workspace --all-targets -- -D warnings
 	cargo clippy --quiet --package vramark-sim --no-default-features --all-targets -- -D warnings
 	clippy-driver crates/vramark-trace/src/lib.rs --edition 2024 --crate-type cdylib --cfg preload -C panic=abort \
@@ -100,6 +101,7 @@ bench: install $(HEAVY)/ready
 
 format: $(VENV)/ready
 	cargo fmt --all
+	rustfmt --edition 2024 tests/clients/library.rs
 	$(BIN)/ruff check --quiet --fix-only
 	$(BIN)/ruff format --quiet
 

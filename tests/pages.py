@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 BLOCK = re.compile(r"^(?:<!-- test (\{.*\}) -->\n)?```(\w*)\n((?s:.*?))^```$", re.M)
-#: Figures differ from run to run, and so do their units, their charts and the endings of the words that they count.
+#: Figures differ from run to run, and so do their units and their charts.
 FIGURE = re.compile(r"[-+−]?\d[\d,.]*(?:e[-+]?\d+)?(?: (?:[KMGT]iB|B|[nµm]?s|min|h|[kM]?J)\b)?")
 CHART = re.compile("[▁-▏░▒▓·]+")
 
@@ -46,7 +46,7 @@ def examples(page):
 
 
 def shape(text):
-    return " ".join(CHART.sub(" ", FIGURE.sub("#", text)).split())
+    return " ".join(CHART.sub(" ", FIGURE.sub("#", " ".join(text.split()))).split())
 
 
 def first_missing(shown, printed):

@@ -160,7 +160,7 @@ def test_running_out_names_who_held_the_memory_then_and_not_at_the_peak(here):
 def test_a_line_that_piles_up_until_the_memory_runs_out_is_the_advice(here, flags):
     result = here.run(script(here, LOOP.format(steps=1000)), "--lines", *flags)
     assert [named(line) for line in result.gpu["leaking_lines"]] == ["kept"]
-    assert "Mend the likely leak at train.py:8 first." in flat(result.err) and "smaller" not in result.err
+    assert "Fix the likely leak at train.py:8 first." in flat(result.err) and "smaller" not in result.err
 
 
 def test_a_small_pile_is_named_but_not_blamed_for_a_large_request(here):

@@ -86,3 +86,34 @@ def test_results_show_as_html_and_their_copies_as_text(run):
     for code in ["vramark.measure()", *(f"pickle.loads(pickle.dumps({name}))" for name in ["m", "one", "both"])]:
         cell = run(code)
         assert cell.value.keys() == {"text/plain"} and not cell.of("error") and not cell.printed
+
+
+def test_code_on_the_magics_line_gets_a_warning_and_no_report_of_nothing(run):
+    for code in ["%vramark print('it', 'ran')", "%vramark x @ y\n# that is all\n", "%%vramark f(x)\n\n"] * 2:
+        cell = run(code)
+        assert "UserWarning" in cell.printed and "cell with %%vramark" in cell.printed, code
+        assert not cell.shown and not cell.error and "it ran" not in cell.printed
+    cell = run("%vramark y = model(x)\nz = 1")
+    assert "'y = model(x)' was not run" in cell.printed and cell.shown
+    assert "%%vramark" in run("%vramark f(x, -1, --y)").printed
+    for code in ["%vramark train (fp16) batch=8\nz = 1", "%%vramark forward(x)\nz = 1"]:
+        cell = run(code)
+        assert cell.shown and not cell.printed, code
+
+
+def test_the_gpus_show_as_a_table_and_a_monitor_as_charts(run):
+    run("alloc(GiB); found = vramark.gpus()")
+    for code in "found", "found[0]":
+        html = run(code).value["text/html"]
+        assert "<table" in html and "Simulated GPU" in html and "ipykernel" in html and "1.29 GiB" in html
+    assert run("isinstance(found, list), pickle.loads(pickle.dumps(found)) == found[:]").text == "(True, True)"
+    assert run("found.append(1); found").value.keys() == {"text/plain"}
+
+    assert run("monitor = vramark.Monitor('name', 'power.draw', interval='10ms'); monitor").value.keys() == {
+        "text/plain"
+    }
+    run("monitor.start(); address = alloc(GiB); wait_sampled(False); free(address); seen = len(monitor.rows)")
+    run("while len(monitor.rows) < seen + 2: await asyncio.sleep(0.01)")
+    for code in "monitor", "monitor.stop(); monitor":
+        html = run(code).value["text/html"]
+        assert html.count("<svg") == 1 and "peak <b>2.32 GiB</b>" in html and "291 W" in html

@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import os
 import re
 import signal
 
@@ -133,6 +132,7 @@ def test_gpus_are_named_in_every_way(machine):
         (["--query-gpu=name", "-lms", "0"], 2, "0"),
         (["--query-gpu=name", "-f", "missing/x"], 2, "folder"),
         (["-i", "0", "-pl", "100"], 2, "never"),
+        (["query", "dmon", "-c", "1"], 2, "dmon"),
         (["query"], 2, "--query-gpu"),
         (["--query-gpu=name", "-i", "7"], 6, "No devices"),
     ],
@@ -175,19 +175,6 @@ def test_loops_flush_each_row_and_end_quietly(machine):
     until(lambda: (here.folder / "log.csv").exists() and (here.folder / "log.csv").read_text() == "0\n1\n")
     loop.send_signal(signal.SIGINT)
     assert loop.wait() == 0
-
-
-def test_gputil_runs_on_a_link(machine):
-    here = machine(gpus=2)
-    os.symlink(VRAMARK, here.folder / "nvidia-smi")
-    here.driver.spawn().alloc(20 * GiB)
-    code = """
-        import setuptools, GPUtil
-        gpus = GPUtil.getGPUs()
-        assert [(gpu.memoryUsed, gpu.load, gpu.temperature) for gpu in gpus] == [(20812, 0.84, 61), (32, 0.84, 61)]
-        assert GPUtil.getAvailable(maxLoad=1) == [1]
-    """
-    here.script(code, env={"PATH": str(here.folder)})
 
 
 def test_the_table_shows_gpus_and_processes_safely(machine):

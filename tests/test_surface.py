@@ -13,6 +13,8 @@ from support import ROOT, VRAMARK, python
 GOLDEN = ROOT / "tests" / "golden"
 ESTIMATE = GOLDEN / "v2-estimate.jsonl"
 MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+RUST_ROOT = (ROOT / "crates/vramark/src/lib.rs").read_text()
+RUST_EXPORTS = re.findall(r"\w+", " ".join(re.findall(r"^pub use .*::(.*);", RUST_ROOT, re.M)))
 
 
 def usage(*command):
@@ -48,6 +50,31 @@ def python_names():
             yield from arguments(path, value) if inspect.isfunction(value) else [path]
 
 
+def rust_names():
+    """rustfmt keeps the source regular, and a lint sees to it that all that is `pub` there is public."""
+    for path in ROOT.glob("crates/vramark/src/*.rs"):
+        source = re.sub(r"^ *//.*\n", "", path.read_text(), flags=re.M)
+        for attributes, head, body in re.findall(r"^((?:#\[.*\n)*)(\w[^{;]*)(?:;|\{((?s:.*?))^\})", source, re.M):
+            head = plain(head)
+            if head.startswith("pub ") and not head.startswith("pub use"):
+                yield head
+                yield from (f"{head}: {trait}" for trait in re.findall(r"\b[A-Z]\w+|non_exhaustive", attributes))
+            if head.startswith("pub enum"):
+                yield from (f"{head} {{ {variant} }}" for variant in re.findall(r"\w+", body))
+            elif head.startswith("pub struct"):
+                yield from (f"{head} {{ {field} }}" for field in re.findall(r"pub (\w+: .*),", body))
+            elif head.startswith("impl") and head.split()[-1] in RUST_EXPORTS:
+                yield from [head] if " for " in head else []
+                yield from (
+                    f"{head} {{ {plain(method)} }}" for method in re.findall(r"^    (pub fn [^{]*)", body, re.M)
+                )
+
+
+def plain(signature):
+    """Without what callers cannot see."""
+    return re.sub(r"(?<=\() |,? (?=\))|,$|\bmut (?=\w+[,:)])", "", " ".join(signature.split()))
+
+
 def keys(path, value):
     if isinstance(value, list):
         for item in value:
@@ -81,9 +108,24 @@ def json_keys(here):
 
 def test_the_surface_is_the_pinned_one(machine):
     found = {*flags(), *python_names(), *(f"json {key}" for key in json_keys(machine()))}
+    found |= {f"rust {name}" for name in rust_names()}
     pinned = set((GOLDEN / "surface.txt").read_text().splitlines())
     assert not sorted(pinned - found), "users' programs rely on these"
     assert not (new := "\n".join(sorted(found - pinned))), f"add these to surface.txt, if they are to stay:\n{new}"
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("crates/*/README.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
 
 def test_every_flag_is_in_the_manual():

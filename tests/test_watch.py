@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import pwd
 import select
 import signal
 import struct
@@ -45,6 +46,7 @@ def test_the_view_follows_resizes_and_restores_the_terminal(machine, ending):
     terminal = Terminal(here)
     address = worker.alloc(12 * GiB)
     until(lambda: terminal.shows("card 12.3 GiB") and terminal.shows(f"{worker.pid}") and terminal.shows("█"))
+    until(lambda: terminal.shows(pwd.getpwuid(os.getuid()).pw_name) and terminal.shows(" -c 'import sys"))
     worker.free(address)
     for size in [(1, 1), (3, 12), (6, 70)]:
         terminal.resize(*size)

@@ -96,7 +96,7 @@ def test_outputs_that_are_kept_are_named_as_the_leak(machine, allocator):
     [leak], most = result.gpu["leaking_lines"], result.gpu["out_of_memory"]["lines"][0]
     assert text_of(here, leak) == text_of(here, most) == "outputs.append(y.detach().clone())"
     [finding] = [each["message"] for each in result.summary["warnings"] if each["code"] == "out_of_memory"]
-    assert finding.endswith(f"Mend the likely leak at train.py:{leak['line']} first.")
+    assert finding.endswith(f"Fix the likely leak at train.py:{leak['line']} first.")
 
 
 @pytest.mark.parametrize("program", ["build(100)", "build(30)(torch.randn(64, 128, 512, device='cuda'))"])

@@ -14,7 +14,7 @@ from support import LANDLOCK_VERSION, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FILES = Path(__file__).with_name("files")
-#: Cargo tests these.
+#: `test_rust.py` tests these.
 RUST = ("rust", "toml")
 
 
@@ -41,6 +41,8 @@ def run(machine, example):
         "MPLBACKEND": "agg",
         "REPOSITORY": str(ROOT),
     }
+    if background := example.options.get("background"):
+        here.start(*background.split(), env=env).stdout.readline()
     result = here.finish(here.start(*command_for(example), env=env, stderr=subprocess.STDOUT))
     here.close()
     print(f"--- line {example.line}: {example.code}\n{result.out}--- exit {result.code}")

@@ -22,7 +22,7 @@ if [ $# = 0 ]; then
     cargo clippy --quiet --target $WINDOWS_TARGET --workspace --all-targets -- -D warnings
     # The wheel's build script builds the command in this folder, and so finds the dependencies done.
     cargo test --quiet --target $WINDOWS_TARGET --target-dir "$built/debug/executable" \
-        --package vramark-core --package vramark-probe --package vramark-cli --tests ${BUILD_ONLY:+--no-run}
+        --package vramark --package vramark-core --package vramark-probe --package vramark-cli --tests ${BUILD_ONLY:+--no-run}
     set -- tests/windows tests/test_portable.py
 fi
 

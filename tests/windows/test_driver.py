@@ -3,9 +3,11 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from simdriver.client import GiB, MiB
+from support import VRAMARK
 
 HELD = GiB + 300 * MiB
 
@@ -27,6 +29,27 @@ def test_the_package_measures_and_asks(wddm):
         print(vramark.query("memory.total"))
     """
     assert wddm.script(code).out == "[{'memory.total': 24576}]\n"
+
+
+def test_a_process_has_its_user_its_command_and_its_age(wddm):
+    code = "from simdriver.client import *; alloc(1); print(flush=True); input()"
+    program = wddm.start(sys.executable, "-c", code, "two words", "--token", "hunter2")
+    program.stdout.readline()
+    [process] = json.loads(wddm.vramark("--json", "-").out)["gpus"][0]["processes"]
+    assert process["command"][1:] == ["-c", code, "two words", "--token", "***"]
+    assert process["user"] == os.environ["USERNAME"] and 0 <= process["age_seconds"] < 120
+
+
+def test_a_copy_named_nvidia_smi_passes_other_calls_on(wddm, tmp_path):
+    folders = [tmp_path / name for name in ["first", "second", "real"]]
+    for folder in folders:
+        folder.mkdir()
+    link, _ = (shutil.copy(VRAMARK + ".exe", folder / "nvidia-smi.exe") for folder in folders[:2])
+    env = {"PATH": os.pathsep.join(map(str, folders))}
+    assert "CUDA Version: 13.0" in wddm.finish(wddm.start(link, env=env)).out
+    (folders[2] / "nvidia-smi.cmd").write_text("@echo real %*\n@exit /b 42\n")
+    result = wddm.finish(wddm.start(link, "dmon", "-c", "1", env=env))
+    assert (result.code, result.out) == (42, "real dmon -c 1\n")
 
 
 def test_query_and_the_status_show_a_process_without_a_size(wddm):

@@ -8,7 +8,7 @@ use vramark_core::{Bytes, Nanos};
 
 #[derive(Args)]
 pub struct Json {
-    /// Write the result as JSON. `-` is standard output, unless a command has that
+    /// Write the result as JSON. `-` is standard output, except with run and estimate
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
 }

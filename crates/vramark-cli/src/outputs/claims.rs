@@ -80,7 +80,9 @@ impl Claims {
 
     fn check_dash(&mut self, flag: &str, stdout: Stdout) -> Result<()> {
         if stdout == Stdout::Taken {
-            bail!("{flag} cannot write to standard output here, which has another use; give it a file");
+            bail!(
+                "{flag} cannot write to standard output, which is kept for the command or the report; give it a file"
+            );
         }
         if self.has_dash {
             bail!("- is named twice, and {flag} would be mixed with another output; give it a file of its own");

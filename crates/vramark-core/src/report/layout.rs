@@ -10,6 +10,8 @@ use unicode_width::UnicodeWidthStr;
 use crate::words::printable;
 
 const WIDTH: usize = 80;
+/// A space at which no line breaks.
+const TIE: char = '\u{a0}';
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -95,7 +97,25 @@ pub fn pad(text: &str, width: usize) -> String {
 pub fn wrap(text: &str, indent: usize) -> String {
     // Paths and flags stay whole, so that they can be copied.
     let options = Options::new(WIDTH - indent).break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    textwrap::wrap(&printable(text), options).join(&format!("\n{:indent$}", ""))
+    let lines = textwrap::wrap(&with_figures_tied(&printable(text)), options).join(&format!("\n{:indent$}", ""));
+    lines.replace(TIE, " ")
+}
+
+/// Ties each number to its unit, and each GPU to its number, so that no line breaks between them.
+fn with_figures_tied(text: &str) -> String {
+    const UNITS: [&str; 11] = ["B", "KiB", "MiB", "GiB", "TiB", "ns", "µs", "ms", "s", "min", "h"];
+    let is_unit = |word: &str| UNITS.contains(&word.trim_end_matches(|c: char| c.is_ascii_punctuation()));
+    let is_digit = |c: char| c.is_ascii_digit();
+    let words: Vec<&str> = text.split(' ').collect();
+    let mut tied = String::from(words[0]);
+    for pair in words.windows(2) {
+        let (before, word) = (pair[0], pair[1]);
+        let belong_together =
+            (before.ends_with(is_digit) && is_unit(word)) || (before == "GPU" && word.starts_with(is_digit));
+        tied.push(if belong_together { TIE } else { ' ' });
+        tied += word;
+    }
+    tied
 }
 
 pub fn bar(full: usize, width: usize) -> String {
@@ -128,6 +148,14 @@ mod tests {
         let expected = ["models…arge-int8-e….onnx", "models…ge-fp32-exp….onnx", "models…ge-fp16-exp….onnx"];
         assert_eq!(clip_apart(&names, 24)[..3], expected);
         assert_eq!(clip_apart(&names[..1], 24), ["models/encod…d-2026.onnx"]);
+    }
+
+    #[test]
+    fn a_figure_stays_on_one_line() {
+        assert_eq!(
+            wrap("it held 1.5 GiB, on a GPU 12.", 68).split("\n").map(str::trim).collect::<Vec<_>>(),
+            ["it held", "1.5 GiB, on", "a GPU 12."]
+        );
     }
 
     #[test]

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Summary;
 use crate::Bytes;
 use crate::recording::{Cut, Obstacle};
+use crate::words::{known, range};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -103,6 +104,16 @@ pub struct TriedValue {
     pub peak_bytes: Option<Bytes>,
     /// Whether the program ran to its own end.
     pub complete: bool,
+}
+
+impl TriedValue {
+    /// A run that was refused memory shows only what it held until then.
+    pub fn estimate_in_words(&self) -> String {
+        match (self.peak_bytes, self.verdict) {
+            (Some(held), Some(Room::DoesNotFit)) => range(held, None),
+            (peak, _) => known(peak),
+        }
+    }
 }
 
 /// An estimate's JSON.

@@ -115,8 +115,8 @@ impl NextStep {
         match self {
             Self::RaiseLimit => "Raise --limit, or let `vramark fit` find what it needs.".into(),
             Self::FindLeak => format!("Find what kept growing first: {USE_LINES}"),
-            Self::MendLeak => "Mend the leak first.".into(),
-            Self::MendLine(place) => format!("Mend the likely leak at {place} first."),
+            Self::MendLeak => "Fix the leak first.".into(),
+            Self::MendLine(place) => format!("Fix the likely leak at {place} first."),
             Self::AvoidNeighbours => "Run it on a card of its own, or stop the others; `vramark` lists them.".into(),
             Self::Shrink => {
                 "Make the batch or the model smaller; `vramark fit --param` finds the largest batch that works.".into()

@@ -35,9 +35,9 @@ impl FitWarning {
             .remedy("Free the card, or use a larger one."),
             Self::UnexplainedGrowth => Explanation::new(
                 "unexplained_growth",
-                "Some trials count as too small for growth of the card that the driver did not tie to the program.",
+                "Some runs were counted as not fitting because the card grew, though the driver did not tie that to the program.",
             )
-            .remedy("If a neighbour grew meanwhile, less may do: fit it again on a quiet card."),
+            .remedy("If another program grew meanwhile, less may do: fit it again on a quiet card."),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::{Bounds, Bytes};
 /// Why Windows's counters are of no use, when they gave no error of their own.
 pub const IMPOSSIBLE_COUNT: &str = "they gave an impossible value, above the card's size";
 
-const SHARE_PIDS: &str = "In a container, start it with --pid=host, or use `vramark run --trace`.";
+const SHARE_PIDS: &str = "Use `vramark run --trace`, or start the container with --pid=host.";
 
 const FORBID_SPILLS: &str = "To have it fail instead, set \"CUDA - Sysmem Fallback Policy\" to \"Prefer No Sysmem \
                              Fallback\" in NVIDIA Control Panel, under Manage 3D settings.";
@@ -83,8 +83,8 @@ impl GpuWarning {
             Self::AmongOthers { processes, peak } => Explanation::new(
                 "device_delta",
                 format!(
-                    "{gpu} has {} that could be the program, and the driver's PIDs do not say. It held {}. Its growth \
-                     is the whole card's.",
+                    "{gpu} has {} that could be the program, and the driver does not show which one is. It held {}. \
+                     Its growth is the whole card's.",
                     plural(*processes, "process", "processes"),
                     amount(*peak)
                 ),
@@ -93,7 +93,7 @@ impl GpuWarning {
             Self::UnknownOwner { processes, peak } => Explanation::new(
                 "unknown_owner",
                 format!(
-                    "{gpu} had {} that could be the program's or a neighbour's. The program held {}.",
+                    "{gpu} had {} that could be the program's or another's. The program held {}.",
                     plural(*processes, "process", "processes"),
                     amount(*peak)
                 ),
@@ -113,7 +113,7 @@ impl GpuWarning {
                      perhaps up to {at_most}."
                 ),
             )
-            .remedy("Measure on a quiet card for a closer figure."),
+            .remedy("For a closer figure, use `vramark run --trace` or a quiet card."),
             Self::UnlistedMemory(bytes) => Explanation::new(
                 "unlisted_memory",
                 format!(
@@ -121,11 +121,11 @@ impl GpuWarning {
                      container."
                 ),
             )
-            .remedy("If the program uses managed memory, go by its upper bound."),
+            .remedy("If the program uses managed memory, go by the figure for \"at most\"."),
             Self::BriefPeak(Bounds { at_least, at_most }) => Explanation::new(
                 "brief_peak",
                 format!(
-                    "PyTorch's counter shows a peak on {gpu} that came and went between two readings: at least \
+                    "PyTorch's counter shows a peak on {gpu} that came and went between two samples: at least \
                      {at_least}, and up to {at_most} with the context."
                 ),
             )

@@ -80,7 +80,7 @@ impl LogWarning {
             Self::Skipped(skipped) => skipped.explain(),
             Self::CutShort => Explanation::new(
                 "incomplete",
-                "The log's last reading is cut short, so 1 row was skipped. The figures cover the rows before it.",
+                "The log's last sample is cut short, so 1 row was skipped. The figures cover the rows before it.",
             ),
             Self::LastNumberUnsure => Explanation::new(
                 "last_row_unsure",
@@ -104,7 +104,7 @@ impl LogWarning {
             Self::Untimed(why) => why.explain(),
             Self::TicksGuessed => Explanation::new(
                 "ticks_guessed",
-                "Without times, only a header or a repeated process starts a tick, so a sum can mix two ticks.",
+                "Without times, only a header or a repeated process starts a sample, so a sum can mix two samples.",
             ),
             Self::ClockSetBack { times } => Explanation::new(
                 "clock_set_back",

@@ -8,7 +8,7 @@ use crate::words::spell_ranks;
 use crate::{Bounds, Bytes, Nanos};
 
 const MAX_NAMES: usize = 5;
-const KNOW_OWNERS_EARLY: &str = "Measure a shorter run or, in a container, start that with --pid=host.";
+const KNOW_OWNERS_EARLY: &str = "Measure a shorter run, or start the container with --pid=host.";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunWarning {
@@ -77,7 +77,7 @@ impl RunWarning {
                 "incomplete",
                 "The recording was cut short, so the figures cover only its part of the run.",
             )
-            .remedy("Measure again to the end."),
+            .remedy("If it is still running, report again later. Otherwise measure again to the end."),
             Self::Damaged { lines } => Explanation::new(
                 "damaged_recording",
                 format!("{lines} of the recording's lines could not be read and may hide a peak."),

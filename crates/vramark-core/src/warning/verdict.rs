@@ -118,7 +118,7 @@ impl ComparisonDoubt {
 
     fn remedy(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Result(_, Doubt::Failed(_)) => "Mend that first.",
+            Self::Result(_, Doubt::Failed(_)) => "Fix that first.",
             Self::Result(_, Doubt::NoFigure | Doubt::GpuUnread { .. }) => "`vramark doctor` says why.",
             Self::Result(_, Doubt::NotSeenOnGpu) => "Check that it uses one.",
             Self::Result(_, Doubt::NotWatched(BlindSpot::Spilled | BlindSpot::MayHaveSpilled)) => {

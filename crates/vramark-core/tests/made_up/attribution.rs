@@ -19,7 +19,7 @@ fn alone_on_a_card_a_spike_between_two_lists_is_the_programs() {
     assert_eq!((summary.gpus[0].peak_at_seconds, codes(&summary.warnings)), (Some(0.003), vec![]));
 }
 
-/// The worked example in docs/architecture.md.
+/// The worked example in docs/accuracy.md.
 #[test]
 fn beside_a_neighbour_it_only_raises_the_upper_bound() {
     let summary = beside_a_neighbour().card(6020).holds(&[ours(1500), theirs(2000)]).succeeds();

@@ -172,7 +172,7 @@ fn check_method(label: &str, gpu: Option<&Gpu>, run: &Summary) -> Check {
         Some(Method::Inferred) => Check::warning(
             "method",
             say("inferred, since the driver lists the PIDs of another namespace"),
-            "Beside neighbours, the bounds can be wide. To avoid that, use --trace, or start the container with --pid=host",
+            "Beside other programs, the peak may be known only as a range. To avoid that, use --trace, or start the container with --pid=host",
         ),
         Some(Method::DeviceDelta | Method::Device) => Check::warning(
             "method",

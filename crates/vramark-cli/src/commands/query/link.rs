@@ -69,7 +69,7 @@ fn pass_on(program: &Path, words: &[OsString]) -> i32 {
     let mut command = std::process::Command::new(program);
     command.args(words).env(TRIED, env::join_paths(tried).unwrap_or_default());
     child::hand_over(&mut command).unwrap_or_else(|error| {
-        terminal::complain(&format!("cannot run {}: {error}; mend it, or take it off PATH", program.display()));
+        terminal::complain(&format!("cannot run {}: {error}; fix it, or take it off PATH", program.display()));
         OTHER
     })
 }

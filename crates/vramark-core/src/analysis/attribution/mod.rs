@@ -1,7 +1,7 @@
 //! Whose memory is it? Gives bounds on what the program held at each moment, and an account of what was not watched.
 //!
 //! A [`Scan`] of the whole recording leads to an [`Attribution`]. With that, [`Levels`] gives a [`Level`] for each
-//! reading. `docs/architecture.md` has a worked example.
+//! reading. `docs/accuracy.md` has a worked example.
 
 pub mod blind_spots;
 mod drivers_share;

@@ -49,7 +49,7 @@ fn has_run_out(estimate: &Estimate) -> bool {
 }
 
 fn figures(estimate: &Estimate, gpu: &Gpu) -> Group {
-    let extent = if has_run_out(estimate) { "until it ran out" } else { "of the peak" };
+    let extent = if has_run_out(estimate) { "until it ran out" } else { "at the peak" };
     let mut facts = vec![
         Fact::new("estimate", known(gpu.peak_bytes)).note(extent),
         Fact::new("allocated", known(gpu.traced_peak_bytes)).note("by the program"),
@@ -119,7 +119,7 @@ fn largest_value(search: &ParameterSearch, did_run_finish: bool) -> Statement {
 fn trials(search: &ParameterSearch) -> Table {
     let table = Table::of("Trials", &search.trials, MAX_ROWS)
         .figures(&search.parameter, |trial| Some(trial.value))
-        .figures("estimate", |trial| Some(known(trial.peak_bytes)))
+        .figures("estimate", |trial| Some(trial.estimate_in_words()))
         .words("verdict", |trial| Some(trial.verdict.map_or("unknown", Room::words)))
         .finish(Look::Main);
     Table { is_minor: true, ..table }

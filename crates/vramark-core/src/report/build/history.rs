@@ -61,7 +61,7 @@ pub fn table(job: &Job) -> Table {
     let mut table = Table::of_judged("Runs, in the order given", &steps, MAX_ROWS, |step| verdict(step.run))
         .words("", |step| Some(&step.run.label));
     if runs.iter().any(|run| run.summary.subject() != runs[0].summary.subject()) {
-        table = table.words("of", |step| Some(step.run.summary.subject()));
+        table = table.words("program", |step| Some(step.run.summary.subject()));
     }
     if runs.iter().any(|run| run.host != runs[0].host) {
         table = table.words("host", |step| step.run.host);

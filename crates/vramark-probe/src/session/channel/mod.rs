@@ -1,4 +1,4 @@
-//! Carries blocks from any process of a tree to the `vramark run` around it. `docs/formats.md` has the protocol.
+//! Carries blocks from any process of a tree to the `vramark run` around it. `docs/architecture.md` has the protocol.
 //!
 //! It is a private temporary folder. Each process appends to a small file of its own there, a *segment*, so it never
 //! waits, whatever has become of the reader. The reader removes the segments that it has read.

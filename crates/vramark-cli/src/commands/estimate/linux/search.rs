@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use vramark_core::summary::{ParameterSearch, Room, TriedValue};
-use vramark_core::words::{known, printable};
+use vramark_core::words::printable;
 
 use super::trial::{Attempt, Streams, Trial, TrialRunner};
 use crate::parameter::Parameter;
@@ -46,8 +46,9 @@ impl Search {
             Some(room) => room.words(),
             None => "stopped",
         };
-        terminal::err(&format!("{outcome:<19}estimate {}\n", known(peak_bytes)));
-        self.result.trials.push(TriedValue { value, verdict, peak_bytes, complete: trial.summary.complete });
+        let tried = TriedValue { value, verdict, peak_bytes, complete: trial.summary.complete };
+        terminal::err(&format!("{outcome:<19}estimate {}\n", tried.estimate_in_words()));
+        self.result.trials.push(tried);
         if verdict.is_none() {
             self.stopped = Some(trial.exit_code);
             show_failure(&trial, self.shown.is_some());

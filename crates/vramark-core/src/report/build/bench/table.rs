@@ -8,11 +8,12 @@ use crate::summary::{Benchmark, Latency};
 use crate::words::spell_value;
 
 pub fn of(rows: &[Row]) -> Table {
+    let has_batches = rows.iter().any(|row| row.bench.stated_batch().is_some());
     let mut table = Table::of_judged("Latency", rows, usize::MAX, Row::verdict)
         .words("", |row| Some(&row.name))
         .words("file", |row| row.summary.file.as_ref())
         .words("device", |row| row.bench.device.as_ref())
-        .figures("batch", |row| row.bench.stated_batch());
+        .figures("batch", |row| has_batches.then_some(row.bench.batch));
     for name in parameter_names(rows) {
         table = table.figures(name, |row| row.bench.parameters.get(name).map(spell_value));
     }
