@@ -14,7 +14,7 @@ GOLDEN = ROOT / "tests" / "golden"
 ESTIMATE = GOLDEN / "v2-estimate.jsonl"
 MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
 RUST_ROOT = (ROOT / "crates/vramark/src/lib.rs").read_text()
-RUST_EXPORTS = re.findall(r"\w+", " ".join(re.findall(r"^pub use .*::(.*);", RUST_ROOT, re.M)))
+RUST_EXPORTS = re.findall(r"\w+", " ".join(re.findall(r"^pub use self::\w+::([^;]*);", RUST_ROOT, re.M)))
 
 
 def usage(*command):
@@ -53,10 +53,10 @@ def python_names():
 def rust_names():
     """rustfmt keeps the source regular, and a lint sees to it that all that is `pub` there is public."""
     for path in ROOT.glob("crates/vramark/src/*.rs"):
-        source = re.sub(r"^ *//.*\n", "", path.read_text(), flags=re.M)
+        source = re.sub(r"^( *//.*|(pub )?use [^;]*;)\n", "", path.read_text(), flags=re.M)
         for attributes, head, body in re.findall(r"^((?:#\[.*\n)*)(\w[^{;]*)(?:;|\{((?s:.*?))^\})", source, re.M):
             head = plain(head)
-            if head.startswith("pub ") and not head.startswith("pub use"):
+            if head.startswith("pub "):
                 yield head
                 yield from (f"{head}: {trait}" for trait in re.findall(r"\b[A-Z]\w+|non_exhaustive", attributes))
             if head.startswith("pub enum"):
@@ -109,6 +109,7 @@ def json_keys(here):
 def test_the_surface_is_the_pinned_one(machine):
     found = {*flags(), *python_names(), *(f"json {key}" for key in json_keys(machine()))}
     found |= {f"rust {name}" for name in rust_names()}
+    assert set(RUST_EXPORTS) <= {*re.findall(r"^rust pub \w+ (\w+)", "\n".join(found), re.M)}
     pinned = set((GOLDEN / "surface.txt").read_text().splitlines())
     assert not sorted(pinned - found), "users' programs rely on these"
     assert not (new := "\n".join(sorted(found - pinned))), f"add these to surface.txt, if they are to stay:\n{new}"

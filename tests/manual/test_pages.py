@@ -1,6 +1,8 @@
 """Runs each page's examples in order, in one folder, on the simulator. docs/architecture.md says how to write them."""
 
+import getpass
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -48,7 +50,8 @@ def run(machine, example):
     print(f"--- line {example.line}: {example.code}\n{result.out}--- exit {result.code}")
     assert result.code == example.options.get("exit", 0), f"line {example.line}"
     assert "panicked" not in result.out and "Traceback" not in result.out, f"line {example.line}"
-    assert first_missing(example.shown, result.out) is None, f"line {example.line} shows what was not printed"
+    as_root = re.sub(rf"\b{getpass.getuser()}\b", "root", result.out) if background else result.out
+    assert first_missing(example.shown, as_root) is None, f"line {example.line} shows what was not printed"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

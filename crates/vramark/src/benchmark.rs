@@ -39,7 +39,7 @@ pub struct Benchmark {
 }
 
 /// Statistics of the timed calls, in seconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Latency {
     /// Their mean.

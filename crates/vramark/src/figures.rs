@@ -72,7 +72,7 @@ pub struct Phase {
 }
 
 /// A budget, and whether it was kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Budget {
     /// The most that the process was to hold on any one GPU.
@@ -94,7 +94,7 @@ pub enum Verdict {
 }
 
 /// Something to know before trusting the figures, or a finding such as a leak.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Notice {
     /// Its kind, like `leak`. A code keeps its meaning.

@@ -96,7 +96,7 @@ impl Measurement {
     /// # Errors
     /// [`ErrorKind::BudgetExceeded`], [`ErrorKind::BudgetInconclusive`], or [`ErrorKind::Usage`] if there was no budget.
     pub fn check_budget(&self) -> Result<(), Error> {
-        let (Some(budget), Some((_, sentence))) = (self.budget, build::budget_sentence(self.summary())) else {
+        let (Some(budget), Some((_, sentence))) = (&self.budget, build::budget_sentence(self.summary())) else {
             return Err(Error::new(
                 ErrorKind::Usage,
                 format!("{} had no budget; give it one with `budget`", self.name),
