@@ -109,7 +109,7 @@ def test_the_gpus_show_as_a_table_and_a_monitor_as_charts(run):
     assert run("isinstance(found, list), pickle.loads(pickle.dumps(found)) == found[:]").text == "(True, True)"
     assert run("found.append(1); found").value.keys() == {"text/plain"}
 
-    assert run("monitor = vramark.Monitor('name', 'power.draw', interval='10ms'); monitor").value.keys() == {
+    assert run("monitor = vramark.Monitor('name,memory.used,power.draw', interval='10ms'); monitor").value.keys() == {
         "text/plain"
     }
     run("monitor.start(); address = alloc(GiB); wait_sampled(False); free(address); seen = len(monitor.rows)")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import datetime
-import math
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -56,13 +55,6 @@ def _row(names: list[str], values: list[Any]) -> Row:
         if name.lower() == "timestamp" and isinstance(value, float):
             row[name] = datetime.datetime.fromtimestamp(value)
     return row
-
-
-def _peak_in_mib(peak_bytes: int | None, row: Row) -> int | None:
-    """Rounded up, as "memory.used" is. That is read a moment later, and must not be above the peak."""
-    if peak_bytes is None:
-        return None
-    return max(math.ceil(peak_bytes / _units.MIB), row.get("memory.used") or 0)
 
 
 def query(*fields: str | Iterable[str], text: bool = False) -> list[Row]:
@@ -127,9 +119,7 @@ class Monitor:
             new, dropped = self._native.rows(self._taken) if self._native else ([], 0)
             self._taken = max(self._taken, dropped) + len(new)
             for values, peak in new:
-                row = _row(self._names, values)
-                row[PEAK] = _peak_in_mib(peak, row)
-                self._rows.append(row)
+                self._rows.append({**_row(self._names, values), PEAK: peak})
             return list(self._rows)
 
     @property

@@ -137,12 +137,10 @@ impl Monitor {
         Ok(Self { pid: std::process::id(), fields, running: Some(running) })
     }
 
-    /// The rows from the `start`th on, each with its peak in bytes, and how many rows have been dropped.
+    /// The rows from the `start`th on, each with its peak in MiB, and how many rows have been dropped.
     fn rows(&self, py: Python, start: u64) -> PyResult<(Ticks, u64)> {
         let (ticks, dropped) = self.own().map(|monitor| monitor.rows(start)).unwrap_or_default();
-        let row = |tick: monitor::Tick| {
-            Ok((cells(py, &self.fields, tick.index, tick.row, false)?, tick.peak.map(|peak| peak.0)))
-        };
+        let row = |tick: monitor::Tick| Ok((cells(py, &self.fields, tick.index, tick.row, false)?, tick.peak_in_mib));
         Ok((ticks.into_iter().map(row).collect::<PyResult<_>>()?, dropped))
     }
 

@@ -8,7 +8,7 @@ use vramark_core::recording::Record;
 use vramark_core::{Bytes, Nanos};
 
 use super::rows::gpu_rows;
-use crate::gpu::{Failure, Row};
+use crate::gpu::{Failure, Row, Value};
 use crate::nvml::field::Field;
 use crate::planner::SyncPoint;
 use crate::sampler::{LaterTick, Pace, Patience, Sampler, Subscription, Waiter};
@@ -24,7 +24,7 @@ pub struct Tick {
     pub index: u32,
     pub row: Result<Row, Failure>,
     /// The card's highest used memory since the tick before.
-    pub peak: Option<Bytes>,
+    pub peak_in_mib: Option<u64>,
 }
 
 struct CardPeak {
@@ -84,7 +84,8 @@ impl Ticker {
         let mut ticks = Vec::new();
         for (board, row) in boards.iter().zip(gpu_rows(&self.sampler, waiter, &boards, &self.fields)) {
             let peak = self.peaks.lock().take(board.index);
-            ticks.push(Tick { t, index: board.index, peak: if row.is_ok() { peak } else { None }, row });
+            let peak_in_mib = row.as_ref().ok().zip(peak).map(|(row, peak)| self.in_mib(peak, row));
+            ticks.push(Tick { t, index: board.index, peak_in_mib, row });
         }
         let mut kept = self.kept.lock();
         if !kept.is_stopped {
@@ -93,6 +94,15 @@ impl Ticker {
             kept.rows.drain(..excess);
             kept.dropped += excess as u64;
         }
+    }
+
+    /// Rounded up, as `memory.used` is. That is read apart from the peak, and must not be above it.
+    fn in_mib(&self, peak: Bytes, row: &Row) -> u64 {
+        let used = self.fields.iter().zip(row).find_map(|(field, value)| match (field.name(), value) {
+            ("memory.used", Ok(Value::Whole(used))) => u64::try_from(*used).ok(),
+            _ => None,
+        });
+        peak.0.div_ceil(Bytes::mib(1).0).max(used.unwrap_or(0))
     }
 
     /// Returns false if the monitor is stopped first.

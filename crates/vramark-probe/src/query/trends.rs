@@ -20,7 +20,7 @@ pub fn trends(fields: &[&Field], ticks: &[Tick]) -> Vec<Trend> {
             let own = ticks.iter().filter(|tick| tick.index == gpu);
             Trend { gpu, field, unit, values: own.map(|tick| (tick.t - start, value(tick))).collect() }
         };
-        trends.push(trend(PEAK_FIELD, Unit::Bytes, &|tick| Some(tick.peak?.0)));
+        trends.push(trend(PEAK_FIELD, Unit::Bytes, &|tick| Some(Bytes::mib(tick.peak_in_mib?).0)));
         for (position, field) in fields.iter().enumerate() {
             if let Some(unit) = unit_of(field) {
                 trends.push(trend(field.name(), unit, &|tick| amount(tick, position, unit)));

@@ -3,7 +3,7 @@
 use crate::Nanos;
 use crate::report::model::{Data, Headline, Report, Role, Section, Statement};
 use crate::report::table::{Look, MAX_ROWS, Table};
-use crate::report::trend::Trend;
+use crate::report::trend::{Trend, Unit};
 use crate::words::{gpu_label, known, plural};
 
 /// The field that a monitor adds to nvidia-smi's: the card's highest used memory since the row before.
@@ -20,12 +20,19 @@ pub fn monitor(trends: &[Trend], dropped_rows: u64) -> Report<'_> {
         let dropped = plural(dropped_rows as usize, "older row is", "older rows are");
         notes.push(Statement::new(Role::Note, format!("{dropped} not kept; raise `max_rows` to see them.")));
     }
-    let has_changed = |trend: &Trend| trend.known().min() != trend.known().max();
-    let is_drawn = |trend: &&Trend| length > Nanos::ZERO && (trend.field == PEAK_FIELD || has_changed(trend));
-    let mut drawn: Vec<&Trend> = trends.iter().filter(is_drawn).collect();
+    let mut drawn: Vec<&Trend> = trends.iter().filter(|trend| is_worth_a_chart(trend)).collect();
     drawn.sort_by_key(|trend| trend.field != PEAK_FIELD);
     let sections = vec![Section::Trends(drawn), Section::Table(table(trends)), Section::Statements(notes)];
     Report::new(headline, sections, Data::None)
+}
+
+/// The peak's chart has all that the other figures for memory would show.
+fn is_worth_a_chart(trend: &Trend) -> bool {
+    let has_changed = trend.known().min() != trend.known().max();
+    match trend.unit {
+        Unit::Bytes => trend.field == PEAK_FIELD && trend.length() > Nanos::ZERO,
+        Unit::Percent | Unit::Other(_) => has_changed,
+    }
 }
 
 fn table(trends: &[Trend]) -> Table {

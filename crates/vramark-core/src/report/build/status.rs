@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::report::layout::{bar, clip, pad};
 use crate::report::model::{Data, Headline, Report, Role, Section, Statement};
-use crate::report::table::{Detail, Look, Table, or_dash};
+use crate::report::table::{Detail, Look, MAX_ROWS, Table, TableBuilder, or_dash};
 use crate::status::{GpuStatus, NOT_VISIBLE, ProcessStatus, Status};
 use crate::words::{known, plural};
 
@@ -19,26 +19,48 @@ pub fn status(status: &Status) -> Report<'static> {
     }
     let headline = Headline { subject, is_minor: status.driver_version.is_none(), ..Headline::default() };
     let warnings = status.warnings.iter().map(Statement::from).collect();
-    Report::new(headline, vec![Section::Table(table(&status.gpus)), Section::Statements(warnings)], Data::None)
+    Report::new(
+        headline,
+        vec![Section::Table(with_processes_below(&status.gpus)), Section::Statements(warnings)],
+        Data::None,
+    )
 }
 
-/// Some GPUs of a status, without what it says of the driver.
+/// For a notebook, which has room for a table of processes.
 pub fn gpus(gpus: &[GpuStatus]) -> Report<'static> {
     let headline = Headline { subject: plural(gpus.len(), "GPU", "GPUs"), ..Headline::default() };
     let unread =
         gpus.iter().filter_map(|gpu| Some(format!("{} could not be read: {}", gpu.label(), gpu.error.as_ref()?)));
     let warnings = unread.map(|text| Statement::new(Role::Warning, text)).collect();
-    Report::new(headline, vec![Section::Table(table(gpus)), Section::Statements(warnings)], Data::None)
+    let tables = [cards(gpus).finish(Look::Status), processes(gpus)].map(Section::Table);
+    Report::new(headline, tables.into_iter().chain([Section::Statements(warnings)]).collect(), Data::None)
 }
 
-/// It has the same columns on every machine, since people read it again and again.
-fn table(gpus: &[GpuStatus]) -> Table {
+fn processes(gpus: &[GpuStatus]) -> Table {
+    let all: Vec<_> = gpus.iter().flat_map(|gpu| gpu.processes.iter().flatten().map(move |each| (gpu, each))).collect();
+    Table::of("Processes", &all, MAX_ROWS)
+        .words("GPU", |(gpu, _)| Some(number(gpu)))
+        .figures("PID", |(_, process)| Some(process.pid))
+        .figures("used", |(_, process)| Some(known(process.used_bytes)))
+        .figures("shared", |(_, process)| process.shared_bytes)
+        .words("user", |(_, process)| process.origin.user.as_ref())
+        .figures("age", |(_, process)| process.origin.age())
+        .words("command", |(_, process)| Some(command(process).unwrap_or(NOT_VISIBLE.into())))
+        .finish(Look::Status)
+}
+
+fn with_processes_below(gpus: &[GpuStatus]) -> Table {
     let processes = gpus.iter().flat_map(|gpu| gpu.processes.iter().flatten());
     let user_width = processes.map(|process| user(process).width()).max().unwrap_or(0);
     let details = |gpu: &GpuStatus| {
         let processes = gpu.processes.iter().flatten().map(|each| process(each, user_width));
         task_manager(gpu).into_iter().chain(processes).collect()
     };
+    cards(gpus).details(details).finish(Look::Status)
+}
+
+/// It has the same columns on every machine, since people read it again and again.
+fn cards(gpus: &[GpuStatus]) -> TableBuilder<'_, GpuStatus> {
     Table::of("GPUs", gpus, usize::MAX)
         .words("GPU", |gpu| Some(number(gpu)))
         .words("name", |gpu| Some(short_name(gpu)))
@@ -48,8 +70,6 @@ fn table(gpus: &[GpuStatus]) -> Table {
         .figures("busy", |gpu| Some(or_dash(gpu.utilization_percent.map(|percent| format!("{percent}%")))))
         .figures("power", |gpu| Some(or_dash(gpu.power_watts.map(|watts| format!("{watts:.0} W")))))
         .figures("temp", |gpu| Some(or_dash(gpu.temperature_celsius.map(|celsius| format!("{celsius} °C")))))
-        .details(details)
-        .finish(Look::Status)
 }
 
 fn number(gpu: &GpuStatus) -> String {
@@ -84,8 +104,7 @@ fn process(process: &ProcessStatus, user_width: usize) -> Detail {
     if let Some(shared) = process.shared_bytes {
         text += &format!("{shared:>8} shared  ");
     }
-    let command = process.origin.short_command().or(process.name.clone());
-    text += &match command {
+    text += &match command(process) {
         Some(command) => {
             let user = pad(&user(process), user_width);
             format!("{user}  {:>7}  {}", or_dash(process.origin.age()), clip(&command, MAX_COMMAND_WIDTH))
@@ -93,6 +112,10 @@ fn process(process: &ProcessStatus, user_width: usize) -> Detail {
         None => NOT_VISIBLE.into(),
     };
     Detail { text, is_aside: false }
+}
+
+fn command(process: &ProcessStatus) -> Option<String> {
+    process.origin.short_command().or(process.name.clone())
 }
 
 fn user(process: &ProcessStatus) -> String {
