@@ -90,6 +90,15 @@ def test_a_monitor_sees_peaks_between_ticks_and_stops_at_once(machine):
     """)
 
 
+def test_a_peak_after_the_last_tick_gets_a_row(machine):
+    machine().script("""
+        context()
+        with vramark.Monitor("memory.used", interval="1h") as monitor:
+            address = alloc(GiB); wait_sampled(False); free(address)
+        assert [row["memory.peak"] for row in monitor.stop()] == [332, 1356]
+    """)
+
+
 def test_a_monitor_keeps_to_its_grid_and_its_bound(machine):
     machine(call_cost=0.002).script("""
         monitor = vramark.Monitor(fields=["timestamp", "name", "uuid"], interval=0.1, max_rows=10).start()

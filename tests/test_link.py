@@ -101,6 +101,11 @@ def test_alone_it_prints_the_table_that_installers_cut_up(machine):
     result = path.call()
     lines = result.out.splitlines()
     assert result.code == 0 and {len(line) for line in lines[1:]} == {0, 91} and "\x1b" not in result.out
+    assert result.out.isascii() and "A name that is far too lo...  " in result.out
+    assert path.call("--version").out.splitlines()[1:] == [
+        "DRIVER version      : 580.65.06",
+        "CUDA Version        : 13.0",
+    ]
     assert lines[2].split()[3:9] == ["Driver", "Version:", "580.65.06", "CUDA", "Version:", "13.0"]
     assert re.search(r"\| N/A +61C +P2 +291W / +440W \| +1356MiB / +24576MiB \| +84% +Default \|", result.out)
     assert re.search(rf"1 +N/A +N/A +{worker.pid} +C +\S*python\S* +1324MiB", result.out)

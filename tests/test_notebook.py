@@ -91,12 +91,13 @@ def test_results_show_as_html_and_their_copies_as_text(run):
 def test_code_on_the_magics_line_gets_a_warning_and_no_report_of_nothing(run):
     for code in ["%vramark print('it', 'ran')", "%vramark x @ y\n# that is all\n", "%%vramark f(x)\n\n"] * 2:
         cell = run(code)
-        assert "UserWarning" in cell.printed and "cell with %%vramark" in cell.printed, code
+        assert "UserWarning" in cell.printed and "below %%vramark" in cell.printed, code
         assert not cell.shown and not cell.error and "it ran" not in cell.printed
-    cell = run("%vramark y = model(x)\nz = 1")
-    assert "'y = model(x)' was not run" in cell.printed and cell.shown
+    for code in ["y = model(x)", "models[0]", "y=x", "x @ x", "python train.py"]:
+        cell = run(f"%vramark {code}\nz = 1")
+        assert f"{code!r} was not run" in cell.printed and cell.shown
     assert "%%vramark" in run("%vramark f(x, -1, --y)").printed
-    for code in ["%vramark train (fp16) batch=8\nz = 1", "%%vramark forward(x)\nz = 1"]:
+    for code in ["%vramark load-model batch=8 --to=m\nvramark", "%%vramark forward(x)\nz = 1"]:
         cell = run(code)
         assert cell.shown and not cell.printed, code
 

@@ -74,5 +74,6 @@ def test_a_hosts_pid_is_not_taken_for_the_local_process_of_that_number(machine):
         {"pid": bystander.pid, "used_bytes": 2 * GiB, **unknown},
         {"pid": 4_999_999, "used_bytes": GiB, **unknown},
     ]
+    assert here.vramark("--query-compute-apps=name", "--format=csv,noheader").out == "[Not Found]\n" * 2
     for command in [], ["watch", "--duration=0.1s"]:
         assert here.vramark(*command).out.count("not visible from here") == 2

@@ -33,16 +33,17 @@ def _options(line: str) -> argparse.Namespace:
 
 def _has_nothing_below(cell: str) -> bool:
     lines = [line for line in cell.splitlines() if line.strip() and not line.lstrip().startswith("#")]
-    return bool(lines and re.match(r"%{0,2}vramark(\s|$)", lines[-1]))
+    return bool(lines and re.match(r"%%?vramark(\s|$)", lines[-1]))
 
 
 def _has_code_for_a_name(line: str, cell: str) -> bool:
     """`%timeit f(x)` runs its line, so people expect that here too."""
-    return not cell.lstrip().startswith("%%vramark") and bool(re.search(r"\w\(| = ", line))
+    name = re.sub(r"--\w+[= ]+\S+|#.*", "", line)
+    return not cell.lstrip().startswith("%%vramark") and bool(re.search(r"[(\[@*]|=\D|\.py\b", name))
 
 
 def _warn(problem: str) -> None:
-    remedy = "Start the cell with %%vramark, and put the code on the lines below it."
+    remedy = "Put the code on the lines below %%vramark, which must start the cell."
     # Without a registry, it is shown each time that the cell is run.
     warnings.warn_explicit(f"{problem} {remedy}", UserWarning, "%vramark", 1)
 

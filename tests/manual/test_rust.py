@@ -29,6 +29,9 @@ def built(tmp_path_factory):
     for number, program in enumerate(PROGRAMS):
         (project / f"src/bin/example{number}.rs").write_text(program.code)
     subprocess.run(["cargo", "build", "--quiet", "--target-dir", BUILT], cwd=project, check=True)
+    tree = ["cargo", "tree", "--invert=serde_json", "--depth=0", "--format={f}"]
+    features = subprocess.check_output(tree, cwd=project, text=True).strip()
+    assert features == "default,std,unbounded_depth", "others would change the user's own JSON"
     return BUILT / "debug"
 
 
@@ -74,7 +77,8 @@ def test_under_a_traced_run_its_scopes_are_exact_phases(machine, built):
 
 def test_work_that_failed_passes_no_budget(machine, case):
     summary = case(machine(), "failure").summary
-    assert (summary["exception"], summary["budget"]["verdict"]) == ("error", "inconclusive")
+    assert (summary["exception"], summary["budget"]["verdict"]) == ("DriverError", "inconclusive")
+    assert summary["gpus"][0]["out_of_memory"] and "out_of_memory" in [each["code"] for each in summary["warnings"]]
 
 
 def test_the_gpus_work_is_waited_for(machine, case):

@@ -1,54 +1,18 @@
 //! What a command prints, searched as it streams for a sign that it ran out of memory. Only its end is kept.
 
 use std::io::{self, PipeWriter, Write};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use memchr::memmem::Finder;
 use parking_lot::Mutex;
+use vramark_probe::lacked::Lacked;
 
-const PHRASES: &str = include_str!("../../../python/vramark/_harness/out_of_memory.txt");
 const KEPT_BYTES: usize = 16 << 10;
 /// A longer line is searched in parts, which overlap by more than any phrase's length.
 const LINE_BYTES: usize = 4 << 10;
 /// A process that outlives the command may keep the pipe open.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
-
-/// The list's phrases, by whose memory they mean.
-struct Phrases {
-    gpu: Vec<Finder<'static>>,
-    host: Vec<Finder<'static>>,
-    either: Vec<Finder<'static>>,
-}
-
-static FINDERS: LazyLock<Phrases> = LazyLock::new(|| {
-    let under = |label| {
-        let phrases = PHRASES.lines().filter_map(|line| line.strip_prefix(label));
-        phrases.map(|phrase| Finder::new(phrase.trim_start())).collect()
-    };
-    Phrases { gpu: under("gpu "), host: under("host "), either: under("either ") }
-});
-
-/// What the output says that the program ran out of.
-#[derive(Clone, Copy, Default)]
-pub struct Lacked {
-    pub gpu_memory: bool,
-    /// The GPU's or the host's.
-    pub memory: bool,
-}
-
-impl Lacked {
-    /// A line that speaks of the host's memory is not about the GPU's.
-    fn add(&mut self, line: &[u8]) {
-        let line = line.to_ascii_lowercase();
-        let has_any = |finders: &[Finder]| finders.iter().any(|finder| finder.find(&line).is_some());
-        let names_gpu = has_any(&FINDERS.gpu);
-        let names_host = has_any(&FINDERS.host);
-        self.memory |= names_gpu || names_host || has_any(&FINDERS.either);
-        self.gpu_memory |= names_gpu && !names_host;
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Transcript {

@@ -102,7 +102,7 @@ impl Origin {
     pub fn short_command(&self) -> Option<String> {
         let (program, arguments) = self.command.as_ref()?.split_first()?;
         // A process that has given itself a title has all of that in its first word.
-        if arguments.is_empty() && program.contains(' ') {
+        if arguments.is_empty() && (program.contains(' ') || !program.starts_with(['/', '.'])) {
             return Some(program.clone());
         }
         let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
@@ -128,7 +128,8 @@ mod tests {
             Origin { command, ..Origin::default() }.short_command().unwrap()
         };
         assert_eq!(short(&["/opt/my env/bin/python", "a/b.py", "x y"]), "python a/b.py 'x y'");
-        assert_eq!(short(&[r"C:\env\python.exe"]), "python.exe");
+        assert_eq!(short(&[r"C:\env\python.exe", "a.py"]), "python.exe a.py");
+        assert_eq!([short(&["/usr/lib/Xorg"]), short(&["worker/0"])], ["Xorg", "worker/0"]);
         assert_eq!(short(&["worker: serving org/model"]), "worker: serving org/model");
     }
 }

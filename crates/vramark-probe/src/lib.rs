@@ -14,6 +14,7 @@ mod thread;
 pub mod cuda;
 mod frameworks;
 mod host;
+pub mod lacked;
 pub mod launcher;
 mod nvml;
 pub mod tree;

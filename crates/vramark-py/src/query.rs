@@ -157,12 +157,14 @@ impl Monitor {
     }
 
     fn abandon(&self, _exception: &str) {
-        self.stop();
-    }
-
-    fn stop(&self) {
         if let Some(monitor) = self.own() {
             monitor.stop();
+        }
+    }
+
+    fn stop(&self, py: Python) {
+        if let Some(monitor) = self.own() {
+            py.detach(|| monitor.finish());
         }
     }
 }

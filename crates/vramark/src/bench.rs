@@ -9,12 +9,13 @@ use vramark_core::recording::Bench;
 use vramark_probe::sampler::Patience;
 use vramark_probe::timing::{self, Counts, MAX_RUNS, MAX_UNIT_LENGTH, Stopped};
 
+use crate::failure::Failure;
 use crate::process::{Caller, this_process};
 use crate::{Benchmark, Error, ErrorKind, MeasureOptions};
 
 /// Times `call`, waiting for the GPU's work after each call, and measures its memory.
 ///
-/// It is called once on its own, a few times more to warm up, and then for two seconds, and at least 10 times.
+/// It is called once on its own, a few times more to warm up, and then for two seconds: at least 10 times, and at most 100,000.
 /// The call returns nothing, so that a failure cannot be timed unnoticed: for a `Result`, use [`try_bench`].
 ///
 /// ```
@@ -92,7 +93,7 @@ impl BenchOptions {
         self
     }
 
-    /// How many calls are timed, up to ten million. By default as many as fit in two seconds, and at least 10.
+    /// How many calls are timed, up to ten million. By default as many as fit in two seconds, from 10 to 100,000.
     pub fn runs(mut self, calls: u32) -> Self {
         self.counts.runs = Some(calls);
         self
@@ -116,7 +117,8 @@ impl BenchOptions {
         self
     }
 
-    /// As [`MeasureOptions::budget`], for all the calls.
+    /// As [`MeasureOptions::budget`], for all the calls. A benchmark over its budget is still `Ok`, with its figures:
+    /// [`check_budget`](crate::Measurement::check_budget) gives the verdict.
     pub fn budget(mut self, bytes: u64) -> Self {
         self.measuring = self.measuring.budget(bytes);
         self
@@ -140,10 +142,11 @@ impl BenchOptions {
         let scope = self.measuring.start(name);
         let timed = timing::time_calls(asked, self.counts, |mark| scope.mark(mark), || black_box(call()).map(drop));
         if let Err(stopped) = timed {
-            scope.end(Some("error"));
             return Err(match stopped {
                 Stopped::Call(error) => {
-                    Error::new(ErrorKind::CallFailed, format!("a call of {name} failed")).caused_by(error.into())
+                    let error = error.into();
+                    scope.end(Some(Failure::of(&error)));
+                    Error::new(ErrorKind::CallFailed, format!("a call of {name} failed")).caused_by(error)
                 }
                 Stopped::Cuda(error) => {
                     Error::new(ErrorKind::Driver, format!("{error}; the GPU's work of {name} may have faulted"))

@@ -14,9 +14,9 @@ use crate::figures::count;
 #[must_use]
 pub struct Benchmark {
     /// How many calls were made after the first, before any was timed.
-    pub warmup: u64,
+    pub warmup: u32,
     /// How many were timed.
-    pub runs: u64,
+    pub runs: u32,
     /// The items in one call.
     pub batch: u64,
     /// The time of the first call, which often loads or compiles something.
@@ -35,7 +35,8 @@ pub struct Benchmark {
     pub growth_per_call_bytes: Option<i64>,
     /// Each timed call's seconds, in order.
     pub times: Vec<f64>,
-    measurement: Measurement,
+    /// The measurement of all the calls. Its fields and methods also work on the benchmark itself.
+    pub measurement: Measurement,
 }
 
 /// Statistics of the timed calls, in seconds.
@@ -64,8 +65,8 @@ impl Benchmark {
         let benchmark = measurement.summary().benchmark.as_ref()?;
         let summary::Latency { mean, stddev, min, median, p90, p99, max } = benchmark.latency_seconds?;
         Some(Self {
-            warmup: benchmark.warmup,
-            runs: benchmark.runs as u64,
+            warmup: benchmark.warmup as u32,
+            runs: benchmark.runs as u32,
             batch: benchmark.batch,
             first_seconds: benchmark.first_seconds?,
             latency_seconds: Latency { mean, stddev, min, median, p90, p99, max },

@@ -1,5 +1,7 @@
 //! The parts of a measurement.
 
+use std::fmt;
+
 use vramark_core::warning::Warning;
 use vramark_core::{Bytes, summary};
 
@@ -85,7 +87,7 @@ pub struct Budget {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// The work succeeded, was seen on a GPU, and even `peak_at_most_bytes` is within the budget.
+    /// The work was not reported to have failed, was seen on a GPU, and even `peak_at_most_bytes` is within the budget.
     Pass,
     /// `peak_bytes` is above the budget.
     Fail,
@@ -101,6 +103,12 @@ pub struct Notice {
     pub code: String,
     /// The cause and the remedy, in words.
     pub message: String,
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
 }
 
 // These are no `From`s, which would make the inner crates' types a part of this one's interface.

@@ -32,6 +32,7 @@
 mod bench;
 mod benchmark;
 mod error;
+mod failure;
 mod figures;
 mod gpus;
 mod measure;

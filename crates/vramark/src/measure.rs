@@ -1,5 +1,6 @@
 //! The ways to start a measurement.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use vramark_core::units::INTERVALS;
@@ -26,11 +27,16 @@ pub fn measure<T>(name: &str, work: impl FnOnce(&Scope) -> T) -> (T, Measurement
 /// let (weights, measurement) = vramark::try_measure("load", |_| std::fs::read("no-such-model.onnx"));
 /// assert!(weights.is_err() && measurement.exception.is_some());
 /// ```
-pub fn try_measure<T, E>(name: &str, work: impl FnOnce(&Scope) -> Result<T, E>) -> (Result<T, E>, Measurement) {
+pub fn try_measure<T, E: Display>(
+    name: &str,
+    work: impl FnOnce(&Scope) -> Result<T, E>,
+) -> (Result<T, E>, Measurement) {
     MeasureOptions::new().try_measure(name, work)
 }
 
-/// Measures from now until [`Scope::stop`]. This form suits async code.
+/// Measures from now until [`Scope::stop`] or [`Scope::fail`]. This form suits async code.
+///
+/// The first measurement of a process blocks until the driver has started: for up to 3 s, or a minute with a budget.
 ///
 /// ```
 /// let scope = vramark::start("serve");
@@ -84,8 +90,9 @@ impl MeasureOptions {
         self
     }
 
-    /// Whether to wait for the GPU's work at both ends, of phases too, so that the times include it. Waiting breaks a
-    /// CUDA graph capture.
+    /// Whether to wait for the GPU's work at both ends, of phases too, so that the times include it. That also
+    /// completes stream-ordered frees, such as `cudarc`'s, so that a phase does not start with the last one's memory.
+    /// Waiting breaks a CUDA graph capture.
     pub fn sync(mut self, sync: bool) -> Self {
         self.sync = sync;
         self
@@ -104,16 +111,17 @@ impl MeasureOptions {
     }
 
     /// As [`try_measure`], with these settings.
-    pub fn try_measure<T, E>(
+    pub fn try_measure<T, E: Display>(
         &self,
         name: &str,
         work: impl FnOnce(&Scope) -> Result<T, E>,
     ) -> (Result<T, E>, Measurement) {
         let scope = self.start(name);
         let output = work(&scope);
-        if output.is_err() {
-            scope.end(Some("error"));
-        }
-        (output, scope.stop())
+        let measurement = match &output {
+            Ok(_) => scope.stop(),
+            Err(error) => scope.fail(error),
+        };
+        (output, measurement)
     }
 }

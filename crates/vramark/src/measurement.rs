@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::panic::RefUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub struct Measurement {
     pub name: String,
     /// False while it still runs.
     pub complete: bool,
-    /// `error` if the work of [`try_measure`](crate::try_measure) failed.
+    /// The type of the error that ended the work, like `DriverError`.
     pub exception: Option<String>,
     /// How long it ran.
     pub seconds: f64,
@@ -56,6 +57,9 @@ struct Source {
     analysis: Analysis,
     block: Arc<Block>,
 }
+
+// The block is only read, and a panic elsewhere leaves its recording whole.
+impl RefUnwindSafe for Source {}
 
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -125,7 +129,7 @@ impl Measurement {
         render::html_page(&build::run(&self.source.analysis))
     }
 
-    /// Writes the recording, with every sample until now, for `vramark report`.
+    /// Writes the recording, for `vramark report`. After [`so_far`](crate::Scope::so_far), that has later samples too.
     ///
     /// # Errors
     /// [`ErrorKind::Write`].

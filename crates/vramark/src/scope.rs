@@ -1,19 +1,21 @@
 //! A measurement under way.
 
+use std::fmt::{self, Display};
 use std::sync::Arc;
-use std::{fmt, thread};
+use std::thread;
 
 use vramark_probe::cuda::Cuda;
 use vramark_probe::now;
 use vramark_probe::sampler::Patience;
 use vramark_probe::session::{Block, BlockEnd, BlockSettings, Mark};
 
+use crate::failure::Failure;
 use crate::process::{Caller, this_process};
 use crate::{MeasureOptions, Measurement};
 
 const MAX_NAME_LENGTH: usize = 1000;
 
-/// A measurement under way. It ends at [`stop`](Self::stop), or when it is dropped.
+/// A measurement under way. It ends at [`stop`](Self::stop) or [`fail`](Self::fail), or when it is dropped.
 ///
 /// It can be shared between threads, and held across an `await`. Memory belongs to the process, so scopes that run at
 /// the same time see each other's. Under `vramark run`, a scope is also a phase of that run.
@@ -72,9 +74,25 @@ impl Scope {
         Measurement::of(self.block().clone())
     }
 
-    /// Ends the measurement, and gives its figures.
+    /// Ends the measurement of work that succeeded, and gives its figures.
     pub fn stop(self) -> Measurement {
         self.end(None);
+        self.so_far()
+    }
+
+    /// Ends the measurement of work that failed. No budget passes then, and if the error says that GPU memory ran out,
+    /// the report says who held it.
+    ///
+    /// ```
+    /// let scope = vramark::start("load");
+    /// let measurement = match std::fs::read("no-such-model.onnx") {
+    ///     Ok(_) => scope.stop(),
+    ///     Err(error) => scope.fail(&error),
+    /// };
+    /// assert!(measurement.exception.is_some());
+    /// ```
+    pub fn fail<E: Display + ?Sized>(self, error: &E) -> Measurement {
+        self.end(Some(Failure::of(error)));
         self.so_far()
     }
 
@@ -86,17 +104,14 @@ impl Scope {
         self.block().mark(mark);
     }
 
-    /// Only the first call counts. `failure` is a word for what ended the work.
-    pub(crate) fn end(&self, failure: Option<&str>) {
+    /// Only the first call counts.
+    pub(crate) fn end(&self, failure: Option<Failure>) {
         if self.options.sync && self.block().is_running() {
             wait_for_gpu();
         }
-        self.block().stop(BlockEnd {
-            at: now(),
-            exception: failure.map(String::from),
-            out_of_memory: false,
-            torch: None,
-        });
+        let out_of_memory = failure.as_ref().is_some_and(|failure| failure.out_of_memory);
+        let exception = failure.map(|failure| failure.exception);
+        self.block().stop(BlockEnd { at: now(), exception, out_of_memory, torch: None });
     }
 }
 
@@ -109,7 +124,7 @@ fn wait_for_gpu() {
 
 impl Drop for Scope {
     fn drop(&mut self) {
-        self.end(thread::panicking().then_some("panic"));
+        self.end(thread::panicking().then(Failure::panic));
     }
 }
 

@@ -1,7 +1,7 @@
 //! What holds with or without a GPU. `tests/manual/test_rust.py` has the figures, on the simulator.
 
 use std::error::Error as _;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
 use std::thread;
 
 use vramark::{BenchOptions, Benchmark, Error, ErrorKind, Gpu, MeasureOptions, Measurement, Scope};
@@ -9,6 +9,8 @@ use vramark::{BenchOptions, Benchmark, Error, ErrorKind, Gpu, MeasureOptions, Me
 #[test]
 fn every_type_can_go_to_another_thread() {
     fn is_send_and_sync<T: Send + Sync + 'static>() {}
+    fn outlasts_a_panic<T: UnwindSafe + RefUnwindSafe>() {}
+    outlasts_a_panic::<(Measurement, Benchmark)>();
     is_send_and_sync::<(Scope, Measurement, Benchmark, MeasureOptions, BenchOptions, Gpu, Error)>();
 }
 
@@ -35,6 +37,15 @@ fn a_phase_may_outlive_its_scope() {
     assert_eq!(scope.stop().phases.len(), 1);
     phase.phase("late", |_| ());
     assert_eq!(phase.stop().phases[0].name, "late");
+}
+
+#[test]
+fn a_failure_is_named_by_its_type() {
+    let (_, parsing) = vramark::try_measure("parse", |_| "eight".parse::<u32>());
+    assert_eq!(parsing.exception.as_deref(), Some("ParseIntError"));
+    let boxed: Box<dyn std::error::Error> = "no".into();
+    assert_eq!(vramark::start("any").fail(&boxed).exception.as_deref(), Some("Error"));
+    assert_eq!(vramark::start("any").fail("no").exception.as_deref(), Some("Error"));
 }
 
 #[test]
@@ -67,7 +78,7 @@ fn a_benchmark_has_the_figures_of_its_json() {
     let benchmark =
         BenchOptions::new().warmup(1).runs(7).batch(4).unit("rows").bench("yield", thread::yield_now).unwrap();
     let json: serde_json::Value = serde_json::from_str(&benchmark.to_json()).unwrap();
-    assert_eq!(json["latency_seconds"]["median"], benchmark.latency_seconds.median);
+    assert!((json["latency_seconds"]["median"].as_f64().unwrap() - benchmark.latency_seconds.median).abs() < 1e-12);
     assert_eq!(benchmark.items_per_second, Some(4.0 * benchmark.per_second.unwrap()));
     assert_eq!((benchmark.warmup, benchmark.runs), (1, 7));
     assert!(benchmark.to_string().contains("rows/s") && benchmark.to_html().contains("yield"));

@@ -152,9 +152,10 @@ impl<'a> RowReader<'a> {
     }
 
     pub(super) fn process_name(&self) -> Outcome<Value> {
-        let pid = self.process()?.pid;
+        let not_found = || text("[Not Found]".to_string());
+        let Some(pid) = crate::tree::local_process(self.process()?.pid) else { return Ok(not_found()) };
         let name = get_text!(self.nvml, nvmlSystemGetProcessName(pid)).ok();
         let name = name.as_deref().map(mask_line).or_else(|| crate::os::program(pid));
-        Ok(text(name.unwrap_or("[Not Found]".into())))
+        Ok(name.map_or_else(not_found, text))
     }
 }

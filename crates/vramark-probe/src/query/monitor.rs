@@ -27,8 +27,11 @@ pub struct Tick {
     pub peak_in_mib: Option<u64>,
 }
 
+#[derive(Default)]
 struct CardPeak {
     index: u32,
+    /// What it held at the last tick.
+    at_last_tick: Option<Bytes>,
     latest: Option<Bytes>,
     highest: Option<Bytes>,
 }
@@ -41,7 +44,7 @@ impl CardPeaks {
     fn observe(&mut self, record: &Record) {
         match record {
             Record::Gpu(identity) if identity.mig.is_none() => {
-                self.0.entry(identity.gpu).or_insert(CardPeak { index: identity.index, latest: None, highest: None });
+                self.0.entry(identity.gpu).or_insert(CardPeak { index: identity.index, ..CardPeak::default() });
             }
             Record::Card { gpu, used, .. } => {
                 if let Some(card) = self.0.get_mut(gpu) {
@@ -56,7 +59,12 @@ impl CardPeaks {
     /// A card's highest since this was last asked.
     fn take(&mut self, index: u32) -> Option<Bytes> {
         let card = self.0.values_mut().find(|card| card.index == index)?;
+        card.at_last_tick = card.latest;
         std::mem::replace(&mut card.highest, card.latest)
+    }
+
+    fn has_any_risen(&self) -> bool {
+        self.0.values().any(|card| card.at_last_tick.is_some() && card.highest > card.at_last_tick)
     }
 }
 
@@ -81,19 +89,19 @@ impl Ticker {
     fn tick(&self, waiter: &dyn Waiter) {
         let t = now();
         let boards = self.sampler.boards(waiter);
-        let mut ticks = Vec::new();
-        for (board, row) in boards.iter().zip(gpu_rows(&self.sampler, waiter, &boards, &self.fields)) {
+        let rows = gpu_rows(&self.sampler, waiter, &boards, &self.fields);
+        let mut kept = self.kept.lock();
+        if kept.is_stopped {
+            return;
+        }
+        for (board, row) in boards.iter().zip(rows) {
             let peak = self.peaks.lock().take(board.index);
             let peak_in_mib = row.as_ref().ok().zip(peak).map(|(row, peak)| self.in_mib(peak, row));
-            ticks.push(Tick { t, index: board.index, peak_in_mib, row });
+            kept.rows.push_back(Tick { t, index: board.index, peak_in_mib, row });
         }
-        let mut kept = self.kept.lock();
-        if !kept.is_stopped {
-            kept.rows.extend(ticks);
-            let excess = kept.rows.len().saturating_sub(self.max_rows);
-            kept.rows.drain(..excess);
-            kept.dropped += excess as u64;
-        }
+        let excess = kept.rows.len().saturating_sub(self.max_rows);
+        kept.rows.drain(..excess);
+        kept.dropped += excess as u64;
     }
 
     /// Rounded up, as `memory.used` is. That is read apart from the peak, and must not be above it.
@@ -157,6 +165,15 @@ impl Monitor {
 
     pub fn is_running(&self) -> bool {
         !self.ticker.kept.lock().is_stopped
+    }
+
+    /// Stops, after one more tick if a peak would otherwise be lost.
+    pub fn finish(&self) {
+        let has_unreported_peak = self.ticker.peaks.lock().has_any_risen();
+        if has_unreported_peak && self.is_running() {
+            self.ticker.tick(&LaterTick);
+        }
+        self.stop();
     }
 
     pub fn stop(&self) {

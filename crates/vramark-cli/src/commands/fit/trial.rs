@@ -10,13 +10,14 @@ use vramark_core::analysis::{Analysis, Enforcement};
 use vramark_core::recording::{Header, RefusedBy};
 use vramark_core::summary::Summary;
 use vramark_core::{Bytes, Nanos};
+use vramark_probe::lacked::Lacked;
 use vramark_probe::query;
 use vramark_probe::sampler::Sampler;
 
 use crate::child::{self, Interrupts};
 use crate::measure::{self, Plan, default_header, measure};
 use crate::settling::Cards;
-use crate::transcript::{Lacked, Listener};
+use crate::transcript::Listener;
 use crate::waiting::{Interruptible, User};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]

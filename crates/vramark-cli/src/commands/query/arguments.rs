@@ -12,8 +12,8 @@ use vramark_probe::query::{APP_FIELDS, Field, GPU_FIELDS};
     max_term_width = 110,
     args_override_self = true,
     group = ArgGroup::new("what").required(true),
-    after_help = "These flags also work without the word `query`, and under a link named nvidia-smi. Such a link passes
-all else to the next nvidia-smi on PATH.
+    after_help = "These flags work after `vramark query`, after `vramark`, and under a link to it named nvidia-smi.
+Such a link passes all else to the next nvidia-smi on PATH. If there is none, it prints the default table.
 
 Examples:
   vramark query --query-gpu=name,memory.used --format=csv

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use same_file::is_same_file;
+use vramark_core::words::printable;
 use vramark_probe::query::{self, FieldError};
+use vramark_probe::sampler::Sampler;
 
 use super::arguments::{Arguments, setter_among};
 use super::{BAD_ARGUMENT, OTHER};
+use crate::waiting::User;
 use crate::{child, terminal};
 
 const NAME: &str = "nvidia-smi";
@@ -32,9 +35,7 @@ pub fn run(words: &[OsString]) -> i32 {
     }
     match parsed {
         Ok(arguments) => super::answer_or_complain(&arguments),
-        Err(_) if words == ["--version"] => {
-            terminal::out(concat!("vramark ", env!("CARGO_PKG_VERSION"), "\n")).map_or(OTHER, |()| 0)
-        }
+        Err(_) if words == ["--version"] => terminal::out(&versions()).map_or(OTHER, |()| 0),
         Err(error) if error.kind() == ErrorKind::UnknownArgument || setter_among(words).is_some() => refuse(words),
         Err(error) => super::print_usage(&error),
     }
@@ -72,6 +73,18 @@ fn pass_on(program: &Path, words: &[OsString]) -> i32 {
         terminal::complain(&format!("cannot run {}: {error}; fix it, or take it off PATH", program.display()));
         OTHER
     })
+}
+
+/// Installers cut the last two lines at the colon.
+fn versions() -> String {
+    let mut text = format!("vramark {}\n", env!("CARGO_PKG_VERSION"));
+    let Ok(inventory) = Sampler::of_all_gpus().inventory(&User) else { return text };
+    for (label, version) in [("DRIVER version", inventory.version), ("CUDA Version", inventory.cuda_version)] {
+        if let Some(version) = version {
+            text += &format!("{label:<20}: {}\n", printable(&version));
+        }
+    }
+    text
 }
 
 fn refuse(words: &[OsString]) -> i32 {

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use vramark_core::Bytes;
 use vramark_core::report::layout::{clip, clip_start, pad};
 use vramark_core::status::{GpuStatus, ProcessStatus};
+use vramark_core::words::printable;
 use vramark_probe::query::{Field, Row, Value, local_time};
 use vramark_probe::sampler::Inventory;
 
@@ -35,6 +36,19 @@ const COLUMNS: [usize; 3] = [41, 24, 22];
 const WIDTH: usize = COLUMNS[0] + COLUMNS[1] + COLUMNS[2] + 2;
 const UNKNOWN: &str = "N/A";
 
+/// Callers decode the table in any code page, so what marks a cut is ASCII.
+fn fit(text: &str, width: usize) -> String {
+    if clip(text, width) == printable(text) { printable(text) } else { clip(text, width - 2).replace('…', "...") }
+}
+
+fn fit_end(text: &str, width: usize) -> String {
+    if clip(text, width) == printable(text) {
+        printable(text)
+    } else {
+        clip_start(text, width - 2).replace('…', "...")
+    }
+}
+
 fn wide_line(text: &str) -> String {
     format!("|{}|\n", pad(text, WIDTH))
 }
@@ -52,7 +66,7 @@ fn rule(end: char, stroke: &str) -> String {
 }
 
 pub fn heading(inventory: &Inventory) -> String {
-    let driver = clip(inventory.version.as_deref().unwrap_or(UNKNOWN), 14);
+    let driver = fit(inventory.version.as_deref().unwrap_or(UNKNOWN), 14);
     let cuda = inventory.cuda_version.as_deref().unwrap_or(UNKNOWN);
     let mode = if cfg!(windows) { "Driver-Model" } else { "Persistence-M" };
     [
@@ -119,9 +133,9 @@ impl Cells<'_> {
 
 pub fn gpu(fields: &[&Field], row: &Row) -> String {
     let cells = Cells { fields, row };
-    let name = pad(&clip(&cells.text("name", ""), 28), 28);
+    let name = pad(&fit(&cells.text("name", ""), 28), 28);
     let title = format!(" {:>3}  {name} {:>4}", cells.text("index", ""), cells.mode());
-    let bus = format!("{} {:>3}", clip(&cells.text("pci.bus_id", ""), 18), cells.on_or_off("display_active"));
+    let bus = format!("{} {:>3}", fit(&cells.text("pci.bus_id", ""), 18), cells.on_or_off("display_active"));
     let sensors = format!(
         "{:>4} {:>5} {:>5} {:>15} / {:>5}",
         cells.text("fan.speed", "%"),
@@ -168,7 +182,7 @@ fn process(gpu: u32, process: &ProcessStatus) -> String {
         (false, true) => "G",
         (_, false) => "C",
     };
-    let name = pad(&clip_start(process.name.as_deref().unwrap_or(UNKNOWN), 36), 36);
+    let name = pad(&fit_end(process.name.as_deref().unwrap_or(UNKNOWN), 36), 36);
     let used = process.used_bytes.map_or(UNKNOWN.into(), |Bytes(bytes)| format!("{}MiB", bytes >> 20));
     format!("{gpu:>5}   N/A  N/A {:>15} {kind:>6}   {name}{used:>10}", process.pid)
 }

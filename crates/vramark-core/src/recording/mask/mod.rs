@@ -75,6 +75,8 @@ mod tests {
             "--api-key|<one>|<a1b2c3d4e5f6a7b8>|model",
             "aws|configure|set|aws_secret_access_key|<a1b2c3d4e5f6/a7b8>",
             "https://<me@a.b:c/d>@e.f|https://<a.b:123/c>@d.e/f|https://<me:a@b.c/d>@e.f:80",
+            "--auth|<admin>|<hunter2>|--port|1",
+            "--authkey|<x>|--openaikey=<x>|--dbpass|<x>|-hft|<x>|--ngrok|<x>|--somekey|<a1b2c3d4e5f6a7b8>",
             "HTTPS_PROXY=me:<x>@proxy:8080",
         ] {
             assert_masks(&format!("run|{command}"));
@@ -108,7 +110,7 @@ mod tests {
         for command in [
             "python|-u|train.py|--max-tokens|100|--tokenizer|gpt2|--key-dim|64|--monkey|1|--num-key-value-heads|8",
             "--max_new_tokens=5|--pad-token-id|0|--eos-token|[END]|--tokens|1e9|--token-budget|4k|--keys|loss",
-            "--sort-key|loss|--text_key=body|--special-tokens|a|b|--num-pass|2|--auth-mode|none|--use-auth-token|--x",
+            "--bypass|cache|--hotkey|f5|--sort-key|loss|--text_key=body|--special-tokens|a|b|--num-pass|2|--auth-mode|none|--use-auth-token|--x",
             "MAX_TOKENS=5|TOKENIZERS_PARALLELISM=false|MAX_TOKEN_LEN=5|KEY_DIM=64|HF_TOKEN_PATH=/a|TOKEN_MIXER=mlp",
             "--api-key-file|a.txt|--secret-name|db|--password-stdin|x|--metric|pass@1|--keyframes|2",
             "hf_train_model_v2.py|hf_model_name_or_path=x|sk-learn-baseline-v2|/data/hf_0123456789abcdefgh",

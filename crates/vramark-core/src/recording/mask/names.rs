@@ -4,9 +4,12 @@
 const ALWAYS_SECRET: &str = "secret password passwd passphrase credential webhook apikey accesskey secretkey privatekey \
     accountkey authtoken apitoken accesstoken relogin";
 /// These have ordinary uses too, so the words around them decide.
-const OFTEN_SECRET: &str = "token key auth authorization pass pwd pw sig signature cookie pat jwt bearer creds sas";
+const OFTEN_SECRET: &str = "token key auth authorization pass pwd pw sig signature cookie pat jwt bearer creds sas \
+    hft ngrok";
 /// Before `key` or `token`, these make it a secret.
 const SECRET_KINDS: &str = "api access auth account private secret hf hub github gh refresh bearer session sas license";
+/// So do these, where they are joined to `key` or `pass`: `--openaikey`.
+const SERVICES: &str = "openai anthropic wandb master admin root user db rpc proxy";
 /// These make it a model's, or a table's.
 const ORDINARY_KINDS: &str = "max min num n per pad eos bos unk sep cls mask stop start end special placeholder \
     initializer sort group text label input output image prompt metric cache primary forward backward first";
@@ -46,6 +49,10 @@ fn words_of(name: &str) -> Vec<String> {
 }
 
 pub fn secrecy_of(name: &str) -> Secrecy {
+    // A user's name may come before the password.
+    if name == "--auth" {
+        return Secrecy::Several;
+    }
     let mut words = words_of(name);
     while words.pop_if(|last| is_in(VARIANTS, last) || last.parse::<u32>().is_ok()).is_some() {}
     // A webhook's address is its secret.
@@ -78,6 +85,9 @@ fn secrecy_of_word(word: &str, before: &str, is_decisive: bool) -> Secrecy {
     if ALWAYS_SECRET.split(' ').any(|ending| word.ends_with(ending)) || (is_key_or_token && is_in(SECRET_KINDS, before))
     {
         return if is_plural { Secrecy::Several } else { Secrecy::Secret };
+    }
+    if let Some(kind) = word.strip_suffix("key").or(word.strip_suffix("pass")).filter(|kind| !kind.is_empty()) {
+        return if is_in(SECRET_KINDS, kind) || is_in(SERVICES, kind) { Secrecy::Secret } else { Secrecy::IfRandom };
     }
     if !is_key_or_token && !is_in(OFTEN_SECRET, word) {
         return Secrecy::None;

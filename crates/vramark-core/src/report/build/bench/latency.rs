@@ -4,7 +4,7 @@ use crate::report::model::{Fact, Group};
 use crate::report::table::or_dash;
 use crate::summary::{Benchmark, Latency};
 use crate::units::three_digits;
-use crate::words::known;
+use crate::words::{known, plural};
 use crate::{Bytes, Nanos};
 
 pub fn latency(bench: &Benchmark) -> Group {
@@ -12,7 +12,7 @@ pub fn latency(bench: &Benchmark) -> Group {
     let mut facts = Vec::new();
     if let Some(latency) = bench.latency_seconds {
         let stddev = or_dash(latency.stddev.map(time));
-        let calls = format!("± {stddev}, of {runs} calls after {} to warm up", bench.warmup);
+        let calls = format!("± {stddev}, of {} after {} to warm up", plural(bench.runs, "call", "calls"), bench.warmup);
         facts.push(Fact::new("mean", time(latency.mean)).note(calls));
         facts.push(Fact::new("median", time(latency.median)).note(spread(latency, runs)));
     }
