@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 BLOCK = re.compile(r"^(?:<!-- test (\{.*\}) -->\n)?```(\w*)\n((?s:.*?))^```$", re.M)
 #: Figures differ from run to run, and so do their units and their charts.
-FIGURE = re.compile(r"[-+−]?\d[\d,.]*(?:e[-+]?\d+)?(?: (?:[KMGT]iB|B|[nµm]?s|min|h|[kM]?J)\b)?")
+FIGURE = re.compile(r"[-+]?\d[\d,.]*(?:e[-+]?\d+)?(?: (?:[KMGT]iB|B|[nµm]?s|min|h|[kM]?J)\b)?")
+#: But a report's peak is the same in every run.
+PEAK = re.compile(r"  peak +[\d.]+ [MG]iB")
 CHART = re.compile("[▁-▏░▒▓·]+")
 
 
@@ -53,6 +55,8 @@ def first_missing(shown, printed):
     """The first line that is shown and was not printed after those before it. `...` stands for any text."""
     rest = shape(printed)
     for line in shown.splitlines():
+        if (peak := PEAK.match(line)) and peak[0] not in printed:
+            return line
         for part in line.split("..."):
             _, found, after = rest.partition(shape(part)) if shape(part) else ("", True, rest)
             if not found:

@@ -123,7 +123,9 @@ def plugin():
 def notebook():
     callbacks = []
     events = types.SimpleNamespace(register=lambda _, callback: callbacks.append(callback), unregister=lambda *_: None)
-    cell = types.SimpleNamespace(info=types.SimpleNamespace(silent=False), error_in_exec=None)
+    cell = types.SimpleNamespace(
+        info=types.SimpleNamespace(silent=False, raw_cell="%%vramark\npass"), error_in_exec=None
+    )
     shell = types.SimpleNamespace(
         events=events,
         displayhook=types.SimpleNamespace(exec_result=cell),

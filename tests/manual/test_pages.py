@@ -74,4 +74,5 @@ def test_what_a_page_shows_must_be_printed_in_that_order():
     printed = "peak  980 MiB at 12 ms ▁█\nbusy 84%\nWithin the\nbudget."
     assert first_missing("peak 1.29 GiB at 3.2 s ▃▃▃\n...\nWithin the budget.", printed) is None
     assert first_missing("peak ... at 1 s\nOver the budget.", printed) == "Over the budget."
+    assert first_missing("  peak  981 MiB", "  " + printed) == "  peak  981 MiB"
     assert first_missing("busy 1%\npeak 1 GiB", printed) == "peak 1 GiB"

@@ -79,7 +79,7 @@ pub fn secrecy_of(name: &str) -> Secrecy {
 /// `is_decisive` is true of a name's last word, and of any word of an environment variable's.
 fn secrecy_of_word(word: &str, before: &str, is_decisive: bool) -> Secrecy {
     let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
-    let is_plural = word.ends_with('s') && !is_in(OFTEN_SECRET, word);
+    let is_plural = word.ends_with('s') && !word.ends_with("ss") && !is_in(OFTEN_SECRET, word);
     let word = if is_plural { &word[..word.len() - 1] } else { word };
     let is_key_or_token = word == "key" || word.ends_with("token");
     if ALWAYS_SECRET.split(' ').any(|ending| word.ends_with(ending)) || (is_key_or_token && is_in(SECRET_KINDS, before))
