@@ -99,6 +99,18 @@ def test_a_peak_after_the_last_tick_gets_a_row(machine):
     """)
 
 
+def test_a_change_on_a_monitors_last_line_gets_a_row(machine):
+    machine().script("""
+        context()
+        for _ in range(10):
+            with vramark.Monitor("memory.used", interval="1h") as taking:
+                address = alloc(GiB)
+            with vramark.Monitor("memory.used", interval="1h") as freeing:
+                free(address)
+            assert [row["memory.used"] for row in taking.rows + freeing.rows] == [332, 1356, 1356, 332]
+    """)
+
+
 def test_a_monitor_keeps_to_its_grid_and_its_bound(machine):
     machine(call_cost=0.002).script("""
         monitor = vramark.Monitor(fields=["timestamp", "name", "uuid"], interval=0.1, max_rows=10).start()

@@ -210,6 +210,30 @@ def test_budgets_raise_warn_or_give_way(machine):
     """)
 
 
+def test_a_running_block_says_so_and_has_its_time_until_now(machine):
+    machine().script("""
+        context()
+        with vramark.measure() as m:
+            start = time.perf_counter()
+            wait_sampled(False)
+            elapsed = time.perf_counter() - start
+            assert m.seconds >= elapsed - 0.001 and not m.complete
+            assert "still running after" in str(m) and "cut short" not in str(m)
+        assert m.complete and "still running" not in str(m)
+    """)
+
+
+def test_memory_is_read_before_the_wait_for_the_gpu_gives_it_back(machine):
+    machine().script("""
+        from cuda.bindings import driver
+        context()
+        with vramark.measure(sync=True, interval="1h") as m:
+            _, address = driver.cuMemAllocAsync(GiB, 0)
+            driver.cuMemFreeAsync(address, 0)
+        assert (m.peak_bytes, m.gpus[0].end_bytes) == (GiB + CONTEXT, CONTEXT)
+    """)
+
+
 def test_misuse_gets_a_clear_error(machine):
     machine().script("""
         for wrong in [dict(budget="8"), dict(budget=-1), dict(budget=True), dict(interval=0), dict(name=3),

@@ -164,6 +164,7 @@ class Measurement(Summary):
             # A fault in the GPU's work stays with the context, and is the program's own to meet.
             with contextlib.suppress(cuda.CudaError):
                 if driver := cuda.in_use():
+                    sampler().read_now()
                     driver.wait()
 
     def _act_on_verdict(self, may_raise: bool) -> None:

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DriverError};
 use vramark::{BenchOptions, GIB, MIB, MeasureOptions};
@@ -58,6 +59,23 @@ fn main() -> Result<(), Box<dyn Error>> {
             let stream = stream(0)?;
             let work = |_: &_| stream.alloc_zeros::<u8>(WORK_OF_20_MS);
             MeasureOptions::new().sync(true).try_measure("clear", work).1.to_json()
+        }
+        // The wait gives the freed memory back, and no sample but the scope's own comes before that.
+        "freed last" => {
+            let stream = stream(0)?;
+            let options = MeasureOptions::new().sync(true).interval(Duration::from_secs(3600));
+            options.try_measure("take", |_| take(&stream, GIB).map(drop)).1.to_json()
+        }
+        "freed before a phase" => {
+            let stream = stream(0)?;
+            let scope = MeasureOptions::new().sync(true).interval(Duration::from_secs(3600)).start("take");
+            drop(take(&stream, GIB)?);
+            scope.phase("next", |_| ());
+            scope.stop().to_json()
+        }
+        "output" => {
+            let stream = stream(0)?;
+            BenchOptions::new().warmup(0).runs(4).try_bench("take", || take(&stream, GIB))?.to_json()
         }
         _ => format!("{:?}", vramark::gpus()?),
     };

@@ -88,6 +88,12 @@ def test_the_gpus_work_is_waited_for(machine, case):
     assert case(here, "sync").summary["seconds"] >= 0.02
 
 
+@pytest.mark.parametrize("name", ["freed last", "freed before a phase", "output"])
+def test_memory_is_read_before_a_wait_gives_it_back(machine, case, name):
+    summary = case(machine(), name).summary
+    assert summary["peak_bytes"] == GiB + CONTEXT_BYTES and not summary.get("growth_per_call_bytes")
+
+
 def test_a_benchmark_finds_a_leak(machine, case):
     assert case(machine(), "leak").summary["growth_per_call_bytes"] == 32 * MiB
 

@@ -32,6 +32,10 @@ impl Sampler {
         interruptibly(py, |waiter| _ = self.inner().await_start(patience, waiter))
     }
 
+    fn read_now(&self, py: Python) {
+        py.detach(|| self.inner().read_now());
+    }
+
     fn park(&self, py: Python) {
         py.detach(|| self.inner().park());
     }

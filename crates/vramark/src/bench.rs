@@ -34,7 +34,8 @@ pub fn bench(name: &str, call: impl FnMut()) -> Result<Benchmark, Error> {
     BenchOptions::new().bench(name, call)
 }
 
-/// The same for a call that can fail. What it returns is dropped within its time.
+/// The same for a call that can fail. What it returns is dropped within its time, except the first call's output,
+/// which is kept until its memory has been read.
 ///
 /// ```
 /// let failed = vramark::try_bench("parse", || "eight".parse::<u32>()).unwrap_err();
@@ -140,7 +141,7 @@ impl BenchOptions {
         let asked = self.checked().map_err(|problem| Error::new(ErrorKind::Usage, problem))?;
         _ = this_process().sampler.await_start(Patience::Full, &Caller);
         let scope = self.measuring.start(name);
-        let timed = timing::time_calls(asked, self.counts, |mark| scope.mark(mark), || black_box(call()).map(drop));
+        let timed = timing::time_calls(asked, self.counts, |mark| scope.mark(mark), || black_box(call()));
         if let Err(stopped) = timed {
             return Err(match stopped {
                 Stopped::Call(error) => {

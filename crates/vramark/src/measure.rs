@@ -1,6 +1,6 @@
 //! The ways to start a measurement.
 
-use std::fmt::Display;
+use std::fmt::{Debug, Display};
 use std::time::Duration;
 
 use vramark_core::units::INTERVALS;
@@ -27,7 +27,7 @@ pub fn measure<T>(name: &str, work: impl FnOnce(&Scope) -> T) -> (T, Measurement
 /// let (weights, measurement) = vramark::try_measure("load", |_| std::fs::read("no-such-model.onnx"));
 /// assert!(weights.is_err() && measurement.exception.is_some());
 /// ```
-pub fn try_measure<T, E: Display>(
+pub fn try_measure<T, E: Display + Debug>(
     name: &str,
     work: impl FnOnce(&Scope) -> Result<T, E>,
 ) -> (Result<T, E>, Measurement) {
@@ -111,7 +111,7 @@ impl MeasureOptions {
     }
 
     /// As [`try_measure`], with these settings.
-    pub fn try_measure<T, E: Display>(
+    pub fn try_measure<T, E: Display + Debug>(
         &self,
         name: &str,
         work: impl FnOnce(&Scope) -> Result<T, E>,

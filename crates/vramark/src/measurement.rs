@@ -26,7 +26,7 @@ pub struct Measurement {
     pub complete: bool,
     /// The type of the error that ended the work, like `DriverError`.
     pub exception: Option<String>,
-    /// How long it ran.
+    /// How long it ran. It may be NaN in a child that was forked meanwhile, where no figure is known.
     pub seconds: f64,
     /// Whether the process was seen to hold memory on a GPU.
     pub seen_on_gpu: bool,

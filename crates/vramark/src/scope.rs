@@ -1,6 +1,6 @@
 //! A measurement under way.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 use std::thread;
 
@@ -80,8 +80,10 @@ impl Scope {
         self.so_far()
     }
 
-    /// Ends the measurement of work that failed. No budget passes then, and if the error says that GPU memory ran out,
+    /// Ends the measurement of work that failed. Its budget cannot pass, and if the error says that GPU memory ran out,
     /// the report says who held it.
+    ///
+    /// A phase that fails does not fail the scope around it, whose work may recover. If it does not, fail that too.
     ///
     /// ```
     /// let scope = vramark::start("load");
@@ -91,7 +93,7 @@ impl Scope {
     /// };
     /// assert!(measurement.exception.is_some());
     /// ```
-    pub fn fail<E: Display + ?Sized>(self, error: &E) -> Measurement {
+    pub fn fail<E: Display + Debug + ?Sized>(self, error: &E) -> Measurement {
         self.end(Some(Failure::of(error)));
         self.so_far()
     }
@@ -118,6 +120,7 @@ impl Scope {
 /// A fault in the GPU's work stays with the context, and is the program's own to meet.
 fn wait_for_gpu() {
     if let Some(cuda) = Cuda::if_loaded() {
+        this_process().sampler.read_now();
         _ = cuda.contexts().and_then(|contexts| cuda.wait_for(&contexts));
     }
 }

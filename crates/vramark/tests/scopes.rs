@@ -23,7 +23,8 @@ fn phases_come_from_any_thread_and_survive_a_panic() {
         }
     });
     assert!(catch_unwind(AssertUnwindSafe(|| scope.phase("bad", |_| panic!("on purpose")))).is_err());
-    assert!(!scope.so_far().complete);
+    let so_far = scope.so_far();
+    assert!(!so_far.complete && so_far.to_string().contains("still running after"));
     let measurement = scope.stop();
     let calls: Vec<_> = measurement.phases.iter().map(|phase| (phase.name.as_str(), phase.calls)).collect();
     assert_eq!(calls, [("request", 3), ("bad", 1)]);

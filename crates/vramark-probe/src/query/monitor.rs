@@ -63,8 +63,9 @@ impl CardPeaks {
         std::mem::replace(&mut card.highest, card.latest)
     }
 
-    fn has_any_risen(&self) -> bool {
-        self.0.values().any(|card| card.at_last_tick.is_some() && card.highest > card.at_last_tick)
+    fn has_any_changed(&self) -> bool {
+        let mut read = self.0.values().filter(|card| card.at_last_tick.is_some());
+        read.any(|card| card.highest > card.at_last_tick || card.latest != card.at_last_tick)
     }
 }
 
@@ -167,10 +168,13 @@ impl Monitor {
         !self.ticker.kept.lock().is_stopped
     }
 
-    /// Stops, after one more tick if a peak would otherwise be lost.
+    /// Stops, after one more tick if any card's memory has changed since the last.
     pub fn finish(&self) {
-        let has_unreported_peak = self.ticker.peaks.lock().has_any_risen();
-        if has_unreported_peak && self.is_running() {
+        let session = self.subscription.lock().as_ref().map(|subscription| subscription.handle.clone());
+        let Some(session) = session else { return };
+        session.sync(SyncPoint::CardsOnly);
+        let has_changed = self.ticker.peaks.lock().has_any_changed();
+        if has_changed {
             self.ticker.tick(&LaterTick);
         }
         self.stop();

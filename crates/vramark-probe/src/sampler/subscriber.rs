@@ -8,6 +8,8 @@ use vramark_core::recording::{Fault, Record, Stop};
 use super::shared::Sampler;
 
 const HEARTBEAT_PERIOD: Nanos = Nanos::millis(500);
+/// So that reading a measurement in a loop does not flood its recording.
+const SHORTEST_HEARTBEAT: Nanos = Nanos::millis(1);
 
 /// Takes records as they are made. It runs on the sampler's threads, under its lock, so it must be quick.
 pub type Sink = Box<dyn FnMut(&Record) + Send>;
@@ -75,6 +77,12 @@ impl Subscriber {
 
     pub fn beat_if_due(&mut self, t: Nanos) {
         if !self.has_stopped && t >= self.last_beat_at + HEARTBEAT_PERIOD {
+            self.beat(t);
+        }
+    }
+
+    pub fn beat_for_a_reader(&mut self, t: Nanos) {
+        if !self.has_stopped && t >= self.last_beat_at + SHORTEST_HEARTBEAT {
             self.beat(t);
         }
     }

@@ -51,6 +51,14 @@ impl Sampler {
         Subscription { handle: SessionHandle { sampler: self.clone(), id }, started_at: t }
     }
 
+    /// Reads the cards for the running measurements. Call it before waiting for the GPU, which may give memory back.
+    pub fn read_now(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        if !state.subscribers.is_empty() {
+            self.sync(&mut state, SyncPoint::CardsOnly, now() + SYNC_TIMEOUT);
+        }
+    }
+
     pub(super) fn do_upkeep(self: &Arc<Self>, state: &mut MutexGuard<State>) {
         let all: Vec<Upkeep> = state.subscribers.values().filter_map(|subscriber| subscriber.upkeep.clone()).collect();
         MutexGuard::unlocked(state, || {
@@ -130,6 +138,13 @@ impl SessionHandle {
     pub fn write(&self, record: &Record) {
         if let Some(subscriber) = self.sampler.state.lock().subscribers.get_mut(&self.id) {
             subscriber.write(record);
+        }
+    }
+
+    /// Brings the recording's time and its count of samples up to date, for somebody who is about to read it.
+    pub(crate) fn catch_up(&self) {
+        if let Some(subscriber) = self.sampler.state.lock().subscribers.get_mut(&self.id) {
+            subscriber.beat_for_a_reader(now());
         }
     }
 

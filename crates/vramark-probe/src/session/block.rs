@@ -18,7 +18,7 @@ use super::marks::Mark;
 use super::running::Session;
 use crate::gpu::Selection;
 use crate::now;
-use crate::sampler::Sampler;
+use crate::sampler::{Sampler, SessionHandle};
 use crate::tracing::OwnTrace;
 use crate::tree::Root;
 
@@ -191,21 +191,24 @@ impl Block {
 
     /// It does nothing unless the block is running.
     pub fn mark(&self, mark: Mark) {
+        if let Some(session) = self.running_session() {
+            mark.apply(&session);
+        }
+    }
+
+    fn running_session(&self) -> Option<SessionHandle> {
         if !self.is_running() {
-            return;
+            return None;
         }
-        let handle = self.running.lock().as_ref().map(|running| running.session.handle().clone());
-        if let Some(handle) = handle {
-            mark.apply(&handle);
-        }
+        self.running.lock().as_ref().map(|running| running.session.handle().clone())
     }
 
     /// While the block runs, it gives the figures so far.
     pub fn analyse(&self) -> Result<Analysis, CopiedMidway> {
-        if self.is_running() {
-            self.process.sampler.find_own_pid();
-        }
-        self.read(GrowingRecording::analyse)
+        let Some(session) = self.running_session() else { return self.read(GrowingRecording::analyse) };
+        self.process.sampler.find_own_pid();
+        session.catch_up();
+        self.read(GrowingRecording::analyse).map(Analysis::still_running)
     }
 
     /// The recording so far, as a file has it.

@@ -27,11 +27,11 @@ impl<E> From<CudaError> for Stopped<E> {
 }
 
 /// Makes the first call, warms up and times, and tells `mark` of all that. `bench` has what was asked for.
-pub fn time_calls<E>(
+pub fn time_calls<T, E>(
     mut bench: Bench,
     counts: Counts,
     mark: impl Fn(Mark),
-    call: impl FnMut() -> Result<(), E>,
+    call: impl FnMut() -> Result<T, E>,
 ) -> Result<(), Stopped<E>> {
     let mut timer =
         Timer { call, pause: bench.pause_ns, cuda: None, search_at: Nanos::ZERO, contexts: Contexts::default() };
@@ -40,14 +40,18 @@ pub fn time_calls<E>(
     mark(Mark::Enter(FIRST_CALL_PHASE.into()));
     // The first call is the likeliest to load the driver.
     timer.search_at = Nanos::ZERO;
-    bench.first_ns = Some(timer.time()?);
+    // Its output is kept until the memory has been read. A later one may last too briefly for any sample.
+    let mut output = None;
+    bench.first_ns = Some(timer.time(|first| output = Some(first))?);
     mark(Mark::Leave(()));
+    drop(output);
+    timer.wait()?;
 
     if counts.warmup != Some(0) {
         mark(Mark::Enter(WARM_UP_PHASE.into()));
         let start = now();
         while !counts.is_warm(bench.warmup, now() - start) {
-            timer.time()?;
+            timer.time(drop)?;
             bench.warmup += 1;
         }
         mark(Mark::Leave(()));
@@ -59,7 +63,7 @@ pub fn time_calls<E>(
     let mut times = Vec::new();
     let mut laps_done = 0.0;
     while laps_done < LAPS {
-        times.push(timer.time()?);
+        times.push(timer.time(drop)?);
         let laps = (counts.share_done(times.len(), now() - start) * LAPS).floor();
         if laps > laps_done {
             mark(Mark::Lap(times.len() as u64));
@@ -84,19 +88,24 @@ struct Timer<F> {
     contexts: Contexts,
 }
 
-impl<E, F: FnMut() -> Result<(), E>> Timer<F> {
-    fn time(&mut self) -> Result<Nanos, Stopped<E>> {
+impl<T, E, F: FnMut() -> Result<T, E>> Timer<F> {
+    fn time(&mut self, take_output: impl FnOnce(T)) -> Result<Nanos, Stopped<E>> {
         if let Some(pause) = self.pause {
             sleep(pause.into());
         }
         let start = now();
-        (self.call)().map_err(Stopped::Call)?;
-        if let Some(cuda) = &self.cuda {
-            cuda.wait_for(&self.contexts)?;
-        }
+        take_output((self.call)().map_err(Stopped::Call)?);
+        self.wait()?;
         let end = now();
         // Looking for new contexts stays out of the time, unless there is one whose work had to be waited for.
         Ok(if self.wait_for_new_contexts()? { now() - start } else { end - start })
+    }
+
+    fn wait(&self) -> Result<(), CudaError> {
+        match &self.cuda {
+            Some(cuda) => cuda.wait_for(&self.contexts),
+            None => Ok(()),
+        }
     }
 
     /// Returns whether there were any.

@@ -158,6 +158,16 @@ impl Analysis {
         self.run_timeline = RunTimeline::default();
     }
 
+    /// A recording without an end reads as cut short. Only its maker knows that it goes on.
+    pub fn still_running(mut self) -> Self {
+        for warning in &mut self.summary.warnings {
+            if matches!(warning, Warning::Run(RunWarning::CutShort)) {
+                *warning = Warning::Run(RunWarning::StillRunning);
+            }
+        }
+        self
+    }
+
     /// What a block tells the `vramark run` around it.
     pub fn block_peaks(&self) -> BlockPeaks {
         let on_gpu = |(gpu, &kept): (&Gpu, _)| BlockPeaksOnGpu {

@@ -77,6 +77,7 @@ mod tests {
             "https://<me@a.b:c/d>@e.f|https://<a.b:123/c>@d.e/f|https://<me:a@b.c/d>@e.f:80",
             "--auth|<admin>|<hunter2>|--port|1",
             "--authkey|<x>|--openaikey=<x>|--dbpass|<x>|-hft|<x>|--ngrok|<x>|--somekey|<a1b2c3d4e5f6a7b8>",
+            "--passcode|<x>|--api-key-list|<a>|<b>|--pass|<1234>|--password|<1>|--no-ssl-token|<a1b2c3d4e5f6a7b8>",
             "HTTPS_PROXY=me:<x>@proxy:8080",
         ] {
             assert_masks(&format!("run|{command}"));
@@ -112,6 +113,7 @@ mod tests {
             "--max_new_tokens=5|--pad-token-id|0|--eos-token|[END]|--tokens|1e9|--token-budget|4k|--keys|loss",
             "--bypass|cache|--hotkey|f5|--sort-key|loss|--text_key=body|--special-tokens|a|b|--num-pass|2|--auth-mode|none|--use-auth-token|--x",
             "MAX_TOKENS=5|TOKENIZERS_PARALLELISM=false|MAX_TOKEN_LEN=5|KEY_DIM=64|HF_TOKEN_PATH=/a|TOKEN_MIXER=mlp",
+            "--max_new_token|1024|--num_register_token|4|--noise_sig|0.2|-pass|1|TOKEN_DROPOUT=0.1|PASS_AT_K=10|--no-auth|a.py",
             "--api-key-file|a.txt|--secret-name|db|--password-stdin|x|--metric|pass@1|--keyframes|2",
             "hf_train_model_v2.py|hf_model_name_or_path=x|sk-learn-baseline-v2|/data/hf_0123456789abcdefgh",
             "https://a.b/c@d|http://localhost:8000/@me|docker://a.b:5000/c@sha256:0a|a.b/c:1@sha256:0a|http://a.b:80/c@1.2|file:///C:/a@b",

@@ -1,7 +1,7 @@
 //! What the name of an option, a variable or a key says about its value.
 
 /// Each list is of words, parted by spaces. These make a secret wherever they stand, even joined on: `PGPASSWORD`.
-const ALWAYS_SECRET: &str = "secret password passwd passphrase credential webhook apikey accesskey secretkey privatekey \
+const ALWAYS_SECRET: &str = "secret password passwd passphrase passcode credential webhook apikey accesskey secretkey privatekey \
     accountkey authtoken apitoken accesstoken relogin";
 /// These have ordinary uses too, so the words around them decide.
 const OFTEN_SECRET: &str = "token key auth authorization pass pwd pw sig signature cookie pat jwt bearer creds sas \
@@ -11,8 +11,10 @@ const SECRET_KINDS: &str = "api access auth account private secret hf hub github
 /// So do these, where they are joined to `key` or `pass`: `--openaikey`.
 const SERVICES: &str = "openai anthropic wandb master admin root user db rpc proxy";
 /// These make it a model's, or a table's.
-const ORDINARY_KINDS: &str = "max min num n per pad eos bos unk sep cls mask stop start end special placeholder \
+const ORDINARY_KINDS: &str = "n per pad eos bos unk sep cls mask stop start end special placeholder \
     initializer sort group text label input output image prompt metric cache primary forward backward first";
+/// Anywhere earlier in the name, these make it a count or a switch: `--max-new-token`, `--no-auth`.
+const COUNTS_AND_SWITCHES: &str = "max min num no";
 /// As the last word, these name something about a secret, and not the secret.
 const ABOUT_A_SECRET: &str = "file path dir folder name ids env var type mode method stdin url endpoint len length \
     size dim count limit budget ttl timeout mixer prefix";
@@ -24,6 +26,8 @@ pub enum Secrecy {
     None,
     /// Only a value that looks random is a secret, as after `--tokens`.
     IfRandom,
+    /// The name has ordinary uses too, and a small number is one of those: `--noise-sig 0.2`.
+    UnlessSmallNumber,
     Secret,
     /// Every value up to the next option is one, as after `--api-keys`.
     Several,
@@ -54,6 +58,7 @@ pub fn secrecy_of(name: &str) -> Secrecy {
         return Secrecy::Several;
     }
     let mut words = words_of(name);
+    let is_list = words.last().is_some_and(|last| last == "list");
     while words.pop_if(|last| is_in(VARIANTS, last) || last.parse::<u32>().is_ok()).is_some() {}
     // A webhook's address is its secret.
     if words.last().is_some_and(|last| is_in(ABOUT_A_SECRET, last)) && !words.iter().any(|word| word == "webhook") {
@@ -62,8 +67,7 @@ pub fn secrecy_of(name: &str) -> Secrecy {
     let is_variable = !name.contains(char::is_lowercase);
     let mut highest = Secrecy::None;
     for (place, word) in words.iter().enumerate() {
-        let before = if place == 0 { "" } else { &words[place - 1] };
-        let secrecy = secrecy_of_word(word, before, place + 1 == words.len() || is_variable);
+        let secrecy = secrecy_of_word(word, &words[..place], place + 1 == words.len() || is_variable);
         if secrecy > highest {
             highest = secrecy;
         }
@@ -71,13 +75,16 @@ pub fn secrecy_of(name: &str) -> Secrecy {
     // Some services' secrets are called IDs.
     if highest > Secrecy::IfRandom && words.last().is_some_and(|last| last == "id") {
         Secrecy::IfRandom
+    } else if highest > Secrecy::IfRandom && is_list {
+        Secrecy::Several
     } else {
         highest
     }
 }
 
 /// `is_decisive` is true of a name's last word, and of any word of an environment variable's.
-fn secrecy_of_word(word: &str, before: &str, is_decisive: bool) -> Secrecy {
+fn secrecy_of_word(word: &str, earlier: &[String], is_decisive: bool) -> Secrecy {
+    let before = earlier.last().map_or("", String::as_str);
     let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
     let is_plural = word.ends_with('s') && !word.ends_with("ss") && !is_in(OFTEN_SECRET, word);
     let word = if is_plural { &word[..word.len() - 1] } else { word };
@@ -92,7 +99,8 @@ fn secrecy_of_word(word: &str, before: &str, is_decisive: bool) -> Secrecy {
     if !is_key_or_token && !is_in(OFTEN_SECRET, word) {
         return Secrecy::None;
     }
-    if is_decisive && !is_plural && !is_in(ORDINARY_KINDS, before) { Secrecy::Secret } else { Secrecy::IfRandom }
+    let is_ordinary = is_in(ORDINARY_KINDS, before) || earlier.iter().any(|word| is_in(COUNTS_AND_SWITCHES, word));
+    if is_decisive && !is_plural && !is_ordinary { Secrecy::UnlessSmallNumber } else { Secrecy::IfRandom }
 }
 
 /// An HTTP header whose whole value is secret, spaces included.

@@ -4,7 +4,9 @@
 use std::ops::Range;
 
 use super::names::{Secrecy, is_secret_header, is_user_option, password_option_of, secrecy_of};
-use super::shapes::{bare_password_length, is_known_token, looks_random, secret_of_login, user_info_length};
+use super::shapes::{
+    bare_password_length, is_known_token, is_small_number, looks_random, secret_of_login, user_info_length,
+};
 
 /// No argument can hold it, and no secret goes past it.
 pub const BETWEEN_ARGUMENTS: char = '\0';
@@ -77,7 +79,7 @@ impl<'a> Scanner<'a> {
             self.hide_start_of_word(span.end + 1, bare_password_length);
         } else if let Some(option) = password_option_of(name) {
             self.password_option = Some(option);
-        } else if secrecy_of(name) >= Secrecy::Secret {
+        } else if secrecy_of(name) > Secrecy::IfRandom {
             self.read_option_values(Secrecy::IfRandom);
         }
     }
@@ -114,7 +116,7 @@ impl<'a> Scanner<'a> {
                 break;
             }
             // Some programs take several after `--api-key`.
-            if secrecy == Secrecy::Secret {
+            if secrecy < Secrecy::Several {
                 secrecy = Secrecy::IfRandom;
             }
         }
@@ -153,7 +155,11 @@ impl<'a> Scanner<'a> {
     /// Returns whether it was.
     fn hide_if_secret(&mut self, value: Range<usize>, secrecy: Secrecy) -> bool {
         let first_word = self.line[value.clone()].split(ends_word).next().unwrap_or_default();
-        let is_secret = secrecy >= Secrecy::Secret || looks_random(first_word);
+        let is_secret = match secrecy {
+            Secrecy::None | Secrecy::IfRandom => looks_random(first_word),
+            Secrecy::UnlessSmallNumber => !is_small_number(&self.line[value.clone()]),
+            Secrecy::Secret | Secrecy::Several => true,
+        };
         if is_secret {
             self.hide(value);
         }

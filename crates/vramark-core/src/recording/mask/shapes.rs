@@ -9,6 +9,7 @@ const SHORTEST_TOKEN: usize = 16;
 const RANDOM_RUN: usize = 12;
 const LONGEST_EXTENSION: usize = 4;
 const LONGEST_PORT: usize = 5;
+const SHORTEST_PIN: usize = 4;
 
 fn has_digit(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit())
@@ -16,6 +17,11 @@ fn has_digit(text: &str) -> bool {
 
 fn is_port(text: &str) -> bool {
     text.len() <= LONGEST_PORT && text.parse::<u32>().is_ok()
+}
+
+/// Like `16` or `0.25`: too short for a PIN.
+pub fn is_small_number(value: &str) -> bool {
+    value.parse::<f64>().is_ok() && runs(value).all(|digits| digits.len() < SHORTEST_PIN)
 }
 
 fn runs(text: &str) -> impl Iterator<Item = &str> {

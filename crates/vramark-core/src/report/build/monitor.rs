@@ -11,7 +11,8 @@ pub const PEAK_FIELD: &str = "memory.peak";
 
 pub fn monitor(trends: &[Trend], dropped_rows: u64) -> Report<'_> {
     let length = trends.iter().map(Trend::length).max().unwrap_or_default();
-    let headline = Headline { subject: format!("monitor of whole cards, {length}"), ..Headline::default() };
+    let extent = if length > Nanos::ZERO { length.to_string() } else { "at its start".into() };
+    let headline = Headline { subject: format!("monitor of whole cards, {extent}"), ..Headline::default() };
     let mut notes = Vec::new();
     if trends.is_empty() {
         notes.push(Statement::new(Role::Warning, "No GPU was found, so there are no rows."));

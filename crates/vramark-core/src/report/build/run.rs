@@ -7,6 +7,7 @@ use crate::report::layout::clip;
 use crate::report::model::{ChartSet, Data, Fact, Gist, Group, Headline, Report, Role, Section, Statement};
 use crate::report::table::Look;
 use crate::summary::{Gpu, Summary};
+use crate::warning::{RunWarning, Warning};
 use crate::words::{known, range};
 use crate::{Bytes, Nanos};
 
@@ -35,9 +36,11 @@ pub fn run(analysis: &Analysis) -> Report<'_> {
 /// How it ended and how long it took, unless that is unknown.
 fn outcome(summary: &Summary) -> Option<String> {
     let time = Nanos::from_seconds(summary.seconds?);
+    let is_running = summary.warnings.iter().any(|warning| matches!(warning, Warning::Run(RunWarning::StillRunning)));
     Some(match (summary.exit_code, &summary.exception) {
         (Some(code), _) => format!("exit {code} in {time}"),
         (_, Some(exception)) => format!("{} after {time}", clip(exception, 40)),
+        _ if is_running => format!("still running after {time}"),
         _ if !summary.complete => format!("cut short after {time}"),
         _ => time.to_string(),
     })
