@@ -35,7 +35,7 @@ impl<'a> Sweep<'a> {
         warnings.extend(first_with_other_inputs(&rows));
         let mut ranking = ranking(&rows);
         let mixes_items = !ranking.iter().all(|each| each.bench.counts_like(ranking[0].bench));
-        if mixes_items {
+        if mixes_items || rows.iter().any(|row| is_too_fast_to_time(row)) {
             ranking.clear();
         }
         let close_second = match ranking[..] {
@@ -72,6 +72,11 @@ fn ranking<'a>(rows: &[&'a Summary]) -> Vec<Candidate<'a>> {
     }
     candidates.sort_by(|one, other| other.rate.total_cmp(&one.rate));
     candidates
+}
+
+/// As is a command that took no longer than its shell. It has no rate, and yet no other row is faster.
+fn is_too_fast_to_time(row: &Summary) -> bool {
+    row.benchmark.as_ref().is_some_and(|bench| bench.sound_latency().is_some() && bench.items_per_second.is_none())
 }
 
 /// A row that has no budget is held to the smallest that the others have, unless it stayed on the CPU as it was asked to.

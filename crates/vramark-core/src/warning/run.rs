@@ -79,7 +79,7 @@ impl RunWarning {
                 "The recording was cut short, so the figures cover only its part of the run.",
             )
             .remedy("If it is still running, report again later. Otherwise measure again to the end."),
-            Self::StillRunning => Explanation::new("incomplete", "It is still running, so these are the figures so far."),
+            Self::StillRunning => Explanation::new("incomplete", "It is still running: these are the figures so far."),
             Self::Damaged { lines } => Explanation::new(
                 "damaged_recording",
                 format!("{lines} of the recording's lines could not be read and may hide a peak."),

@@ -69,6 +69,11 @@ fn there_is_none_over_a_row_that_failed_or_counts_other_things() {
 }
 
 #[test]
+fn a_slower_row_is_not_the_fastest_beside_one_that_took_no_time() {
+    assert_eq!(sweep(&[row("a", json!({}), &[0, 0]), row("b", json!({}), &[1, 1])]).fastest, None);
+}
+
+#[test]
 fn the_fastest_row_is_one_that_was_shown_to_keep_the_budget() {
     let judged = |script: Script, time| {
         row_of(script.budget(4000), "m", json!({}), Times { ns: millis(&[time]), ..Times::default() })

@@ -1,8 +1,8 @@
 //! What the name of an option, a variable or a key says about its value.
 
 /// Each list is of words, parted by spaces. These make a secret wherever they stand, even joined on: `PGPASSWORD`.
-const ALWAYS_SECRET: &str = "secret password passwd passphrase passcode credential webhook apikey accesskey secretkey privatekey \
-    accountkey authtoken apitoken accesstoken relogin";
+const ALWAYS_SECRET: &str = "secret password passwd passphrase passcode credential webhook apikey accesskey \
+    secretkey privatekey accountkey authtoken apitoken accesstoken relogin";
 /// These have ordinary uses too, so the words around them decide.
 const OFTEN_SECRET: &str = "token key auth authorization pass pwd pw sig signature cookie pat jwt bearer creds sas \
     hft ngrok";
