@@ -74,7 +74,7 @@ fn ranking<'a>(rows: &[&'a Summary]) -> Vec<Candidate<'a>> {
     candidates
 }
 
-/// As is a command that took no longer than its shell. It has no rate, and yet no other row is faster.
+/// A command that took no longer than its shell has no rate, and yet no other row is faster.
 fn is_too_fast_to_time(row: &Summary) -> bool {
     row.benchmark.as_ref().is_some_and(|bench| bench.sound_latency().is_some() && bench.items_per_second.is_none())
 }

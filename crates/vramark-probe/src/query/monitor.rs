@@ -170,9 +170,10 @@ impl Monitor {
 
     /// Stops, after one more tick if any card's memory has changed since the last.
     pub fn finish(&self) {
-        let session = self.subscription.lock().as_ref().map(|subscription| subscription.handle.clone());
-        let Some(session) = session else { return };
-        session.sync(SyncPoint::CardsOnly);
+        if !self.is_running() {
+            return;
+        }
+        self.ticker.sampler.read_now();
         let has_changed = self.ticker.peaks.lock().has_any_changed();
         if has_changed {
             self.ticker.tick(&LaterTick);

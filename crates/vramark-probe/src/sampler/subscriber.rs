@@ -76,13 +76,15 @@ impl Subscriber {
     }
 
     pub fn beat_if_due(&mut self, t: Nanos) {
-        if !self.has_stopped && t >= self.last_beat_at + HEARTBEAT_PERIOD {
-            self.beat(t);
-        }
+        self.beat_after(HEARTBEAT_PERIOD, t);
     }
 
     pub fn beat_for_a_reader(&mut self, t: Nanos) {
-        if !self.has_stopped && t >= self.last_beat_at + SHORTEST_HEARTBEAT {
+        self.beat_after(SHORTEST_HEARTBEAT, t);
+    }
+
+    fn beat_after(&mut self, period: Nanos, t: Nanos) {
+        if !self.has_stopped && t >= self.last_beat_at + period {
             self.beat(t);
         }
     }

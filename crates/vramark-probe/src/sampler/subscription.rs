@@ -51,7 +51,7 @@ impl Sampler {
         Subscription { handle: SessionHandle { sampler: self.clone(), id }, started_at: t }
     }
 
-    /// Reads the cards for the running measurements. Call it before waiting for the GPU, which may give memory back.
+    /// Reads the cards for the running measurements, as before a wait for the GPU, which may give memory back.
     pub fn read_now(self: &Arc<Self>) {
         let mut state = self.state.lock();
         if !state.subscribers.is_empty() {
