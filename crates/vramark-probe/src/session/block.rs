@@ -17,7 +17,6 @@ use super::header::header;
 use super::marks::Mark;
 use super::running::Session;
 use crate::gpu::Selection;
-use crate::now;
 use crate::sampler::{Sampler, SessionHandle};
 use crate::tracing::OwnTrace;
 use crate::tree::Root;
@@ -135,7 +134,7 @@ impl Block {
         process.publish_traced_peaks();
 
         if let Some(channel) = &process.channel {
-            channel.enter(id, parent, name.clone(), now() - session.started_at());
+            channel.enter(id, parent, name.clone(), session.started_at());
         }
         records.push(Record::Enter { t: session.started_at(), id, parent, name, caller: None });
         for block in &outer {

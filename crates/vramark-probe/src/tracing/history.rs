@@ -48,6 +48,8 @@ pub struct GpuHistory {
     pub overheads: Overheads,
     /// The peaks of the processes that have ended, added up.
     pub departed: Bytes,
+    /// When the highest recent total was last taken.
+    pub recent_since: Nanos,
 }
 
 #[derive(Default)]

@@ -188,7 +188,9 @@ impl Poll<'_> {
         let total = Bytes(self.counters.sums(gpu).total).min(total_peak);
         // It has requests under way that the driver went on to refuse, which may be larger than the card.
         let overlap = read::bytes(&counted.overlap_peak).min(identity.total.unwrap_or(Bytes(u64::MAX)));
+        let recent_since = std::mem::replace(&mut history.recent_since, now());
         let recent = read::take_bytes(&counted.recent_total);
+        let recent_at = read::moment(&counted.recent_at, recent_since);
         let mut record = Traced {
             t: history.last_record.t,
             gpu: number,
@@ -209,7 +211,7 @@ impl Poll<'_> {
         }
         // A rise is dated by the process itself, since this poll may come after its phase has ended.
         let has_risen = recent >= total && recent > history.last_record.total;
-        record.t = if has_risen { read::moment(&counted.recent_at).max(history.last_record.t) } else { now() };
+        record.t = if has_risen { recent_at.max(history.last_record.t) } else { now() };
         let has_same_largest = record.largest == history.last_record.largest;
         history.last_record = Traced { processes: Vec::new(), ..record.clone() };
         if has_same_largest {

@@ -10,9 +10,6 @@ use vramark_trace::counters::{Counters, Gpu, KINDS};
 
 use crate::clock::{now, origin};
 
-/// A poll comes sooner than this after any event, unless vramark was stopped.
-const LONGEST_DELAY: Nanos = Nanos::secs(1);
-
 pub fn bytes(word: &AtomicU64) -> Bytes {
     Bytes(word.load(SeqCst))
 }
@@ -22,11 +19,14 @@ pub fn take_bytes(word: &AtomicU64) -> Bytes {
     Bytes(word.swap(0, SeqCst))
 }
 
-/// A recent time that a process has noted. One that cannot be true, as from another time namespace, counts as now.
-pub fn moment(word: &AtomicU64) -> Nanos {
-    let noted = Nanos(word.load(SeqCst)) - origin();
-    let now = now();
-    if (now - LONGEST_DELAY..now).contains(&noted) { noted } else { now }
+/// The time that a process has noted for something that happened `after` another.
+pub fn moment(word: &AtomicU64, after: Nanos) -> Nanos {
+    believable(Nanos(word.load(SeqCst)) - origin(), after, now())
+}
+
+/// A time that cannot be true counts as now. It may be from another time namespace, or about to be overwritten.
+fn believable(noted: Nanos, after: Nanos, now: Nanos) -> Nanos {
+    if after < noted && noted < now { noted } else { now }
 }
 
 /// The GPUs that a traced process has used.
@@ -63,4 +63,16 @@ pub fn largest_at_peak(gpu: &Gpu) -> Vec<Allocation> {
         largest.push(Allocation { bytes: Bytes(size_and_kind / 8), kind: kind.into(), pid });
     }
     largest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_noted_time_holds_however_late_it_is_read_unless_it_cannot_be_true() {
+        let read_after_a_minute = |noted| believable(Nanos::secs(noted), Nanos::secs(2), Nanos::secs(60));
+        assert_eq!([3, 59].map(read_after_a_minute), [3, 59].map(Nanos::secs));
+        assert_eq!([0, 1, 61].map(read_after_a_minute), [Nanos::secs(60); 3]);
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use vramark_core::Nanos;
 use vramark_core::recording::{Record, Refusal, RefusedBy};
 use vramark_trace::counters::{self, Cause, Counters, REFUSALS};
 
@@ -50,7 +51,7 @@ impl Refusals {
 }
 
 fn record(refusal: &counters::Refusal, gpu: usize, pid: u32, counters: &Counters) -> Record {
-    let t = read::moment(&refusal.at);
+    let t = read::moment(&refusal.at, Nanos::ZERO);
     let bytes = read::bytes(&refusal.bytes);
     let held_bytes = read::bytes(&refusal.held);
     let refused =

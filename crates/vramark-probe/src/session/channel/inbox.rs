@@ -13,7 +13,7 @@ use super::folder::{Folder, MAX_BACKLOG_BYTES, PREFIX};
 use super::message::{Enter, Leave, Message};
 use super::segments::Segments;
 use super::shared_file::SharedFile;
-use crate::clock::unix_time;
+use crate::clock::{unix_origin, unix_time};
 use crate::{now, os};
 
 /// Blocks whose processes were killed stay open for good.
@@ -118,8 +118,8 @@ impl OpenBlocks {
                     self.has_dropped_some = true;
                     return None;
                 }
-                let age = unix_time().unwrap_or_default() - unix_ns;
-                let t = now() - age;
+                // The system's clock may have been set back since.
+                let t = (unix_ns - unix_origin()).min(now());
                 self.by_id.insert(id, OpenBlock { unix_ns, entered: t });
                 Some(Record::Enter { t, id, parent, name, caller: Some(caller) })
             }

@@ -15,7 +15,7 @@ use vramark_core::recording::{BlockPeaks, Caller};
 use super::VARIABLE;
 use super::folder::{Folder, MAX_BACKLOG_BYTES, SEGMENT_BYTES, is_made_by_a_reader};
 use super::message::{Dated, Enter, Leave, Message, SegmentCodec};
-use crate::clock::unix_time;
+use crate::clock::{unix_origin, unix_time};
 use crate::{launcher, os};
 
 /// How often a message is tried again after a failed write. Under `ulimit -f`, a new segment has room for it.
@@ -74,14 +74,14 @@ impl Writer {
         self.is_open.load(Relaxed)
     }
 
-    /// `age` is how long ago the block began.
-    pub fn enter(&self, id: u64, parent: Option<u64>, name: String, age: Nanos) {
+    /// `began` is on this process's clock.
+    pub fn enter(&self, id: u64, parent: Option<u64>, name: String, began: Nanos) {
         self.send(Message::Enter(Enter {
             id: unique_in_tree(id),
             parent: parent.map(unique_in_tree),
             name,
             caller: Caller { pid: process::id(), place: launcher::own_place() },
-            unix_ns: unix_time().unwrap_or_default() - age,
+            unix_ns: unix_origin() + began,
         }));
     }
 
