@@ -29,8 +29,8 @@ pub fn unix_origin() -> Nanos {
     distance(now, || unix_time().unwrap_or_default())
 }
 
-/// How far one clock is ahead of another. A thread that is interrupted between its looks at the two finds too much,
-/// often by more than a short block lasts, so the least of three tries counts.
+/// How far one clock is ahead of another. The one `behind` is read first, so an interruption before the second look
+/// can only add to it, and the least of three tries counts. An interruption may outlast a short block.
 fn distance(behind: impl Fn() -> Nanos, ahead: impl Fn() -> Nanos) -> Nanos {
     let try_once = || {
         let first = behind();

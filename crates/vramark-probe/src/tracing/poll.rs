@@ -188,9 +188,10 @@ impl Poll<'_> {
         let total = Bytes(self.counters.sums(gpu).total).min(total_peak);
         // It has requests under way that the driver went on to refuse, which may be larger than the card.
         let overlap = read::bytes(&counted.overlap_peak).min(identity.total.unwrap_or(Bytes(u64::MAX)));
-        let recent_since = std::mem::replace(&mut history.recent_since, now());
+        // In this order, every rise is later than the `recent_since` that it is checked against.
+        let previous_look = std::mem::replace(&mut history.recent_since, now());
         let recent = read::take_bytes(&counted.recent_total);
-        let recent_at = read::moment(&counted.recent_at, recent_since);
+        let recent_at = read::moment(&counted.recent_at, previous_look);
         let mut record = Traced {
             t: history.last_record.t,
             gpu: number,

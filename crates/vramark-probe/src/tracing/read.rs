@@ -19,12 +19,13 @@ pub fn take_bytes(word: &AtomicU64) -> Bytes {
     Bytes(word.swap(0, SeqCst))
 }
 
-/// The time that a process has noted for something that happened `after` another.
+/// A time that a process has noted, which can only be `after` the one given.
 pub fn moment(word: &AtomicU64, after: Nanos) -> Nanos {
     believable(Nanos(word.load(SeqCst)) - origin(), after, now())
 }
 
-/// A time that cannot be true counts as now. It may be from another time namespace, or about to be overwritten.
+/// A time that cannot be true counts as now. It may be from another time namespace, or be the last rise's, since a
+/// process notes a rise first and then its time.
 fn believable(noted: Nanos, after: Nanos, now: Nanos) -> Nanos {
     if after < noted && noted < now { noted } else { now }
 }

@@ -7,6 +7,10 @@ use vramark_core::recording::{Record, Refusal, RefusedBy};
 use vramark_trace::counters::{self, Cause, Counters, REFUSALS};
 
 use super::read;
+use crate::now;
+
+/// A process notes a refusal's time up to this long before the refusal can be read.
+const NOTING: Nanos = Nanos::secs(1);
 
 /// A process's last refusal on a GPU, after which it has been granted nothing there.
 struct Pending {
@@ -20,12 +24,14 @@ pub struct Refusals {
     /// The number of the last one that was read.
     latest: u64,
     pending: Vec<Pending>,
+    last_look: Nanos,
 }
 
 impl Refusals {
     /// What has happened since the last call. `number_of` gives the sampler's number for one of the counters' GPUs.
     pub fn news(&mut self, counters: &Counters, number_of: impl Fn(usize) -> Option<usize>) -> Vec<Record> {
         let mut records = Vec::new();
+        let previous_look = std::mem::replace(&mut self.last_look, now());
         let last = counters.refused.load(SeqCst);
         self.latest = self.latest.max(last.saturating_sub(REFUSALS as u64));
         for number in self.latest + 1..=last {
@@ -36,7 +42,8 @@ impl Refusals {
             self.latest = number;
             let Some(gpu) = number_of(refusal.gpu.load(SeqCst) as usize) else { continue };
             let pid = refusal.pid.load(SeqCst) as u32;
-            records.push(record(refusal, gpu, pid, counters));
+            let t = read::moment(&refusal.at, previous_look - NOTING);
+            records.push(record(refusal, t, gpu, pid, counters));
             self.pending.retain(|earlier| (earlier.gpu, earlier.pid) != (gpu, pid));
             self.pending.push(Pending { number, gpu, pid });
         }
@@ -50,8 +57,7 @@ impl Refusals {
     }
 }
 
-fn record(refusal: &counters::Refusal, gpu: usize, pid: u32, counters: &Counters) -> Record {
-    let t = read::moment(&refusal.at, Nanos::ZERO);
+fn record(refusal: &counters::Refusal, t: Nanos, gpu: usize, pid: u32, counters: &Counters) -> Record {
     let bytes = read::bytes(&refusal.bytes);
     let held_bytes = read::bytes(&refusal.held);
     let refused =
